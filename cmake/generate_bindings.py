@@ -1,0 +1,40 @@
+"""Writes the C source of pyloader._native from the public headers."""
+
+import re
+import sys
+from pathlib import Path
+
+import cffi
+
+CALLBACKS = """
+extern "Python" packrt_status pyloader_function(packrt_call *);
+extern "Python" bool pyloader_write(void *, const void *, size_t);
+extern "Python" packrt_status pyloader_hook(void *, const packrt_executor *, uint32_t, size_t);
+"""
+
+
+def declarations(header: Path, seen: set[Path]) -> str:
+    """What stands between the header's markers, after the same of the headers that it includes."""
+    if header in seen:
+        return ""
+    seen.add(header)
+    text = header.read_text()
+    included = re.findall(r'#include "packrt/(\w+\.h)"', text)
+    before = "".join(declarations(header.parent / name, seen) for name in included)
+    body = re.search(r"^PACKRT_BEGIN$(.*)^PACKRT_END$", text, re.MULTILINE | re.DOTALL)
+    # cffi takes neither attributes nor variables of an opaque type.
+    return before + (re.sub(r"PACKRT_PRINTF\(.*?\)|extern const .*", "", body[1]) if body else "")
+
+
+def main(include_dir: str, output: str) -> None:
+    headers = sorted(Path(include_dir).glob("*.h"))
+    seen: set[Path] = set()
+    builder = cffi.FFI()
+    builder.cdef("".join(declarations(header, seen) for header in headers) + CALLBACKS)
+    includes = "".join(f'#include "packrt/{header.name}"\n' for header in headers)
+    builder.set_source("pyloader._native", includes)
+    builder.emit_c_code(output)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

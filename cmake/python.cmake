@@ -1,0 +1,20 @@
+# Builds pyloader's extension module, whose declarations come from the public headers.
+find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
+
+file(GLOB public_headers CONFIGURE_DEPENDS csrc/include/packrt/*.h)
+add_custom_command(OUTPUT _native.c
+  COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/cmake/generate_bindings.py
+    ${PROJECT_SOURCE_DIR}/csrc/include/packrt _native.c
+  DEPENDS cmake/generate_bindings.py ${public_headers}
+  VERBATIM)
+
+python_add_library(_native MODULE USE_SABI 3.10 WITH_SOABI ${PROJECT_BINARY_DIR}/_native.c)
+target_link_libraries(_native PRIVATE packrt)
+# Only the module's entry point is exported, so nothing can clash with TVM or with libpackrt.so.
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections)
+install(TARGETS _native DESTINATION pyloader)
+
+# Compiling kernels and exporting firmware need the C sources.
+if(NOT SKBUILD_STATE STREQUAL "editable")
+  install(DIRECTORY csrc/ DESTINATION pyloader/_csrc)
+endif()

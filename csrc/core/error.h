@@ -1,0 +1,29 @@
+// Detail for errors, beyond what packrt/status.h offers.
+#ifndef PRT_ERROR_H
+#define PRT_ERROR_H
+
+#include "packrt/status.h"
+#include "packrt/tensor.h"
+
+#ifdef PACKRT_NO_MESSAGES
+#define PRT_MESSAGES 0
+#else
+#define PRT_MESSAGES 1
+#endif
+
+#define PRT_SET(error, field, value) ((error) ? (void)((error)->field = (value)) : (void)0)
+
+// Records the two numbers, and returns `status`.
+packrt_status prt_with_sizes(packrt_error *error, packrt_status status, size_t expected,
+                             size_t found);
+
+#define PRT_FAIL_SIZES(error, status, expected, found, ...) \
+  ((void)prt_with_sizes(error, PACKRT_FAIL(error, status, __VA_ARGS__), expected, found), status)
+
+// PACKRT_NO_MEMORY unless `memory` holds `need` bytes.
+packrt_status prt_check_memory(const void *memory, size_t size, size_t need, packrt_error *error);
+
+// Appends "float32[1, 3]".
+void prt_append_type(packrt_error *error, const packrt_tensor *tensor);
+
+#endif

@@ -1,0 +1,25 @@
+// Shared by the executor's three parts: start-up, ports and running.
+#ifndef PRT_EXECUTOR_H
+#define PRT_EXECUTOR_H
+
+#include "call.h"
+#include "packrt/executor.h"
+#include "plan.h"
+
+// Where a tensor is now, following any binding.
+void *prt_tensor_data(const packrt_executor *executor, const prt_plan_tensor *tensor);
+
+void prt_describe(const packrt_executor *executor, const prt_plan_tensor *tensor,
+                  packrt_tensor *description);
+
+// Builds a node's arguments as plain tensors, and returns them.
+packrt_value *prt_build_args(packrt_executor *executor, const prt_plan_node *node);
+
+// Completes a node's failure with its index, name and function.
+packrt_status prt_blame_node(const packrt_model *model, uint32_t node, packrt_status status,
+                             packrt_error *error);
+
+// PACKRT_NOT_READY if start-up failed. With `idle`, during a run too.
+packrt_status prt_check_ready(const packrt_executor *executor, bool idle, packrt_error *error);
+
+#endif

@@ -1,0 +1,140 @@
+// Running the nodes of a plan.
+#include "error.h"
+#include "executor.h"
+
+void *prt_tensor_data(const packrt_executor *executor, const prt_plan_tensor *tensor) {
+  uint32_t slot = prt_le32(tensor->slot);
+  if (tensor->home == PRT_WEIGHT) return (void *)prt_weight(executor->model, slot);
+  if (tensor->home == PRT_PORT && executor->bound[slot]) return executor->bound[slot];
+  return executor->arenas[tensor->arena] + (size_t)prt_le64(tensor->offset);
+}
+
+void prt_describe(const packrt_executor *executor, const prt_plan_tensor *tensor,
+                  packrt_tensor *description) {
+  *description = (packrt_tensor){
+      .data = prt_tensor_data(executor, tensor),
+      .device.type = (int32_t)prt_le32(prt_arena_at(executor->model, tensor->arena)->device),
+      .rank = tensor->rank,
+      .dtype = prt_dtype_of(tensor),
+      .shape = executor->dims + prt_le32(tensor->first_dim),
+  };
+}
+
+packrt_value *prt_build_args(packrt_executor *executor, const prt_plan_node *node) {
+  uint32_t first = prt_le32(node->first_arg);
+  uint32_t frame = executor->options.cache_calls ? first : 0;
+  for (uint32_t i = 0; i < prt_arg_count(node); i++) {
+    packrt_tensor *tensor = &executor->tensors[frame + i];
+    uint32_t index = prt_index_at(executor->model, PRT_ARGS, first + i);
+    prt_describe(executor, prt_tensor_at(executor->model, index), tensor);
+    executor->values[frame + i] = (packrt_value){.type = PACKRT_TYPE_TENSOR, .as.tensor = tensor};
+  }
+  return executor->values + frame;
+}
+
+packrt_status prt_blame_node(const packrt_model *model, uint32_t node, packrt_status status,
+                             packrt_error *error) {
+  prt_complete_error(error, status);
+  PRT_SET(error, node, (int32_t)node);
+  if (PRT_MESSAGES) {
+    const char *name = prt_string(model, prt_node_at(model, node)->name);
+    const char *function = prt_node_function_name(model, prt_node_at(model, node));
+    PACKRT_NOTE(error, " (at node %u, '%s'", (unsigned)node, name);
+    if (strcmp(name, function) != 0) PACKRT_NOTE(error, ", which calls '%s'", function);
+    PACKRT_NOTE(error, ")");
+  }
+  return status;
+}
+
+static packrt_status copy_node(packrt_executor *executor, const prt_plan_node *node) {
+  const packrt_value *args = prt_build_args(executor, node);
+  memmove(args[1].as.tensor->data, args[0].as.tensor->data, packrt_tensor_bytes(args[0].as.tensor));
+  return PACKRT_OK;
+}
+
+static packrt_status run_nodes(packrt_executor *executor, packrt_call *call) {
+  const packrt_model *model = executor->model;
+  const prt_plan_node *node = prt_node_at(model, 0);
+  const uint32_t count = model->counts[PACKRT_NODES];
+  const bool built = executor->calls_built;
+  for (uint32_t index = 0; index < count; index++, node++) {
+    packrt_status status = PACKRT_OK;
+    if (node->scratch_bytes == UINT64_MAX) {
+      prt_scratch_reset(call->scratch, executor->spare, executor->spare_bytes);
+    } else {
+      prt_scratch_reset(call->scratch, executor->arenas[0] + (size_t)prt_le64(node->scratch_offset),
+                        (size_t)prt_le64(node->scratch_bytes));
+    }
+    uint32_t function = prt_le32(node->function);
+    if (function < PRT_COPY) {
+      call->function = executor->functions[function];
+      call->count = (int32_t)prt_arg_count(node);
+      call->output_count = prt_le16(node->output_count);
+      if (built) {
+        call->args = executor->values + prt_le32(node->first_arg);
+      } else {
+        packrt_value *args = prt_build_args(executor, node);
+        prt_lower(call->function, args, call->count, call->type_codes);
+        call->args = args;
+      }
+      status = prt_invoke(call);
+    } else if (function == PRT_COPY) {
+      status = copy_node(executor, node);
+    }
+    if (executor->hook && status == PACKRT_OK) {
+      status = executor->hook(executor->hook_context, executor, index, call->scratch->peak);
+    }
+    if (status != PACKRT_OK) return prt_blame_node(model, index, status, call->error);
+  }
+  executor->calls_built = executor->options.cache_calls;
+  return PACKRT_OK;
+}
+
+static packrt_status check_inputs(packrt_executor *executor, packrt_error *error) {
+  const packrt_model *model = executor->model;
+  for (uint32_t i = 0; i < model->counts[PACKRT_INPUTS]; i++) {
+    if (executor->input_set[i] || executor->bound[i]) continue;
+    uint32_t tensor = prt_index_at(model, PACKRT_INPUTS, i);
+    (void)PACKRT_FAIL(error, PACKRT_NOT_READY,
+                      "'%s' is not set: it is an input, or a weight that the params lack",
+                      prt_string(model, prt_tensor_at(model, tensor)->name));
+    PRT_SET(error, tensor, (int32_t)tensor);
+    return PACKRT_NOT_READY;
+  }
+  if (model->flags & PRT_PLAN_REUSES_INPUTS) {
+    memset(executor->input_set, 0, model->counts[PACKRT_INPUTS] * sizeof(bool));
+  }
+  return PACKRT_OK;
+}
+
+// An output that is also an input, a weight or an earlier output was not written through its
+// binding.
+static void fill_bound_outputs(const packrt_executor *executor) {
+  const packrt_model *model = executor->model;
+  for (uint32_t i = 0; i < model->counts[PACKRT_OUTPUTS]; i++) {
+    void *bound = executor->bound[model->counts[PACKRT_INPUTS] + i];
+    const prt_plan_tensor *tensor = prt_tensor_at(model, prt_index_at(model, PACKRT_OUTPUTS, i));
+    const void *data = prt_tensor_data(executor, tensor);
+    if (bound && bound != data) memmove(bound, data, prt_bytes_of(model, tensor));
+  }
+}
+
+packrt_status packrt_run(packrt_executor *executor, packrt_error *error) {
+  PACKRT_TRY(prt_check_ready(executor, true, error));
+  PACKRT_TRY(check_inputs(executor, error));
+  packrt_scratch scratch;
+  prt_scratch_init(&scratch, executor->options.heap, executor->model->alignment);
+  packrt_error no_detail = {0};
+  packrt_call call = {.error = error ? error : &no_detail,
+                      .table = executor->options.functions,
+                      .scratch = &scratch,
+                      .pool = executor->options.pool,
+                      .type_codes = executor->type_codes};
+  call.error->status = PACKRT_OK;
+  executor->running = true;
+  packrt_status status = run_nodes(executor, &call);
+  executor->running = false;
+  prt_scratch_reset(&scratch, NULL, 0);
+  if (status == PACKRT_OK) fill_bound_outputs(executor);
+  return status;
+}

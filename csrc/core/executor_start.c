@@ -1,0 +1,155 @@
+// Sizing and starting an executor.
+#include "error.h"
+#include "executor.h"
+
+// The arena holds this bookkeeping, then the CPU's tensors, then whatever is spare.
+static size_t lay_out(packrt_executor *executor, const packrt_model *model, size_t pointer_bytes,
+                      uint8_t *base) {
+  const uint32_t *counts = model->counts;
+  size_t args = executor->options.cache_calls ? counts[PRT_ARGS] : model->widest_call;
+  size_t tensor_bytes = pointer_bytes == 4 ? 40 : 48;
+  _Static_assert(sizeof(packrt_tensor) <= (sizeof(void *) == 4 ? 40 : 48), "unexpected padding");
+  prt_carver carver = {base, 0};
+  executor->values = prt_carve(&carver, args, sizeof(packrt_value));
+  executor->tensors = prt_carve(&carver, args, tensor_bytes);
+  executor->type_codes = prt_carve(&carver, model->widest_call, sizeof(int32_t));
+  executor->functions = prt_carve(&carver, counts[PACKRT_FUNCTIONS], pointer_bytes);
+  executor->bound =
+      prt_carve(&carver, prt_add(counts[PACKRT_INPUTS], counts[PACKRT_OUTPUTS]), pointer_bytes);
+  executor->arenas = prt_carve(&carver, counts[PACKRT_ARENAS], pointer_bytes);
+  executor->input_set = prt_carve(&carver, counts[PACKRT_INPUTS], sizeof(bool));
+  executor->dims = model->sections[PRT_DIMS];
+  if (PRT_BIG_ENDIAN) executor->dims = prt_carve(&carver, counts[PRT_DIMS], sizeof(int64_t));
+  return carver.used;
+}
+
+static size_t tensor_bytes(const packrt_model *model) {
+  return prt_size(prt_le64(prt_arena_at(model, 0)->bytes));
+}
+
+static size_t arena_need(const packrt_model *model, bool cache_calls, size_t pointer_bytes) {
+  if (!model || !model->plan) return SIZE_MAX;
+  packrt_executor executor;
+  executor.options.cache_calls = cache_calls;
+  // Bookkeeping is a multiple of 8 long, so aligning it and then the tensors skips under one
+  // alignment in all.
+  size_t bookkeeping = lay_out(&executor, model, pointer_bytes, NULL);
+  return prt_add(prt_add(bookkeeping, model->alignment - 1), tensor_bytes(model));
+}
+
+size_t packrt_executor_bytes(const packrt_model *model, const packrt_executor_options *options) {
+  return arena_need(model, options && options->cache_calls, sizeof(void *));
+}
+
+size_t packrt_executor_bytes_for(const packrt_model *model, size_t pointer_bytes) {
+  return arena_need(model, false, pointer_bytes);
+}
+
+static packrt_status resolve_functions(packrt_executor *executor, packrt_error *error) {
+  const packrt_model *model = executor->model;
+  uint32_t missing = 0;
+  for (uint32_t i = 0; i < model->counts[PACKRT_FUNCTIONS]; i++) {
+    const prt_plan_function *record = prt_function_at(model, i);
+    const char *name = prt_string(model, record->name);
+    executor->functions[i] = prt_table_find_near(executor->options.functions, name, i);
+    if (executor->functions[i]) continue;
+    if (!missing) (void)PACKRT_FAIL(error, PACKRT_NOT_FOUND, "missing functions:");
+    PACKRT_NOTE(error, "%s '%s'", missing ? "," : "", name);
+    const char *compiler = prt_string(model, record->compiler);
+    if (*compiler) PACKRT_NOTE(error, " (from the backend '%s')", compiler);
+    missing++;
+  }
+  if (!missing) return PACKRT_OK;
+  uint32_t total = model->counts[PACKRT_FUNCTIONS];
+  return prt_with_sizes(error, PACKRT_NOT_FOUND, total, total - missing);
+}
+
+static packrt_status prepare_node(packrt_executor *executor, const prt_plan_node *node,
+                                  packrt_error *error) {
+  const packrt_model *model = executor->model;
+  uint32_t index = prt_le32(node->function);
+  if (index >= PRT_COPY || !executor->functions[index]->prepare) return PACKRT_OK;
+  packrt_call call = {.function = executor->functions[index],
+                      .args = prt_build_args(executor, node),
+                      .count = (int32_t)prt_arg_count(node),
+                      .output_count = prt_le16(node->output_count),
+                      .error = error,
+                      .table = executor->options.functions};
+  for (int32_t i = 0; i < call.count; i++) {
+    uint32_t tensor = prt_index_at(model, PRT_ARGS, prt_le32(node->first_arg) + (uint32_t)i);
+    if (prt_tensor_at(model, tensor)->home < PRT_WEIGHT) call.args[i].as.tensor->data = NULL;
+  }
+  packrt_needs needs = {0};
+  PACKRT_TRY(call.function->prepare(&call, &needs));
+  size_t planned = node->scratch_bytes == UINT64_MAX ? executor->spare_bytes
+                                                     : (size_t)prt_le64(node->scratch_bytes);
+  if (needs.scratch_bytes <= planned || executor->options.heap) return PACKRT_OK;
+  return PRT_FAIL_SIZES(error, PACKRT_NO_MEMORY, needs.scratch_bytes, planned,
+                        "%zu bytes of scratch are needed, but the plan has %zu",
+                        needs.scratch_bytes, planned);
+}
+
+static packrt_status start(packrt_executor *executor, uint8_t *arena, size_t arena_bytes,
+                           packrt_error *error) {
+  const packrt_model *model = executor->model;
+  if (!model || !model->plan)
+    return PACKRT_FAIL(error, PACKRT_NOT_READY, "the model is not loaded");
+  if (model->counts[PACKRT_ARENAS] > 1) {
+    return PACKRT_FAIL(
+        error, PACKRT_UNSUPPORTED,
+        "the graph places tensors on device type %u, and no such device was supplied",
+        (unsigned)prt_le32(prt_arena_at(model, 1)->device));
+  }
+  size_t need = packrt_executor_bytes(model, &executor->options);
+  PACKRT_TRY(prt_check_memory(arena, arena_bytes, need, error));
+
+  uint8_t *base = prt_align_pointer(arena, 8);
+  size_t bookkeeping = lay_out(executor, model, sizeof(void *), base);
+  memset(base, 0, bookkeeping);
+  executor->arenas[0] = prt_align_pointer(base + bookkeeping, model->alignment);
+  executor->spare = executor->arenas[0] + tensor_bytes(model);
+  executor->spare_bytes = arena_bytes - need;
+  if (PRT_BIG_ENDIAN) {
+    size_t bytes = model->counts[PRT_DIMS] * sizeof(int64_t);
+    prt_swap_bytes(memcpy((void *)executor->dims, model->sections[PRT_DIMS], bytes), bytes, 8);
+  }
+
+  PACKRT_TRY(resolve_functions(executor, error));
+  for (uint32_t i = 0; i < model->counts[PACKRT_NODES]; i++) {
+    packrt_status status = prepare_node(executor, prt_node_at(model, i), error);
+    if (status != PACKRT_OK) return prt_blame_node(model, i, status, error);
+  }
+  return PACKRT_OK;
+}
+
+packrt_status packrt_executor_init(packrt_executor *executor, const packrt_model *model,
+                                   const packrt_executor_options *options, void *arena,
+                                   size_t arena_bytes, packrt_error *error) {
+  memset(executor, 0, sizeof *executor);
+  executor->model = model;
+  if (options) executor->options = *options;
+  PRT_SET(error, status, PACKRT_OK);
+  packrt_status status = start(executor, arena, arena_bytes, error);
+  if (status != PACKRT_OK) executor->model = NULL;
+  return status;
+}
+
+const packrt_model *packrt_executor_model(const packrt_executor *executor) {
+  return executor ? executor->model : NULL;
+}
+
+void packrt_set_hook(packrt_executor *executor, packrt_node_hook hook, void *context) {
+  if (!executor) return;
+  executor->hook = hook;
+  executor->hook_context = context;
+}
+
+packrt_status prt_check_ready(const packrt_executor *executor, bool idle, packrt_error *error) {
+  if (!executor || !executor->model) {
+    return PACKRT_FAIL(error, PACKRT_NOT_READY, "the executor did not start");
+  }
+  if (idle && executor->running) {
+    return PACKRT_FAIL(error, PACKRT_NOT_READY, "the executor is in the middle of a run");
+  }
+  return PACKRT_OK;
+}

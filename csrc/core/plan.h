@@ -1,0 +1,119 @@
+// The plan: a flat, position-independent, little-endian table, as docs/formats.md lays it out.
+// Read every field wider than a byte through prt_le16, prt_le32 or prt_le64.
+#ifndef PRT_PLAN_H
+#define PRT_PLAN_H
+
+#include "bytes.h"
+#include "packrt/model.h"
+
+// Plans are read in place, from arrays of bytes.
+#define PRT_RECORD __attribute__((may_alias))
+
+// The sections, in file order, are the public lists and then these.
+enum { PRT_ARGS = 7, PRT_DIMS = 8, PRT_STRINGS = 9, PRT_SECTIONS = 10 };
+
+enum { PRT_PLAN_REUSES_INPUTS = 1 };
+
+typedef struct PRT_RECORD prt_plan_header {
+  uint32_t alignment;
+  uint32_t flags;
+  uint32_t widest_call;
+  uint32_t reserved;
+  uint32_t counts[PRT_SECTIONS];
+} prt_plan_header;
+
+typedef struct PRT_RECORD prt_plan_arena {
+  uint32_t device;
+  uint32_t reserved;
+  uint64_t bytes;
+  uint64_t resident_bytes;  // the leading part, which holds copies of weights and nothing else
+} prt_plan_arena;
+
+typedef enum prt_home {
+  PRT_TEMPORARY = 0,
+  PRT_PORT = 1,      // in an arena unless bound; `slot` counts the inputs, then the outputs
+  PRT_WEIGHT = 2,    // `slot` is the weight's index
+  PRT_RESIDENT = 3,  // a weight that start-up copies into an arena
+} prt_home;
+
+typedef struct PRT_RECORD prt_plan_tensor {
+  packrt_dtype dtype;
+  uint32_t name;
+  uint32_t first_dim;
+  uint32_t slot;
+  uint8_t rank;
+  uint8_t home;
+  uint8_t arena;
+  uint8_t reserved[5];
+  uint64_t offset;
+} prt_plan_tensor;
+
+// In place of a function's index.
+#define PRT_NOP UINT32_MAX
+#define PRT_COPY (UINT32_MAX - 1)
+
+typedef struct PRT_RECORD prt_plan_node {
+  uint32_t name;
+  uint32_t function;
+  uint32_t first_arg;
+  uint16_t input_count;
+  uint16_t output_count;
+  uint64_t scratch_offset;
+  uint64_t scratch_bytes;  // UINT64_MAX if unknown
+} prt_plan_node;
+
+typedef struct PRT_RECORD prt_plan_function {
+  uint32_t name;
+  uint32_t compiler;
+} prt_plan_function;
+
+typedef uint32_t PRT_RECORD prt_plan_index;
+
+// Points `model` at the sections that its counts describe, and returns the plan's size. With a NULL
+// plan it only adds up.
+size_t prt_plan_locate(packrt_model *model, const void *plan);
+
+static inline const prt_plan_arena *prt_arena_at(const packrt_model *model, uint32_t index) {
+  return (const prt_plan_arena *)model->sections[PACKRT_ARENAS] + index;
+}
+
+static inline const prt_plan_tensor *prt_tensor_at(const packrt_model *model, uint32_t index) {
+  return (const prt_plan_tensor *)model->sections[PACKRT_TENSORS] + index;
+}
+
+static inline const prt_plan_node *prt_node_at(const packrt_model *model, uint32_t index) {
+  return (const prt_plan_node *)model->sections[PACKRT_NODES] + index;
+}
+
+static inline const prt_plan_function *prt_function_at(const packrt_model *model, uint32_t index) {
+  return (const prt_plan_function *)model->sections[PACKRT_FUNCTIONS] + index;
+}
+
+// An item of the inputs, outputs, weights or arguments: a tensor's index.
+static inline uint32_t prt_index_at(const packrt_model *model, int section, uint32_t index) {
+  return prt_le32(((const prt_plan_index *)model->sections[section])[index]);
+}
+
+// `stored` is a record's field, as it is.
+static inline const char *prt_string(const packrt_model *model, uint32_t stored) {
+  return (const char *)model->sections[PRT_STRINGS] + prt_le32(stored);
+}
+
+static inline uint32_t prt_arg_count(const prt_plan_node *node) {
+  return (uint32_t)prt_le16(node->input_count) + prt_le16(node->output_count);
+}
+
+static inline packrt_dtype prt_dtype_of(const prt_plan_tensor *tensor) {
+  return (packrt_dtype){tensor->dtype.code, tensor->dtype.bits, prt_le16(tensor->dtype.lanes)};
+}
+
+size_t prt_bytes_of(const packrt_model *model, const prt_plan_tensor *tensor);
+
+static inline const void *prt_weight(const packrt_model *model, uint32_t index) {
+  if (model->weights) return model->weights[index];
+  return model->weight_base + (size_t)prt_le64(model->weight_offsets[index]);
+}
+
+const char *prt_node_function_name(const packrt_model *model, const prt_plan_node *node);
+
+#endif

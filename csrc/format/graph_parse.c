@@ -1,0 +1,290 @@
+// The syntax of graph JSON. The same code runs twice: to count, and then to fill.
+#include "../core/error.h"
+#include "graph.h"
+#include "json.h"
+
+typedef struct parser {
+  prt_json json;
+  prt_graph *out;            // NULL when counting
+  const uint32_t *capacity;  // the first pass's counts
+  uint32_t counts[PRT_COUNTS];
+} parser;
+
+// The per-entry lists, in the order of their keys.
+enum { SHAPE, DLTYPE, STORAGE_ID, DEVICE_INDEX, STORAGE_SCOPE, ENTRY_LISTS };
+
+// Counts `more` items. True if they are to be stored.
+static bool add(parser *p, int count, uint32_t more) {
+  bool small_items = count == PRT_COUNT_STRINGS || count == PRT_COUNT_DIMS;
+  uint32_t limit = p->out ? p->capacity[count] : small_items ? INT32_MAX : PRT_MAX_ITEMS;
+  if (more > limit - p->counts[count]) {
+    prt_json_fail(&p->json, PACKRT_TOO_LARGE, "over 4,194,304 nodes, tensors or references", NULL);
+    return false;
+  }
+  p->counts[count] += more;
+  return p->out != NULL;
+}
+
+static uint32_t read_index(parser *p) { return (uint32_t)prt_json_integer(&p->json, 0, INT32_MAX); }
+
+static uint32_t keep_string(parser *p) {
+  uint32_t start = p->counts[PRT_COUNT_STRINGS];
+  size_t length = p->out ? prt_json_string(&p->json, p->out->strings + start,
+                                           p->capacity[PRT_COUNT_STRINGS] - start)
+                         : prt_json_string(&p->json, NULL, 0);
+  if (length > PRT_MAX_NAME_BYTES) {
+    prt_json_fail(&p->json, PACKRT_TOO_LARGE, "a name is longer than 65,535 bytes", NULL);
+  }
+  add(p, PRT_COUNT_STRINGS, (uint32_t)length + 1);
+  return start;
+}
+
+static uint32_t read_refs(parser *p, int count) {
+  uint32_t first = p->counts[count];
+  PRT_JSON_EACH (&p->json, '[') {
+    uint32_t fields[2] = {0};
+    size_t length = 0;
+    for (bool item = prt_json_open(&p->json, '['); item; item = prt_json_next(&p->json, '[')) {
+      uint32_t value = read_index(p);
+      if (length < 2) fields[length] = value;
+      length++;
+    }
+    if (length < 2 || length > 3) {
+      prt_json_fail(&p->json, PACKRT_MALFORMED, "a reference must be [node, output, version]",
+                    NULL);
+    }
+    if (add(p, count, 1)) {
+      prt_ref *refs = count == PRT_COUNT_HEADS ? p->out->heads : p->out->refs;
+      refs[p->counts[count] - 1] = (prt_ref){fields[0], fields[1]};
+    }
+  }
+  return p->counts[count] - first;
+}
+
+static void read_node_attrs(parser *p, prt_node *node, uint32_t *declared_inputs) {
+  uint32_t seen = 0;
+  PRT_JSON_EACH (&p->json, '{') {
+    switch (prt_json_key(&p->json, "func_name\0Compiler\0num_inputs\0num_outputs\0flatten_data\0",
+                         &seen)) {
+      case 0:
+        node->function = keep_string(p);
+        break;
+      case 1:
+        node->compiler = keep_string(p);
+        break;
+      case 2:
+        *declared_inputs = read_index(p);
+        break;
+      case 3:
+        node->output_count = read_index(p);
+        break;
+      case 4:
+        node->flatten = read_index(p) != 0;
+        break;
+      default:
+        prt_json_skip(&p->json);
+    }
+  }
+}
+
+static bool read_op(parser *p) {
+  char op[40];
+  prt_json_string(&p->json, op, sizeof op);
+  bool is_call = strcmp(op, "tvm_op") == 0;
+  if (!is_call && strcmp(op, "null") != 0) {
+    prt_json_fail(&p->json, PACKRT_WRONG_FILE,
+                  "this is an MXNet symbol or an uncompiled graph, where a graph compiled by TVM "
+                  "was expected: it has the operator",
+                  op);
+  }
+  return is_call;
+}
+
+static void check_node(parser *p, const prt_node *node, bool has_op, uint32_t declared_inputs) {
+  prt_json *json = &p->json;
+  if (!has_op) {
+    prt_json_fail(json, PACKRT_WRONG_FILE, "this is not a graph compiled by TVM: a node has no",
+                  "op");
+  } else if (!node->is_call) {
+    if (node->input_count) prt_json_fail(json, PACKRT_MALFORMED, "a 'null' node has inputs", NULL);
+  } else if (!node->function) {
+    prt_json_fail(json, PACKRT_MALFORMED, "a 'tvm_op' node has no", "func_name");
+  } else if (declared_inputs != PRT_NONE && declared_inputs != node->input_count) {
+    prt_json_fail(json, PACKRT_MALFORMED, "a node's inputs differ in number from its",
+                  "num_inputs");
+  } else if ((node->input_count | node->output_count) > PRT_MAX_CALL_ARGS) {
+    prt_json_fail(json, PACKRT_TOO_LARGE, "a node has over 65,535 inputs or outputs", NULL);
+  }
+}
+
+static void read_node(parser *p) {
+  prt_node node = {.first_ref = p->counts[PRT_COUNT_REFS],
+                   .output_count = 1,
+                   .first_entry = p->counts[PRT_COUNT_ENTRIES]};
+  uint32_t declared_inputs = PRT_NONE;
+  uint32_t seen = 0;
+  PRT_JSON_EACH (&p->json, '{') {
+    switch (prt_json_key(&p->json, "op\0name\0inputs\0attrs\0attr\0", &seen)) {
+      case 0:
+        node.is_call = read_op(p);
+        break;
+      case 1:
+        node.name = keep_string(p);
+        break;
+      case 2:
+        node.input_count = read_refs(p, PRT_COUNT_REFS);
+        break;
+      case 3:
+      case 4:
+        read_node_attrs(p, &node, &declared_inputs);
+        break;
+      default:
+        prt_json_skip(&p->json);
+    }
+  }
+  check_node(p, &node, seen & 1, declared_inputs);
+  if (node.is_call) {
+    uint32_t width = node.input_count + node.output_count;
+    if (width > p->counts[PRT_COUNT_WIDEST]) p->counts[PRT_COUNT_WIDEST] = width;
+    if (node.flatten) add(p, PRT_COUNT_FLATTENED, width);
+    add(p, PRT_COUNT_REFS, node.output_count);
+    add(p, PRT_COUNT_CALLS, 1);
+  } else {
+    node.output_count = 1;
+  }
+  add(p, PRT_COUNT_ENTRIES, node.output_count);
+  if (add(p, PRT_COUNT_NODES, 1)) p->out->nodes[p->counts[PRT_COUNT_NODES] - 1] = node;
+}
+
+static void read_entry_value(parser *p, int list, prt_entry *entry) {
+  prt_json *json = &p->json;
+  char text[PACKRT_DTYPE_NAME_BYTES];
+  if (list == SHAPE) {
+    entry->first_dim = p->counts[PRT_COUNT_DIMS];
+    PRT_JSON_EACH (json, '[') {
+      int64_t dim = prt_json_integer(json, 0, INT64_MAX);
+      if (add(p, PRT_COUNT_DIMS, 1)) p->out->dims[p->counts[PRT_COUNT_DIMS] - 1] = dim;
+    }
+    entry->rank = p->counts[PRT_COUNT_DIMS] - entry->first_dim;
+    if (entry->rank > PACKRT_MAX_RANK) {
+      prt_json_fail(json, PACKRT_TOO_LARGE, "a shape has over 32 dimensions", NULL);
+    }
+  } else if (list == STORAGE_ID) {
+    entry->storage_id = (uint32_t)prt_json_integer(json, INT32_MIN, INT32_MAX);
+  } else if (list == DEVICE_INDEX) {
+    entry->device = read_index(p);
+  } else {
+    prt_json_string(json, text, sizeof text);
+    if (list == DLTYPE && p->out && !packrt_dtype_parse(text, &entry->dtype)) {
+      prt_json_fail(json, PACKRT_UNSUPPORTED, "unknown dltype", text);
+    }
+    if (list == STORAGE_SCOPE && text[0] && strcmp(text, "global") != 0) {
+      prt_json_fail(json, PACKRT_UNSUPPORTED, "GPU texture storage is not supported: the scope is",
+                    text);
+    }
+  }
+}
+
+static void read_entry_lists(parser *p, uint32_t *lengths, uint32_t *seen) {
+  prt_json *json = &p->json;
+  PRT_JSON_EACH (json, '{') {
+    int list = prt_json_key(json, "shape\0dltype\0storage_id\0device_index\0storage_scope\0", seen);
+    if (list < 0) {
+      prt_json_skip(json);
+      continue;
+    }
+    // The tag, such as "list_int", says nothing that the key does not.
+    prt_json_open(json, '[');
+    prt_json_string(json, NULL, 0);
+    prt_json_next(json, '[');
+    for (bool item = prt_json_open(json, '['); item; item = prt_json_next(json, '[')) {
+      prt_entry unused;
+      bool stored = p->out && lengths[list] < p->capacity[PRT_COUNT_ENTRIES];
+      read_entry_value(p, list, stored ? &p->out->entries[lengths[list]] : &unused);
+      lengths[list]++;
+    }
+    if (prt_json_next(json, '['))
+      prt_json_fail(json, PACKRT_MALFORMED, "expected [tag, values]", NULL);
+  }
+}
+
+static void read_arg_nodes(parser *p) {
+  PRT_JSON_EACH (&p->json, '[') {
+    uint32_t node = read_index(p);
+    if (add(p, PRT_COUNT_ARG_NODES, 1))
+      p->out->arg_nodes[p->counts[PRT_COUNT_ARG_NODES] - 1] = node;
+  }
+}
+
+static uint32_t read_row_ptr(parser *p) {
+  uint32_t length = 0;
+  PRT_JSON_EACH (&p->json, '[') {
+    uint32_t value = read_index(p);
+    if (p->out && length <= p->capacity[PRT_COUNT_NODES]) p->out->row_ptr[length] = value;
+    length++;
+  }
+  return length;
+}
+
+static packrt_status check_length(const char *key, uint32_t length, uint32_t wanted,
+                                  packrt_error *error) {
+  if (length == wanted) return PACKRT_OK;
+  return PRT_FAIL_SIZES(error, PACKRT_MALFORMED, wanted, length,
+                        "graph JSON: '%s' has %u items, but the nodes call for %u", key,
+                        (unsigned)length, (unsigned)wanted);
+}
+
+packrt_status prt_graph_parse(packrt_graph *graph, prt_graph *parsed, packrt_error *error) {
+  enum { NODES, ARG_NODES, HEADS, ATTRS, ROW_PTR };
+  static const char keys[] = "nodes\0arg_nodes\0heads\0attrs\0node_row_ptr\0";
+  // Offset 0 of the strings is the empty one.
+  parser p = {.out = parsed, .capacity = graph->counts, .counts[PRT_COUNT_STRINGS] = 1};
+  uint32_t lengths[ENTRY_LISTS] = {0};
+  uint32_t row_ptr_length = 0;
+  uint32_t seen = 0;
+  const uint32_t required_lists = 1 << SHAPE | 1 << DLTYPE;
+  uint32_t given_lists = 0;
+  prt_json_start(&p.json, graph->json, graph->json_bytes, error);
+  PRT_JSON_EACH (&p.json, '{') {
+    switch (prt_json_key(&p.json, keys, &seen)) {
+      case NODES:
+        for (bool item = prt_json_open(&p.json, '['); item; item = prt_json_next(&p.json, '['))
+          read_node(&p);
+        break;
+      case ARG_NODES:
+        read_arg_nodes(&p);
+        break;
+      case HEADS:
+        read_refs(&p, PRT_COUNT_HEADS);
+        break;
+      case ATTRS:
+        read_entry_lists(&p, lengths, &given_lists);
+        break;
+      case ROW_PTR:
+        row_ptr_length = read_row_ptr(&p);
+        break;
+      default:
+        prt_json_skip(&p.json);
+    }
+  }
+  prt_json_finish(&p.json);
+  PACKRT_TRY(p.json.status);
+
+  const char *key = keys;
+  for (int i = NODES; i <= ATTRS; i++, key += strlen(key) + 1) {
+    if (seen >> i & 1) continue;
+    return PACKRT_FAIL(error, PACKRT_WRONG_FILE,
+                       "this JSON is not a graph compiled by TVM: it has no '%s'", key);
+  }
+  key = "shape\0dltype\0storage_id\0device_index";
+  for (int list = SHAPE; list <= DEVICE_INDEX; list++, key += strlen(key) + 1) {
+    if (!((required_lists | given_lists) >> list & 1)) continue;
+    PACKRT_TRY(check_length(key, lengths[list], p.counts[PRT_COUNT_ENTRIES], error));
+  }
+  if (seen >> ROW_PTR & 1) {
+    PACKRT_TRY(check_length("node_row_ptr", row_ptr_length, p.counts[PRT_COUNT_NODES] + 1, error));
+    if (parsed) parsed->has_row_ptr = true;
+  }
+  memcpy(graph->counts, p.counts, sizeof p.counts);
+  return PACKRT_OK;
+}

@@ -1,0 +1,260 @@
+#include "json.h"
+
+#include "../core/bytes.h"
+#include "../core/error.h"
+
+enum { MAX_NESTING = 64, KEY_BYTES = 16 };
+
+static void append_position(const prt_json *json) {
+  size_t line = 1;
+  size_t column = 1;
+  for (const uint8_t *at = json->text; at < json->at; at++) {
+    if (*at == '\n') {
+      line++;
+      column = 1;
+    } else if ((*at & 0xC0) != 0x80) {
+      column++;
+    }
+  }
+  PACKRT_NOTE(json->error, " at line %zu, column %zu (byte %zu)", line, column,
+              (size_t)(json->at - json->text));
+}
+
+void prt_json_report(prt_json *json, packrt_status status, const char *what, const char *detail) {
+  if (json->status != PACKRT_OK) return;
+  bool cut = json->at == json->end && status == PACKRT_MALFORMED;
+  json->status = cut ? PACKRT_TRUNCATED : status;
+  (void)PACKRT_FAIL(json->error, json->status, "graph JSON%s: %s", cut ? " is truncated" : "",
+                    what);
+  if (PRT_MESSAGES) {
+    if (detail) PACKRT_NOTE(json->error, " '%s'", detail);
+    append_position(json);
+  }
+  PRT_SET(json->error, offset, (size_t)(json->at - json->text));
+  json->at = json->end;
+}
+
+void prt_json_start(prt_json *json, const uint8_t *text, size_t size, packrt_error *error) {
+  if (size && text[size - 1] == '\0') size--;
+  *json = (prt_json){text, text, text + size, error, PACKRT_OK};
+  if (size >= 3 && text[0] == 0xEF && text[1] == 0xBB && text[2] == 0xBF) json->at += 3;
+}
+
+uint8_t prt_json_peek(prt_json *json) {
+  const uint8_t *at = json->at;
+  while (at < json->end && *at <= ' ') {
+    if (*at != ' ' && *at != '\n' && *at != '\r' && *at != '\t') break;
+    at++;
+#if SIZE_MAX > UINT32_MAX
+    // Most of TVM's JSON is indentation: step over up to seven spaces at once.
+    if (json->end - at >= 8) {
+      uint64_t others = (prt_load64(at) ^ UINT64_C(0x2020202020202020)) | UINT64_C(1) << 63;
+      at += __builtin_ctzll(others) / 8;
+    }
+#endif
+  }
+  json->at = at;
+  return at < json->end ? *at : 0;
+}
+
+static bool accept(prt_json *json, uint8_t byte) {
+  bool found = prt_json_peek(json) == byte;
+  json->at += found;
+  return found;
+}
+
+static void expect(prt_json *json, uint8_t byte) {
+  if (accept(json, byte)) return;
+  prt_json_fail(json, PACKRT_MALFORMED, "expected", ((char[]){(char)byte, 0}));
+}
+
+void prt_json_finish(prt_json *json) {
+  prt_json_peek(json);
+  if (json->at < json->end) prt_json_fail(json, PACKRT_MALFORMED, "text follows the graph", NULL);
+}
+
+// Each closing bracket is two past its opener in ASCII.
+bool prt_json_open(prt_json *json, uint8_t opener) {
+  expect(json, opener);
+  return json->status == PACKRT_OK && !accept(json, opener + 2);
+}
+
+bool prt_json_next(prt_json *json, uint8_t opener) {
+  if (accept(json, ',')) return true;
+  if (!accept(json, opener + 2)) {
+    prt_json_fail(json, PACKRT_MALFORMED,
+                  opener == '[' ? "expected ',' or ']'" : "expected ',' or '}'", NULL);
+  }
+  return false;
+}
+
+static uint8_t current(const prt_json *json) { return json->at < json->end ? *json->at : 0; }
+
+static uint32_t read_hex4(prt_json *json) {
+  uint32_t value = 0;
+  for (int i = 0; i < 4; i++, json->at++) {
+    uint32_t digit = current(json) - (uint32_t)'0';
+    uint32_t letter = (current(json) | 0x20U) - 'a';
+    if (digit > 9 && letter > 5) {
+      prt_json_fail(json, PACKRT_MALFORMED, "expected a hexadecimal digit", NULL);
+      break;
+    }
+    value = value << 4 | (digit <= 9 ? digit : letter + 10);
+  }
+  return value;
+}
+
+// The code point of the escape after a backslash. A lone surrogate stays as it is.
+static uint32_t read_escape(prt_json *json) {
+  static const char pairs[] = "\"\"\\\\//b\bf\fn\nr\rt\t";
+  for (const char *pair = pairs; *pair; pair += 2) {
+    if (current(json) == (uint8_t)*pair) {
+      json->at++;
+      return (uint8_t)pair[1];
+    }
+  }
+  if (current(json) != 'u') {
+    prt_json_fail(json, PACKRT_MALFORMED, "unknown escape in a string", NULL);
+    return 0;
+  }
+  json->at++;
+  uint32_t point = read_hex4(json);
+  const uint8_t *after = json->at;
+  if ((point >> 10) != 0x36 || json->end - after < 2 || after[0] != '\\' || after[1] != 'u') {
+    return point;
+  }
+  json->at += 2;
+  uint32_t low = read_hex4(json);
+  if ((low >> 10) == 0x37) return 0x10000 + ((point & 0x3FF) << 10 | (low & 0x3FF));
+  if (json->status == PACKRT_OK) json->at = after;
+  return point;
+}
+
+size_t prt_json_string(prt_json *json, char *out, size_t capacity) {
+  size_t length = 0;
+  expect(json, '"');
+  for (;;) {
+    const uint8_t *at = json->at;
+    const uint8_t *end = json->end;
+    for (; at < end && *at != '"' && *at != '\\' && *at >= ' '; at++, length++) {
+      if (length < capacity) out[length] = (char)*at;
+    }
+    json->at = at;
+    uint8_t byte = current(json);
+    if (byte < ' ') {
+      prt_json_fail(json, PACKRT_MALFORMED, "a string is not closed", NULL);
+      break;
+    }
+    json->at++;
+    if (byte == '"') break;
+    uint32_t point = read_escape(json);
+    // NUL takes its two-byte form, so that a name cannot end early.
+    int extra = (point >= 0x80 || point == 0) + (point >= 0x800) + (point >= 0x10000);
+    uint32_t lead = extra ? 0xFF80U >> extra : 0;
+    for (uint32_t mask = 0xFF; extra >= 0; extra--, length++, lead = 0x80, mask = 0x3F) {
+      if (length < capacity) out[length] = (char)(lead | ((point >> (6 * extra)) & mask));
+    }
+  }
+  if (capacity) out[length < capacity ? length : capacity - 1] = '\0';
+  return length;
+}
+
+int prt_json_key(prt_json *json, const char *known, uint32_t *seen) {
+  char key[KEY_BYTES];
+  prt_json_string(json, key, sizeof key);
+  int index = 0;
+  for (; *known; index++) {
+    const char *at = key;
+    while (*at && *at == *known) {
+      at++;
+      known++;
+    }
+    if (*at == *known) break;
+    while (*known++) continue;
+    if (!*known) index = -2;
+  }
+  if (index >= 0 && seen) {
+    if (*seen >> index & 1) prt_json_fail(json, PACKRT_MALFORMED, "repeated key", key);
+    *seen |= 1U << index;
+  }
+  expect(json, ':');
+  return index;
+}
+
+static bool is_digit(uint8_t byte) { return byte >= '0' && byte <= '9'; }
+
+int64_t prt_json_integer(prt_json *json, int32_t least, int64_t most) {
+  bool quoted = accept(json, '"');
+  const uint8_t *start = json->at;
+  bool negative = current(json) == '-';
+  const uint8_t *digits = start + negative;
+  const uint8_t *at = digits;
+  int64_t value = 0;
+  for (; at < json->end && is_digit(*at) && at - digits < 18; at++)
+    value = value * 10 + (*at - '0');
+  if (negative) value = -value;
+  json->at = at;
+  if (at == digits || current(json) == '.' || (current(json) | 0x20) == 'e') {
+    prt_json_fail(json, PACKRT_MALFORMED, "expected an integer", NULL);
+  } else if (value < least || value > most || is_digit(current(json))) {
+    json->at = start;
+    prt_json_fail(json, value < 0 ? PACKRT_MALFORMED : PACKRT_TOO_LARGE,
+                  value < 0 ? "a negative number is not valid" : "a number is too large", NULL);
+  }
+  if (quoted) expect(json, '"');
+  return json->status == PACKRT_OK ? value : 0;
+}
+
+static bool skip_digits(prt_json *json) {
+  const uint8_t *start = json->at;
+  while (is_digit(current(json))) json->at++;
+  return json->at != start;
+}
+
+static void skip_scalar(prt_json *json) {
+  // Python's json module writes the last two.
+  static const char words[] = "true\0false\0null\0NaN\0Infinity\0";
+  json->at += current(json) == '-';
+  for (const char *word = words; *word; word += strlen(word) + 1) {
+    size_t length = strlen(word);
+    if (current(json) == (uint8_t)*word && (size_t)(json->end - json->at) >= length &&
+        memcmp(json->at, word, length) == 0) {
+      json->at += length;
+      return;
+    }
+  }
+  bool valid = skip_digits(json);
+  if (valid && current(json) == '.') {
+    json->at++;
+    valid = skip_digits(json);
+  }
+  if (valid && (current(json) | 0x20) == 'e') {
+    json->at++;
+    json->at += current(json) == '+' || current(json) == '-';
+    valid = skip_digits(json);
+  }
+  if (!valid) prt_json_fail(json, PACKRT_MALFORMED, "expected a value", NULL);
+}
+
+void prt_json_skip(prt_json *json) {
+  uint8_t openers[MAX_NESTING];
+  size_t depth = 0;
+  do {
+    if (depth && openers[depth - 1] == '{') {
+      prt_json_string(json, NULL, 0);
+      expect(json, ':');
+    }
+    uint8_t first = prt_json_peek(json);
+    if (first == '"') {
+      prt_json_string(json, NULL, 0);
+    } else if (first != '[' && first != '{') {
+      skip_scalar(json);
+    } else if (depth == MAX_NESTING) {
+      prt_json_fail(json, PACKRT_TOO_LARGE, "a value is nested more than 64 deep", NULL);
+    } else if (prt_json_open(json, first)) {
+      openers[depth++] = first;
+      continue;
+    }
+    while (depth && !prt_json_next(json, openers[depth - 1])) depth--;
+  } while (depth);
+}

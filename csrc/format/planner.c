@@ -1,0 +1,126 @@
+// First fit reaches the best packing if it gets the blocks in the right order, so this searches for
+// an order: by time, then by size, then again and again with a block that stuck out moved earlier.
+// It stops at the lower bound, or when its budget is spent. The same input gives the same result.
+#include "planner.h"
+
+#include "../core/bytes.h"
+
+enum {
+  SWEEP_WINDOW = 256,    // live blocks that the sweep looks between, which keeps it linear
+  SEARCH_BLOCKS = 4096,  // a round of the search is quadratic, so larger graphs only get the sweep
+  QUICK_BUDGET = 1 << 14,
+  THOROUGH_BUDGET = 1 << 25,
+  MOST_ROUNDS = 4000,
+};
+
+static size_t lower_bound(const prt_block *blocks, uint32_t count, size_t *live_bytes,
+                          uint32_t steps) {
+  memset(live_bytes, 0, (steps + 1) * sizeof *live_bytes);
+  for (uint32_t i = 0; i < count; i++) {
+    live_bytes[blocks[i].first] += blocks[i].bytes;
+    live_bytes[blocks[i].last + 1] -= blocks[i].bytes;
+  }
+  size_t live = 0;
+  size_t peak = 0;
+  for (uint32_t step = 0; step < steps; step++) {
+    live += live_bytes[step];
+    if (live > peak) peak = live;
+  }
+  return peak;
+}
+
+// Gives each block, in order, the lowest free offset. Placed blocks form a list by offset. A sweep,
+// which goes in time order, drops the dead from it, and turns the lowest into a floor when it is
+// long.
+static size_t first_fit(prt_block *blocks, uint32_t count, bool sweep) {
+  uint32_t lowest = PRT_NONE;
+  uint32_t listed = 0;
+  uint32_t floor_until = 0;
+  size_t floor = 0;
+  size_t height = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    uint32_t index = blocks[i].order;
+    prt_block *block = &blocks[index];
+    if (sweep && listed > SWEEP_WINDOW) {
+      const prt_block *sunk = &blocks[lowest];
+      if (sunk->trial + sunk->bytes > floor) floor = sunk->trial + sunk->bytes;
+      if (sunk->last > floor_until) floor_until = sunk->last;
+      lowest = sunk->above;
+      listed--;
+    }
+    if (block->first > floor_until) floor = 0;
+    size_t offset = floor;
+    uint32_t *insert_at = &lowest;
+    for (uint32_t *link = &lowest; *link != PRT_NONE;) {
+      prt_block *other = &blocks[*link];
+      if (sweep && other->last < block->first) {
+        *link = other->above;
+        listed--;
+        continue;
+      }
+      if (other->trial >= offset + block->bytes) break;
+      bool together = other->first <= block->last && block->first <= other->last;
+      if (together && other->trial + other->bytes > offset) offset = other->trial + other->bytes;
+      link = &other->above;
+    }
+    while (*insert_at != PRT_NONE && blocks[*insert_at].trial < offset)
+      insert_at = &blocks[*insert_at].above;
+    block->trial = offset;
+    block->above = *insert_at;
+    *insert_at = index;
+    listed++;
+    if (offset + block->bytes > height) height = offset + block->bytes;
+  }
+  return height;
+}
+
+static void move_earlier(prt_block *blocks, uint32_t from, uint32_t to) {
+  uint32_t moved = blocks[from].order;
+  for (; from > to; from--) blocks[from].order = blocks[from - 1].order;
+  blocks[to].order = moved;
+}
+
+static void order_by_size(prt_block *blocks, uint32_t count) {
+  for (uint32_t i = 1; i < count; i++) {
+    uint32_t to = i;
+    while (to && blocks[blocks[to - 1].order].bytes < blocks[blocks[i].order].bytes) to--;
+    move_earlier(blocks, i, to);
+  }
+}
+
+// A number below `limit`, which is at most 65,536.
+static uint32_t random_below(uint32_t *state, uint32_t limit) {
+  *state = *state * 1664525U + 1013904223U;
+  return (*state >> 16) * limit >> 16;
+}
+
+static void promote_offenders(prt_block *blocks, uint32_t count, size_t goal, uint32_t *random) {
+  for (uint32_t i = 1; i < count; i++) {
+    const prt_block *block = &blocks[blocks[i].order];
+    if (block->trial + block->bytes > goal) move_earlier(blocks, i, random_below(random, i));
+  }
+}
+
+size_t prt_place_blocks(prt_block *blocks, uint32_t count, size_t *live_bytes, uint32_t steps,
+                        bool thorough) {
+  size_t goal = lower_bound(blocks, count, live_bytes, steps);
+  int32_t budget = thorough ? THOROUGH_BUDGET : QUICK_BUDGET;
+  uint32_t random = 1;
+  size_t best = SIZE_MAX;
+  for (uint32_t i = 0; i < count; i++) blocks[i].order = i;
+  for (uint32_t round = 0; round < MOST_ROUNDS; round++) {
+    size_t height = first_fit(blocks, count, round == 0);
+    if (height < best) {
+      best = height;
+      for (uint32_t i = 0; i < count; i++) blocks[i].offset = blocks[i].trial;
+    }
+    if (best <= goal || count > SEARCH_BLOCKS || budget < 0) break;
+    budget -= (int32_t)(count * count);
+    if (round == 0) {
+      order_by_size(blocks, count);
+    } else {
+      promote_offenders(blocks, count, goal, &random);
+    }
+  }
+  return best;
+}

@@ -1,0 +1,23 @@
+// Places blocks in one arena, so that two which live at the same time never overlap.
+#ifndef PRT_PLANNER_H
+#define PRT_PLANNER_H
+
+#include "packrt/base.h"
+
+typedef struct prt_block {
+  size_t bytes;    // a multiple of the alignment
+  uint32_t first;  // the first and last steps at which it lives
+  uint32_t last;
+  size_t offset;  // the result
+  // Working space.
+  size_t trial;
+  uint32_t above;
+  uint32_t order;
+} prt_block;
+
+// Blocks come in the order of `first`, and the sum of their sizes fits a size_t. `live_bytes` has
+// room for `steps` + 1. `thorough` allows a longer search. Returns the arena's size.
+size_t prt_place_blocks(prt_block *blocks, uint32_t count, size_t *live_bytes, uint32_t steps,
+                        bool thorough);
+
+#endif

@@ -1,0 +1,69 @@
+// Scratch beyond the plan. Kernels ask in the same order on every run, so the nth live block is
+// kept, and grows to the largest request that it has met.
+#include <stdlib.h>
+
+#include "packrt/host.h"
+
+typedef struct heap_block {
+  void *data;
+  size_t bytes;
+  size_t alignment;
+  bool taken;
+} heap_block;
+
+typedef struct growing_heap {
+  packrt_heap api;
+  heap_block *blocks;
+  size_t count;
+} growing_heap;
+
+static void *take(packrt_heap *api, size_t bytes, size_t alignment) {
+  growing_heap *heap = (growing_heap *)api;
+  size_t index = 0;
+  while (index < heap->count && heap->blocks[index].taken) index++;
+  if (index == heap->count) {
+    heap_block *more = realloc(heap->blocks, (index + 1) * sizeof *more);
+    if (!more) return NULL;
+    heap->blocks = more;
+    heap->blocks[heap->count++] = (heap_block){0};
+  }
+  heap_block *block = &heap->blocks[index];
+  if (block->bytes < bytes || block->alignment < alignment) {
+    free(block->data);
+    *block = (heap_block){0};
+    void *data;
+    if (bytes > SIZE_MAX / 2 || posix_memalign(&data, alignment, bytes) != 0) return NULL;
+    *block = (heap_block){data, bytes, alignment, false};
+  }
+  block->taken = true;
+  return block->data;
+}
+
+static void release(packrt_heap *api, void *data) {
+  growing_heap *heap = (growing_heap *)api;
+  for (size_t i = 0; i < heap->count; i++) {
+    if (!data || heap->blocks[i].data == data) heap->blocks[i].taken = false;
+  }
+}
+
+packrt_heap *packrt_heap_new(void) {
+  growing_heap *heap = calloc(1, sizeof *heap);
+  if (!heap) return NULL;
+  heap->api = (packrt_heap){take, release};
+  return &heap->api;
+}
+
+size_t packrt_heap_bytes(const packrt_heap *api) {
+  const growing_heap *heap = (const growing_heap *)api;
+  size_t total = 0;
+  for (size_t i = 0; heap && i < heap->count; i++) total += heap->blocks[i].bytes;
+  return total;
+}
+
+void packrt_heap_free(packrt_heap *api) {
+  growing_heap *heap = (growing_heap *)api;
+  if (!heap) return;
+  for (size_t i = 0; i < heap->count; i++) free(heap->blocks[i].data);
+  free(heap->blocks);
+  free(heap);
+}

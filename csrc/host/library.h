@@ -1,0 +1,10 @@
+#ifndef PRT_LIBRARY_H
+#define PRT_LIBRARY_H
+
+#include "packrt/host.h"
+
+// Opens the library whose bytes these are. `path`, if not NULL, saves copying them where it can.
+packrt_status prt_library_open(packrt_library **library, const void *data, size_t size,
+                               const char *path, packrt_error *error);
+
+#endif

@@ -1,0 +1,98 @@
+// An executor is one run's state. It lives in one arena of the caller's, and is used by one thread
+// at a time.
+#ifndef PACKRT_EXECUTOR_H
+#define PACKRT_EXECUTOR_H
+
+#include "packrt/function.h"
+#include "packrt/model.h"
+
+PACKRT_BEGIN
+
+typedef struct packrt_executor packrt_executor;
+
+// Called after each node, while its arguments are valid. `scratch_bytes` is the most that the node
+// held on this thread. Any status but PACKRT_OK ends the run.
+typedef packrt_status (*packrt_node_hook)(void *context, const packrt_executor *executor,
+                                          uint32_t node, size_t scratch_bytes);
+
+// Zeroed fields turn a feature off. What the fields point to must outlive the executor.
+typedef struct packrt_executor_options {
+  const packrt_table *functions;
+  packrt_pool *pool;
+  packrt_heap *heap;
+  // Builds every node's arguments once, for about 64 bytes each, instead of before each call.
+  bool cache_calls;
+} packrt_executor_options;
+
+// All fields are private. A zeroed executor answers PACKRT_NOT_READY.
+struct packrt_executor {
+  const packrt_model *model;
+  packrt_executor_options options;
+  packrt_node_hook hook;
+  void *hook_context;
+  const int64_t *dims;
+  packrt_value *values;
+  packrt_tensor *tensors;
+  const packrt_function **functions;
+  void **bound;
+  uint8_t **arenas;
+  int32_t *type_codes;
+  bool *input_set;
+  uint8_t *spare;
+  size_t spare_bytes;
+  bool calls_built;
+  bool running;
+};
+
+// The arena that packrt_executor_init needs, at any address. SIZE_MAX if it cannot be addressed.
+size_t packrt_executor_bytes(const packrt_model *model, const packrt_executor_options *options);
+
+// The same without `cache_calls`, for a target whose pointers have 4 or 8 bytes.
+size_t packrt_executor_bytes_for(const packrt_model *model, size_t pointer_bytes);
+
+// Resolves and prepares every function. The model and the arena must outlive the executor. Arena
+// beyond the need serves as scratch for the kernels whose need is unknown.
+packrt_status packrt_executor_init(packrt_executor *executor, const packrt_model *model,
+                                   const packrt_executor_options *options, void *arena,
+                                   size_t arena_bytes, packrt_error *error);
+
+// NULL unless start-up succeeded.
+const packrt_model *packrt_executor_model(const packrt_executor *executor);
+
+// NULL removes the hook.
+void packrt_set_hook(packrt_executor *executor, packrt_node_hook hook, void *context);
+
+// Copies an input into the arena, and ends any binding of it. `size` must be the input's.
+packrt_status packrt_set_input(packrt_executor *executor, uint32_t index, const void *data,
+                               size_t size, packrt_error *error);
+packrt_status packrt_set_input_named(packrt_executor *executor, const char *name, const void *data,
+                                     size_t size, packrt_error *error);
+// Checks the type and the shape too.
+packrt_status packrt_set_input_tensor(packrt_executor *executor, uint32_t index,
+                                      const packrt_tensor *tensor, packrt_error *error);
+
+// Describes the input's place in the arena, for the caller to fill. The input then counts as set.
+packrt_status packrt_input_buffer(packrt_executor *executor, uint32_t index, packrt_tensor *tensor,
+                                  packrt_error *error);
+
+// Uses the caller's buffer in every later run, with no copy. It needs the model's alignment, and a
+// bound output must not overlap another binding. NULL ends the binding.
+packrt_status packrt_bind_input(packrt_executor *executor, uint32_t index, const void *data,
+                                size_t size, packrt_error *error);
+packrt_status packrt_bind_output(packrt_executor *executor, uint32_t index, void *data, size_t size,
+                                 packrt_error *error);
+
+// After a failure, the next run starts clean.
+packrt_status packrt_run(packrt_executor *executor, packrt_error *error);
+
+// Describes an output in place. Its data is valid until the next run or change of an input.
+packrt_status packrt_get_output(const packrt_executor *executor, uint32_t index,
+                                packrt_tensor *tensor, packrt_error *error);
+
+// Describes any tensor of the plan. An intermediate one has its value only in the node hook.
+packrt_status packrt_get_tensor(const packrt_executor *executor, uint32_t index,
+                                packrt_tensor *tensor, packrt_error *error);
+
+PACKRT_END
+
+#endif

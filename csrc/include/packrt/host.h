@@ -1,0 +1,93 @@
+// What needs an operating system: files, shared libraries, the heap and threads.
+// Every `free` and `close` here accepts NULL.
+#ifndef PACKRT_HOST_H
+#define PACKRT_HOST_H
+
+#include "packrt/executor.h"
+
+PACKRT_BEGIN
+
+// ---- A model from paths, ready to run ----
+
+typedef struct packrt_session packrt_session;
+
+typedef struct packrt_session_options {
+  const char *graph;              // NULL if the library holds the graph and weights
+  const char *params;             // optional
+  const char *library;            // optional; native code, so load only what you trust
+  int threads;                    // 0 or 1: no thread is started
+  const packrt_table *functions;  // optional; searched before the library
+} packrt_session_options;
+
+// On failure, `*session` is NULL.
+packrt_status packrt_session_open(packrt_session **session, const packrt_session_options *options,
+                                  packrt_error *error);
+packrt_executor *packrt_session_executor(packrt_session *session);
+void packrt_session_close(packrt_session *session);
+
+// ---- Measuring ----
+
+typedef struct packrt_node_cost {
+  double seconds;        // the least over the runs
+  size_t scratch_bytes;  // the most on the calling thread; measure it with no pool
+} packrt_node_cost;
+
+// Runs the model `runs` times on the inputs that are set, and fills in one cost for each node.
+packrt_status packrt_profile(packrt_executor *executor, int runs, packrt_node_cost *costs,
+                             packrt_error *error);
+
+// ---- The runtime's own operations, as packed functions (see docs/c-api.md) ----
+
+// Owns the models that its functions create. Used by one thread at a time.
+typedef struct packrt_runtime packrt_runtime;
+
+// `functions`, which may be NULL, is callable too and is offered to every model.
+packrt_runtime *packrt_runtime_new(const packrt_table *functions);
+const packrt_table *packrt_runtime_table(const packrt_runtime *runtime);
+void packrt_runtime_free(packrt_runtime *runtime);
+
+// ---- Kernel libraries ----
+
+typedef struct packrt_library packrt_library;
+
+typedef struct packrt_library_info {
+  const char *cpu;    // "x86_64", "aarch64", ...
+  bool native;        // whether that is this program's CPU
+  bool shared;        // false for an object file
+  bool has_kernels;   // whether it looks like TVM's output
+  packrt_bytes blob;  // for packrt_tvm_blob_open; empty if there is none
+} packrt_library_info;
+
+// Reads an ELF library or object for any CPU as data. Nothing in it runs.
+packrt_status packrt_library_inspect(const void *data, size_t size, packrt_library_info *info,
+                                     packrt_error *error);
+
+// Loads a library, which runs its constructors, and connects TVM's hooks. Each call gives a
+// separate instance, and makes no symbol global.
+packrt_status packrt_library_open(packrt_library **library, const char *path, packrt_error *error);
+packrt_status packrt_library_open_bytes(packrt_library **library, const void *data, size_t size,
+                                        packrt_error *error);
+
+// Fills a table entry, which borrows `name` and is valid while the library is open.
+bool packrt_library_find(const packrt_library *library, const char *name,
+                         packrt_function *function);
+void packrt_library_close(packrt_library *library);
+
+// The kernels that system-lib objects, linked into this program, registered before main.
+packrt_table packrt_system_lib_table(const packrt_table *next);
+
+// ---- Scratch that grows, and threads. Each serves one executor or stack at a time. ----
+
+// Keeps its blocks, so that only the first run allocates. NULL if out of memory.
+packrt_heap *packrt_heap_new(void);
+size_t packrt_heap_bytes(const packrt_heap *heap);
+void packrt_heap_free(packrt_heap *heap);
+
+// `threads` counts the caller's, and is from 1 to 256. The others start at the first parallel loop,
+// and again after a fork. Affinity is left alone.
+packrt_status packrt_pool_new(packrt_pool **pool, int threads, packrt_error *error);
+void packrt_pool_free(packrt_pool *pool);
+
+PACKRT_END
+
+#endif

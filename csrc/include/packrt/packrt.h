@@ -1,0 +1,11 @@
+// The whole freestanding API. Programs with an operating system may add packrt/host.h.
+#ifndef PACKRT_PACKRT_H
+#define PACKRT_PACKRT_H
+
+#include "packrt/executor.h"
+#include "packrt/graph.h"
+#include "packrt/identify.h"
+#include "packrt/stack.h"
+#include "packrt/tvm.h"
+
+#endif
