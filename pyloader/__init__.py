@@ -1,0 +1,42 @@
+"""Python bindings for packrt. The names in `__all__` are public; the modules behind them are
+not."""
+
+from pyloader._errors import Error, FormatError, InputError, KernelError, UnsupportedError
+from pyloader._graph_module import GraphModule
+from pyloader._load import load
+from pyloader._model import Model
+from pyloader.formats.package import Package
+from pyloader.formats.params import Params
+from pyloader.formats.weights import load_params, save_params
+from pyloader.runtime.functions import (
+    Function,
+    Handle,
+    get_function,
+    register_function,
+    unregister_function,
+)
+from pyloader.runtime.plan import Node, TensorSpec
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Error",
+    "FormatError",
+    "Function",
+    "GraphModule",
+    "Handle",
+    "InputError",
+    "KernelError",
+    "Model",
+    "Node",
+    "Package",
+    "Params",
+    "TensorSpec",
+    "UnsupportedError",
+    "get_function",
+    "load",
+    "load_params",
+    "register_function",
+    "save_params",
+    "unregister_function",
+]

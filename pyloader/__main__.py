@@ -1,0 +1,5 @@
+import sys
+
+from pyloader.cli import main
+
+sys.exit(main())

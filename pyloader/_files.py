@@ -1,0 +1,118 @@
+"""Reading files whole, and writing them so that a failure leaves the old one."""
+
+import json
+import mmap
+import os
+import secrets
+import stat
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+from pyloader._errors import Error, FormatError, quoted
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Buffer: TypeAlias = bytes | bytearray | memoryview | mmap.mmap
+
+# A smaller file is read, which is as quick and is safe if something then rewrites it in place.
+_MAP_FROM_BYTES = 16 << 20
+CHUNK_BYTES = 8 << 20
+
+
+class ReadOnlyMap(mmap.mmap):
+    """A mapping that nothing in this process can change, so its pages can be dropped at any
+    time."""
+
+
+def read_file(path: PathLike, *, writable: bool = False) -> memoryview:
+    """With `writable`, changes go to a private copy, never to the file."""
+    try:
+        # Without O_NONBLOCK, opening a named pipe would wait for a writer.
+        with open(
+            path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)
+        ) as file:
+            facts = os.fstat(file.fileno())
+            if not stat.S_ISREG(facts.st_mode):
+                raise FormatError(f"{quoted(path)} is not a regular file")
+            if facts.st_size < _MAP_FROM_BYTES:
+                return memoryview(bytearray(file.read()) if writable else file.read())
+            if writable:
+                return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+            return memoryview(ReadOnlyMap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot read {quoted(path)}: {getattr(error, 'strerror', error)}") from None
+
+
+def as_utf8(text: Buffer) -> bytes:
+    """JSON text as UTF-8, from whichever Unicode encoding an editor saved it in."""
+    data = bytes(text)
+    encoding = json.detect_encoding(data)
+    if not encoding.startswith("utf-8"):
+        with suppress(UnicodeError):
+            decoded = data.decode(encoding)
+            if decoded.lstrip().startswith("{"):
+                return decoded.encode()
+    return data
+
+
+def parse_json(text: Buffer, what: str) -> Any:
+    try:
+        return json.loads(as_utf8(text).rstrip(b"\0"))
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"{what} is not valid JSON: {error}") from None
+
+
+@contextmanager
+def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
+    """Writes beside `path`, and takes its place only once the block has ended well."""
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".packrt-{secrets.token_hex(6)}.partial")
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            # A device or a pipe, such as /dev/stdout, must not be replaced.
+            with open(path, "wb") as file:
+                yield file
+            return
+        with open(partial, "xb") as file:
+            yield file
+            file.flush()
+            with suppress(FileNotFoundError):
+                os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+        partial.replace(target)
+    except OSError as error:
+        raise Error(f"cannot write {quoted(path)}: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def write_file(path: PathLike, data: Buffer) -> None:
+    with atomic_file(path) as file:
+        file.write(data)
+
+
+Contents: TypeAlias = Buffer | Callable[[BinaryIO], object]
+
+
+def write_files(folder: PathLike, files: Mapping[str, Contents]) -> None:
+    """Writes every file in full before any takes its place. Other files in the folder stay."""
+    with ExitStack() as pending:
+        for name, contents in files.items():
+            path = Path(folder, name)
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise Error(f"cannot create {quoted(path.parent)}: {error.strerror}") from None
+            file = pending.enter_context(atomic_file(path))
+            if callable(contents):
+                contents(file)
+            else:
+                file.write(contents)
+            file.flush()
+
+
+def c_sources() -> Path:
+    """The runtime's C sources: inside an installed package, or beside it in a checkout."""
+    package = Path(__file__).resolve().parent
+    return package / "_csrc" if (package / "_csrc").is_dir() else package.parent / "csrc"

@@ -1,0 +1,183 @@
+"""Model: a network that is ready to run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyloader._arrays import Array, type_text
+from pyloader._errors import Error, InputError, quoted
+from pyloader.formats.kernels import load_kernels
+from pyloader.formats.package import Package
+from pyloader.runtime.executor import Executor, NodeHook
+from pyloader.runtime.functions import Function, PythonFunction, Table, registered_functions
+from pyloader.runtime.inputs import checked_inputs
+from pyloader.runtime.native import lib
+from pyloader.runtime.plan import Node, ParsedGraph, Plan, TensorSpec, build_plan
+from pyloader.runtime.tensors import as_array, is_tensor
+
+_run = lib.packrt_run
+_LINKED_PARAMS = "_lookup_linked_param"
+
+
+class _Loaded:
+    """What a model's runs share. A run holds a reference, so closing cannot free it under one."""
+
+    def __init__(self, plan: Plan, table: Table, threads: int, package: Package) -> None:
+        self.plan, self.table, self.threads, self.package = plan, table, threads, package
+        # Taking and returning are single list operations, so no lock can be left held by a fork.
+        self.idle = [Executor(plan, table, threads)]
+
+    def take(self) -> Executor:
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return Executor(self.plan, self.table, self.threads)
+
+
+class Model:
+    """A loaded network; `pyloader.load` makes one. Any number of threads may run it at once."""
+
+    inputs: list[TensorSpec]
+    outputs: list[TensorSpec]
+    weights: list[TensorSpec]
+    unused_params: list[str]
+    """The names in the params that the graph does not have."""
+
+    def __init__(
+        self, package: Package, threads: int, functions: Mapping[str, PythonFunction]
+    ) -> None:
+        graph = ParsedGraph(package.graph_json)
+        table = Table({**registered_functions(), **functions})
+        if any(name not in table for name in graph.functions):
+            table = Table(
+                table.functions, load_kernels(package.kernels), [*graph.functions, _LINKED_PARAMS]
+            )
+        plan = build_plan(graph, package.params, table, package.scratch, package._alignment)
+        self.inputs, self.outputs = package._ports(plan)
+        self.weights = plan.specs(lib.PACKRT_WEIGHTS)
+        self.unused_params = package._unused_params(graph.arguments)
+        self._specs = tuple(self.inputs)
+        self._names = tuple(spec.name for spec in self.inputs)
+        self._functions = {
+            **{n: f for n, f in table.functions.items() if n in graph.functions},
+            **functions,
+        }
+        self._loaded: _Loaded | None = _Loaded(
+            plan, table, threads, replace(package, params=plan.weights())
+        )
+
+    def _open(self) -> _Loaded:
+        if (loaded := self._loaded) is None:
+            raise Error("the model is closed")
+        return loaded
+
+    def _set_inputs(self, executor: Executor, inputs: Any) -> None:
+        # The usual call, a dict of exactly matching arrays, skips the general checks.
+        if type(inputs) is dict and len(inputs) == len(self._names):
+            for name, place in zip(self._names, executor.inputs):  # noqa: B905 (strict is slower)
+                value = inputs.get(name)
+                if (
+                    type(value) is not np.ndarray
+                    or value.shape != place.shape
+                    or value.dtype != place.dtype
+                ):
+                    break
+                place[...] = value
+            else:
+                return
+        for place, array in zip(executor.inputs, checked_inputs(self._specs, inputs), strict=True):
+            place[...] = array
+
+    def run(self, inputs: Any = None, *, hook: NodeHook | None = None) -> list[Array]:
+        """Runs the model, and returns arrays that the caller owns.
+
+        `inputs` is a mapping by name or index, a list in order, or the one input. `hook` is called
+        after each node, with the node and copies of its outputs.
+        """
+        loaded = self._loaded or self._open()
+        executor = loaded.take()
+        try:
+            self._set_inputs(executor, inputs)
+            status = (
+                _run(executor.pointer, executor.error)
+                if hook is None
+                else executor.run_with_hook(hook)
+            )
+            if status:
+                raise executor.outcome.exception(status)
+            return [output.copy() for output in executor.outputs]
+        finally:
+            loaded.idle.append(executor)
+
+    @property
+    def nodes(self) -> list[Node]:
+        return list(self._open().plan.nodes)
+
+    @property
+    def ram_bytes(self) -> int:
+        """The arena that one run needs from C: tensors, known scratch and bookkeeping."""
+        return self._open().plan.ram_bytes()
+
+    def _measure(self, inputs: Any, runs: int, threads: int) -> list[tuple[float, int]]:
+        loaded = self._open()
+        executor = Executor(loaded.plan, loaded.table, threads)
+        if inputs is None:
+            inputs = [np.zeros(spec.shape, spec.dtype) for spec in self._specs]
+        self._set_inputs(executor, inputs)
+        return executor.profile(runs)
+
+    def profile(self, inputs: Any = None, *, runs: int = 20) -> list[float]:
+        """The best time of each of `nodes`, in seconds. Without inputs, it runs on zeros."""
+        return [seconds for seconds, _ in self._measure(inputs, runs, self._open().threads)]
+
+    def measure_scratch(self, inputs: Any = None) -> dict[str, int]:
+        """Runs once on one thread, and returns each function's scratch, for `load(scratch=)`."""
+        scratch = dict.fromkeys(self._open().plan.functions, 0)
+        for node, (_, used) in zip(self.nodes, self._measure(inputs, 1, 1), strict=True):
+            if node.function in scratch:
+                scratch[node.function] = max(scratch[node.function], used)
+        return scratch
+
+    def get_function(self, name: str) -> Function:
+        """A function of the model's library, or any other that the model can call."""
+        loaded = self._open()
+        table = Table(loaded.table.functions, loaded.table.libraries, [name])
+        callers = [node for node in loaded.plan.nodes if node.function == name]
+        if not callers or name in Table(table.functions):
+            return Function(name, table)
+        return Function(name, table, lambda args: _check_as_in_graph(callers, args))
+
+    def close(self) -> None:
+        """Frees the memory, threads and library, once any run in progress has ended."""
+        self._loaded = None
+
+    def __enter__(self) -> "Model":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        loaded = self._open()
+        return (
+            Model,
+            (loaded.package, loaded.threads, self._functions),
+            {"unused_params": self.unused_params},
+        )
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, specs)) for specs in (self.inputs, self.outputs))
+        return f"<pyloader.Model ({inputs}) -> ({outputs})>"
+
+
+def _check_as_in_graph(callers: Sequence[Node], args: Sequence[object]) -> None:
+    """Kernels from TVM's `c` target check nothing, and would write past a smaller tensor."""
+    arrays = [as_array(argument, "an argument") for argument in args if is_tensor(argument)]
+    given = [type_text(array.dtype, array.shape) for array in arrays]
+    valid = [[type_text(s.dtype, s.shape) for s in node.inputs + node.outputs] for node in callers]
+    if len(arrays) != len(args) or given not in valid:
+        raise InputError(
+            f"{quoted(callers[0].function)} takes ({', '.join(valid[0])}), not ({', '.join(given)})"
+        )

@@ -1,0 +1,51 @@
+"""The `packrt` command."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from pyloader import Error, __version__
+from pyloader._errors import printable
+from pyloader.cli import bench, info, run
+
+_COMMANDS = (run, info, bench)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="packrt", description="Run, inspect, package and validate neural networks."
+    )
+    parser.add_argument("--version", action="version", version=f"packrt {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in _COMMANDS:
+        command.register(commands)
+    return parser
+
+
+def _complain(kind: str, message: object) -> None:
+    print("\n".join(map(printable, f"packrt: {kind}: {message}".split("\n"))), file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 on success, 1 for a bad model, input or mismatch, and 2 for wrong usage."""
+    args = _parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
+            status = int(args.command(args) or 0)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return 130
+    except (Error, OSError) as error:
+        _complain("error", error)
+    except Exception as error:
+        if os.environ.get("PACKRT_DEBUG"):
+            raise
+        _complain("internal error", f"{error!r} (set PACKRT_DEBUG=1 for a traceback)")
+    return 1

@@ -1,0 +1,136 @@
+"""packrt info"""
+
+import argparse
+import os
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from pyloader import Package, load
+from pyloader._errors import printable
+from pyloader._files import read_file
+from pyloader.cli import options
+from pyloader.cli.params import print_listing
+from pyloader.cli.text import print_json, print_table, spec_json, spec_row
+from pyloader.formats.kernels import KernelFile
+from pyloader.formats.packagings import read_package
+from pyloader.formats.params import is_params
+from pyloader.runtime.library import inspect_library
+from pyloader.runtime.native import lib
+from pyloader.runtime.plan import ParsedGraph
+
+_ROWS_SHOWN = 12
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(
+        commands, "info", _info, "describe a model or a params file without running it"
+    )
+    options.add_model(parser)
+    options.add_json(parser)
+    parser.add_argument("--all", action="store_true", help="list every input, weight and function")
+    parser.add_argument(
+        "--measure-scratch",
+        action="store_true",
+        help="run the kernels once, on zeros, to learn their scratch",
+    )
+
+
+def _kernel_text(kernel: KernelFile) -> str:
+    return (
+        "C source"
+        if kernel.kind == "source"
+        else f"{inspect_library(kernel.data).cpu} {kernel.kind}"
+    )
+
+
+def _print_list(title: str, rows: list[tuple[object, ...]], everything: bool) -> None:
+    print(title)
+    print_table(rows if everything else rows[:_ROWS_SHOWN])
+    if not everything and len(rows) > _ROWS_SHOWN:
+        print(f"  ... and {len(rows) - _ROWS_SHOWN} more (--all lists them)")
+
+
+def _describe(package: Package) -> dict[str, Any]:
+    plan = package._plan()
+    inputs, outputs = package._ports(plan)
+    weights = plan.specs(lib.PACKRT_WEIGHTS)
+    calls = Counter(node.function for node in plan.nodes)
+    arenas = plan.arenas
+    return {
+        "inputs": inputs,
+        "outputs": outputs,
+        "weights": weights,
+        "unused_params": package._unused_params(ParsedGraph(package.graph_json).arguments),
+        "functions": [
+            {"name": name, "calls": calls[name], "compiler": compiler or None}
+            for name, compiler in plan.functions.items()
+        ],
+        "kernels": sorted({_kernel_text(kernel) for kernel in package.kernels}),
+        "nodes": len(plan.nodes),
+        "weight_bytes": sum(spec.nbytes for spec in weights),
+        "ram_bytes": plan.ram_bytes(),
+        "tensor_bytes": arenas.pop(lib.PACKRT_DEVICE_CPU),
+        "scratch_known": all(node.scratch_bytes is not None for node in plan.nodes),
+        "devices": [{"type": device, "bytes": size} for device, size in arenas.items()],
+    }
+
+
+def _print(facts: dict[str, Any], everything: bool) -> None:
+    for key in ("inputs", "outputs", "weights"):
+        _print_list(
+            f"{key.capitalize()} ({len(facts[key])})",
+            [spec_row(spec) for spec in facts[key]],
+            everything,
+        )
+    if unused := facts["unused_params"]:
+        _print_list(
+            f"Params that the graph does not use ({len(unused)})",
+            [(name,) for name in unused],
+            everything,
+        )
+    rows: list[tuple[object, ...]] = [
+        (f["calls"], "x", f["name"], f"from {f['compiler']}" if f["compiler"] else "")
+        for f in facts["functions"]
+    ]
+    kernels = f"; kernels: {', '.join(facts['kernels'])}" if facts["kernels"] else ""
+    _print_list(
+        f"Functions ({len(rows)}, in {facts['nodes']} nodes{printable(kernels)})", rows, everything
+    )
+    print("Memory")
+    known = facts["scratch_known"]
+    print_table(
+        [
+            ("weights", facts["weight_bytes"], "bytes"),
+            ("tensors and scratch" if known else "tensors", facts["tensor_bytes"], "bytes"),
+            ("arena, with bookkeeping", facts["ram_bytes"], "bytes"),
+            *(
+                (f"device type {device['type']}", device["bytes"], "bytes")
+                for device in facts["devices"]
+            ),
+        ]
+    )
+    if not known:
+        print("  The kernels' scratch is unknown, and not counted: --measure-scratch finds it.")
+
+
+def _info(args: argparse.Namespace) -> None:
+    if os.path.isfile(args.model) and is_params(read_file(args.model)):
+        print_listing(args.model, args.json)
+        return
+    package = read_package(args.model, args.params, args.lib)
+    if args.measure_scratch:
+        package = replace(package, scratch=load(package).measure_scratch())
+    facts = _describe(package)
+    if args.json:
+        print_json(
+            {
+                **facts,
+                **{
+                    key: list(map(spec_json, facts[key]))
+                    for key in ("inputs", "outputs", "weights")
+                },
+            }
+        )
+    else:
+        _print(facts, args.all)

@@ -1,0 +1,85 @@
+"""The options that several commands share."""
+
+import argparse
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from pyloader import InputError, Model, TensorSpec, load
+from pyloader._arrays import Array
+from pyloader._errors import about, listing, quoted
+from pyloader._files import read_file
+from pyloader.formats.archives import read_numpy
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Handler: TypeAlias = Callable[[argparse.Namespace], int | None]
+
+
+def add_command(
+    commands: Commands, name: str, handler: Handler, summary: str
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+    )
+    parser.set_defaults(command=handler, usage_error=parser.error)
+    return parser
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a folder, graph JSON, .so or .tar")
+    parser.add_argument("--params", metavar="FILE", help="weights, in place of the model's own")
+    parser.add_argument("--lib", metavar="FILE", help="kernels, in place of the model's own")
+
+
+def add_threads(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", type=positive, default=1, metavar="N", help="default: 1")
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-i",
+        "--input",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="an .npz with the inputs by name, a .npy for the next input, or NAME=FILE.npy; may "
+        "be repeated",
+    )
+
+
+def load_model(args: argparse.Namespace) -> Model:
+    return load(args.model, args.params, args.lib, args.threads)
+
+
+def read_inputs(paths: Sequence[str], specs: Sequence[TensorSpec]) -> dict[Any, Array]:
+    """By name or index. Keys such as `input0` and `arr_0` are indices, unless an input has the
+    name."""
+    names = {spec.name for spec in specs}
+    inputs: dict[Any, Array] = {}
+    for given in paths:
+        name, _, path = ("", "", given) if os.path.exists(given) else given.rpartition("=")
+        data = read_file(path)
+        with about(path):
+            found = read_numpy(data)
+        if not isinstance(found, dict):
+            found = {name or f"arr_{sum(isinstance(key, int) for key in inputs)}": found}
+        elif name:
+            raise InputError(f"{quoted(given)}: NAME=FILE takes a .npy file")
+        for key, array in found.items():
+            position = None if key in names else re.fullmatch(r"(?:input|arr_)(\d{1,9})", key)
+            target = int(position[1]) if position else key
+            if target in inputs:
+                raise InputError(f"the input {listing([target])} is given twice")
+            inputs[target] = array
+    return inputs

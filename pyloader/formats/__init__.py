@@ -1,0 +1,1 @@
+"""File formats. Private: the public names are exported by `pyloader`."""

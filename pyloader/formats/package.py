@@ -1,0 +1,81 @@
+"""Package: the three things that a model is, as data."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pyloader._arrays import Array
+from pyloader._errors import FormatError
+from pyloader._files import Contents, PathLike, parse_json, write_files
+from pyloader.formats.kernels import KernelFile, kernel_alignment
+from pyloader.formats.params import write_params
+from pyloader.runtime.functions import Table
+from pyloader.runtime.native import lib
+from pyloader.runtime.plan import ParsedGraph, Plan, TensorSpec, build_plan
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Package:
+    """A graph, its weights and its kernels, none of them loaded. `pyloader.load` takes one."""
+
+    graph_json: bytes
+    params: Mapping[str, Array] = field(default_factory=dict)
+    kernels: tuple[KernelFile, ...] = ()
+    scratch: Mapping[str, int] = field(default_factory=dict)
+
+    def save(self, folder: PathLike) -> None:
+        """Writes `graph.json`, `model.params` and the kernels."""
+        files: dict[str, Contents] = {
+            "graph.json": self.graph_json,
+            "model.params": lambda file: write_params(file, self.params),
+        }
+        files.update({kernel.name: kernel.data for kernel in self.kernels})
+        write_files(folder, files)
+
+    @property
+    def _alignment(self) -> int:
+        return kernel_alignment(self.kernels)
+
+    def _plan(self) -> Plan:
+        graph = ParsedGraph(self.graph_json)
+        return build_plan(graph, self.params, Table({}), self.scratch, self._alignment)
+
+    def _unused_params(self, arguments: Sequence[str]) -> list[str]:
+        used = set(arguments)
+        return [name for name in self.params if name not in used]
+
+    def _ports(self, plan: Plan) -> tuple[list[TensorSpec], list[TensorSpec]]:
+        return labelled_ports(plan, port_labels(self.graph_json))
+
+    def __repr__(self) -> str:
+        kernels = ", ".join(kernel.name for kernel in self.kernels) or "no kernel files"
+        return f"<pyloader.Package: {len(self.params)} weights, {kernels}>"
+
+
+def port_labels(graph_json: bytes) -> Any:
+    """The graph's "packrt" member, which names the outputs and gives quantization."""
+    if not re.search(rb'"packrt"\s*:', graph_json):
+        return {}
+    return parse_json(graph_json, "the graph").get("packrt", {})
+
+
+def labelled_ports(plan: Plan, labels: Any) -> tuple[list[TensorSpec], list[TensorSpec]]:
+    def labelled(spec: TensorSpec, label: Any) -> TensorSpec:
+        spec = replace(spec, name=str(label.get("name", spec.name)))
+        if label.get("scale") is None:
+            return spec
+        return replace(spec, scale=float(label["scale"]), zero_point=int(label["zero_point"]))
+
+    inputs, outputs = plan.specs(lib.PACKRT_INPUTS), plan.specs(lib.PACKRT_OUTPUTS)
+    try:
+        by_name = {label["name"]: label for label in labels.get("inputs", [])}
+        by_index = labels.get("outputs", [{}] * len(outputs))
+        return (
+            [labelled(spec, by_name.get(spec.name, {})) for spec in inputs],
+            [labelled(spec, label) for spec, label in zip(outputs, by_index, strict=True)],
+        )
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
+        raise FormatError(
+            "the graph's 'packrt' member does not describe its inputs and outputs"
+        ) from None

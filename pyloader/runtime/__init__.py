@@ -1,0 +1,1 @@
+"""The cffi layer. Private: its public names are exported by `pyloader`."""

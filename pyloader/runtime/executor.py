@@ -1,0 +1,86 @@
+"""One run's state: a packrt_executor with its arena, heap and threads."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from pyloader._arrays import Array
+from pyloader._errors import InputError
+from pyloader.runtime.functions import Table, new_heap
+from pyloader.runtime.native import CData, Outcome, ffi, lib, send_through_c
+from pyloader.runtime.plan import Node, Plan, memory_block
+from pyloader.runtime.tensors import borrow
+
+NodeHook: TypeAlias = Callable[[Node, list[Array]], object]
+
+
+def _hook_entry(context: CData, _executor: CData, node: int, _scratch_bytes: int) -> int:
+    executor, hook = ffi.from_handle(context)
+    try:
+        described = executor.plan.nodes[node]
+        outputs = executor.plan.arguments(node)[len(described.inputs) :]
+        hook(described, [executor.copy_tensor(index) for index in outputs])
+    except BaseException as exception:
+        return send_through_c(exception, executor.outcome.error)
+    return int(lib.PACKRT_OK)
+
+
+ffi.def_extern("pyloader_hook", error=lib.PACKRT_CALL_FAILED)(_hook_entry)
+
+
+class Executor:
+    """`inputs` and `outputs` are views of the arena, and never reach user code."""
+
+    def __init__(self, plan: Plan, table: Table, threads: int) -> None:
+        self.plan, self._table = plan, table
+        # Large enough to name every missing function.
+        self.outcome = Outcome(4096 + sum(len(n) + len(c) + 32 for n, c in plan.functions.items()))
+        self.error = self.outcome.error
+        self._heap = new_heap()
+        self._pool = self._new_pool(threads)
+        options = ffi.new("packrt_executor_options *")
+        options.functions, options.heap, options.pool = table.pointer, self._heap, self._pool
+        options.cache_calls = True
+        self._arena = memory_block(lib.packrt_executor_bytes(plan.pointer, options))
+        self.pointer = ffi.new("packrt_executor *")
+        self.outcome.check(
+            lib.packrt_executor_init(
+                self.pointer, plan.pointer, options, self._arena, len(self._arena), self.error
+            )
+        )
+        self.inputs = [
+            self._view(lib.packrt_input_buffer, i) for i in range(plan.count(lib.PACKRT_INPUTS))
+        ]
+        self.outputs = [
+            self._view(lib.packrt_get_output, i) for i in range(plan.count(lib.PACKRT_OUTPUTS))
+        ]
+
+    def _new_pool(self, threads: int) -> CData:
+        if not isinstance(threads, int) or not 1 <= threads <= 256:
+            raise InputError(f"threads must be from 1 to 256, not {threads!r}")
+        if threads == 1:
+            return ffi.NULL
+        pool = ffi.new("packrt_pool **")
+        self.outcome.check(lib.packrt_pool_new(pool, threads, self.error))
+        return ffi.gc(pool[0], lib.packrt_pool_free)
+
+    def _view(self, getter: Callable[..., int], index: int) -> Array:
+        tensor = ffi.new("packrt_tensor *")
+        self.outcome.check(getter(self.pointer, index, tensor, self.error))
+        return borrow(tensor)
+
+    def copy_tensor(self, index: int) -> Array:
+        return self._view(lib.packrt_get_tensor, index).copy()
+
+    def run_with_hook(self, hook: NodeHook) -> int:
+        context = ffi.new_handle((self, hook))
+        lib.packrt_set_hook(self.pointer, lib.pyloader_hook, context)
+        try:
+            return int(lib.packrt_run(self.pointer, self.error))
+        finally:
+            lib.packrt_set_hook(self.pointer, ffi.NULL, ffi.NULL)
+
+    def profile(self, runs: int) -> list[tuple[float, int]]:
+        """Seconds and scratch bytes, for each node."""
+        costs = ffi.new("packrt_node_cost[]", self.plan.count(lib.PACKRT_NODES))
+        self.outcome.check(lib.packrt_profile(self.pointer, runs, costs, self.error))
+        return [(cost.seconds, cost.scratch_bytes) for cost in costs]

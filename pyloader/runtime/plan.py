@@ -1,0 +1,217 @@
+"""A model as the C runtime holds it: checked, planned and read-only. Making one runs no kernel."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, takewhile
+
+import numpy as np
+
+from pyloader._arrays import (
+    Array,
+    DType,
+    Shape,
+    aligned_copy,
+    aligned_empty,
+    is_aligned,
+    is_immutable,
+    type_text,
+)
+from pyloader._errors import InputError, quoted
+from pyloader.runtime.functions import Table
+from pyloader.runtime.native import CData, Outcome, decode, encode, ffi, lib
+from pyloader.runtime.tensors import code_of, describe, numpy_type
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    name: str
+    shape: Shape
+    dtype: DType
+    scale: float | None = None
+    """For a quantized tensor: real value = scale * (stored value - zero_point)."""
+    zero_point: int | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def __str__(self) -> str:
+        return f"{quoted(self.name)} {type_text(self.dtype, self.shape)}"
+
+
+@dataclass(frozen=True)
+class Node:
+    index: int
+    name: str
+    function: str
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    scratch_bytes: int | None
+    """None if it is unknown."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    spec: TensorSpec
+    device: int
+    offset: int | None
+    """In the device's arena. None for a weight that is used where it is."""
+    constant: bool
+
+
+def memory_block(size: int) -> CData:
+    return ffi.from_buffer(aligned_empty((size,), np.dtype(np.uint8), 8))
+
+
+def _names(getter: Callable[[CData, int], CData], graph: CData) -> list[str]:
+    return [decode(name) for name in takewhile(bool, (getter(graph, i) for i in count()))]
+
+
+class ParsedGraph:
+    def __init__(self, graph_json: bytes) -> None:
+        self.pointer, outcome = ffi.new("packrt_graph *"), Outcome()
+        outcome.check(
+            lib.packrt_graph_open(self.pointer, graph_json, len(graph_json), outcome.error)
+        )
+        self._memory = memory_block(lib.packrt_graph_bytes(self.pointer))
+        outcome.check(
+            lib.packrt_graph_read(self.pointer, self._memory, len(self._memory), outcome.error)
+        )
+        self.arguments = _names(lib.packrt_graph_argument, self.pointer)
+        self.functions = _names(lib.packrt_graph_function, self.pointer)
+
+
+class Plan:
+    """Holds a packrt_model, and in `keep` everything that it points to."""
+
+    def __init__(self, pointer: CData, keep: object) -> None:
+        self.pointer, self._keep = pointer, keep
+
+    def count(self, which: int) -> int:
+        return int(lib.packrt_model_count(self.pointer, which))
+
+    def _infos(self, which: int) -> Iterator[CData]:
+        info = ffi.new("packrt_tensor_info *")
+        for index in range(self.count(which)):
+            lib.packrt_model_tensor(self.pointer, which, index, info)
+            yield info
+
+    @staticmethod
+    def _spec(info: CData) -> TensorSpec:
+        stored = tuple(lib.packrt_tensor_dim(info, axis) for axis in range(info.rank))
+        dtype, shape = numpy_type(code_of(info.dtype), stored)
+        return TensorSpec(decode(info.name), shape, dtype)
+
+    def indices(self, which: int) -> list[int]:
+        return [info.index for info in self._infos(which)]
+
+    def specs(self, which: int) -> list[TensorSpec]:
+        return [self._spec(info) for info in self._infos(which)]
+
+    @cached_property
+    def tensors(self) -> list[Placement]:
+        return [
+            Placement(
+                self._spec(info),
+                info.device,
+                info.offset if info.in_arena else None,
+                bool(info.weight),
+            )
+            for info in self._infos(lib.PACKRT_TENSORS)
+        ]
+
+    def weights(self) -> dict[str, Array]:
+        """Read-only arrays that keep the plan alive."""
+        weights = {}
+        for info in self._infos(lib.PACKRT_WEIGHTS):
+            spec = self._spec(info)
+            start = ffi.gc(ffi.cast("char *", info.weight), lambda _, plan=self: None)
+            data = memoryview(ffi.buffer(start, info.bytes)).toreadonly()
+            weights[spec.name] = np.frombuffer(data, spec.dtype).reshape(spec.shape)
+        return weights
+
+    def arguments(self, node: int) -> list[int]:
+        found = (lib.packrt_model_argument(self.pointer, node, i) for i in count())
+        return list(takewhile(lambda tensor: tensor != 0xFFFFFFFF, found))
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        nodes, info = [], ffi.new("packrt_node_info *")
+        for index in range(self.count(lib.PACKRT_NODES)):
+            lib.packrt_model_node(self.pointer, index, info)
+            specs = tuple(self.tensors[tensor].spec for tensor in self.arguments(index))
+            inputs, outputs = specs[: info.input_count], specs[info.input_count :]
+            scratch = info.scratch_bytes if info.scratch_known else None
+            nodes.append(
+                Node(index, decode(info.name), decode(info.function), inputs, outputs, scratch)
+            )
+        return nodes
+
+    @cached_property
+    def functions(self) -> dict[str, str]:
+        """Each function's name, and the vendor backend that must supply it, or ""."""
+        functions, info = {}, ffi.new("packrt_function_info *")
+        for index in range(self.count(lib.PACKRT_FUNCTIONS)):
+            lib.packrt_model_function(self.pointer, index, info)
+            functions[decode(info.name)] = decode(info.compiler)
+        return functions
+
+    @property
+    def arenas(self) -> dict[int, int]:
+        """The bytes of tensors and known scratch, by device type."""
+        arenas, info = {}, ffi.new("packrt_arena_info *")
+        for index in range(self.count(lib.PACKRT_ARENAS)):
+            lib.packrt_model_arena(self.pointer, index, info)
+            arenas[info.device] = info.bytes
+        return arenas
+
+    def ram_bytes(self, pointer_bytes: int = ffi.sizeof("void *")) -> int:
+        return int(lib.packrt_executor_bytes_for(self.pointer, pointer_bytes))
+
+
+def build_plan(
+    graph: ParsedGraph,
+    weights: Mapping[str, Array],
+    table: Table | None,
+    scratch: Mapping[str, int],
+    alignment: int,
+    reuse_inputs: bool = False,
+) -> Plan:
+    outcome = Outcome()
+    keep: list[object] = [table]
+    functions = table.pointer if table else ffi.NULL
+    for name in dict.fromkeys(graph.arguments):
+        if (array := weights.get(name)) is None:
+            continue
+        if not (is_immutable(array) and is_aligned(array, alignment)):
+            array = aligned_copy(array, alignment)
+        value = describe(array, keep)
+        outcome.check(
+            lib.packrt_graph_bind_weight(graph.pointer, encode(name), value, outcome.error)
+        )
+    outcome.check(lib.packrt_graph_bind_linked(graph.pointer, functions, outcome.error))
+    for name in scratch.keys() & set(graph.functions):
+        if not 0 <= scratch[name] < 2**40:
+            raise InputError(f"{scratch[name]} is not a valid scratch size for {quoted(name)}")
+        outcome.check(
+            lib.packrt_graph_set_scratch(graph.pointer, encode(name), scratch[name], outcome.error)
+        )
+    options = ffi.new(
+        "packrt_build_options *",
+        {"alignment": alignment, "reuse_inputs": reuse_inputs, "functions": functions},
+    )
+    model, memory = (
+        ffi.new("packrt_model *"),
+        memory_block(lib.packrt_model_bytes(graph.pointer, options)),
+    )
+    outcome.check(
+        lib.packrt_model_build(model, graph.pointer, options, memory, len(memory), outcome.error)
+    )
+    return Plan(model, (keep, memory))
+
+
+def argument_types(graph_json: bytes) -> dict[str, DType]:
+    plan = build_plan(ParsedGraph(graph_json), {}, None, {}, 8)
+    return {spec.name: spec.dtype for spec in plan.specs(lib.PACKRT_INPUTS)}
