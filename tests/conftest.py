@@ -1,0 +1,43 @@
+import fcntl
+import os
+
+import pytest
+
+from support import ROOT, need_tool, run
+
+
+@pytest.fixture(scope="session")
+def session_folder(tmp_path_factory):
+    """One folder for the whole test run, even when that is split between processes."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_build_cache(session_folder):
+    os.environ["PACKRT_CACHE_DIR"] = str(session_folder / "cache")
+
+
+@pytest.fixture(scope="session")
+def cmake_build(session_folder):
+    """cmake_build(name, *options) builds the project once for each name, and returns the folder."""
+
+    def build(name, *options, target="all"):
+        folder = session_folder / f"build-{name}"
+        with open(session_folder / f"{name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (folder / "build.ninja").exists():
+                need_tool("ninja")
+                run(need_tool("cmake"), "-S", ROOT, "-B", folder, "-GNinja", *options)
+            run("cmake", "--build", folder, "--target", target)
+        return folder
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def static_library(cmake_build):
+    """The arguments that compile and link a C program against libpackrt.a."""
+    folder = cmake_build("static", "-DPACKRT_WERROR=ON")
+    includes = [f"-I{ROOT / 'csrc' / part}" for part in ("include", "abi/include")]
+    return [*includes, folder / "csrc" / "libpackrt.a", "-pthread", "-ldl", "-lm"]

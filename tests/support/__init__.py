@@ -1,0 +1,57 @@
+"""What tests share: where things are, and what happens when one is missing."""
+
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT / "tests" / "data"
+DIGITS = ROOT / "examples" / "digits" / "model"
+SHARED = ROOT.parent / "shared"
+
+
+def missing(reason):
+    """Skips the test, except in CI, where nothing may be missing."""
+    if os.environ.get("CI"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def shared(*parts):
+    path = SHARED.joinpath(*parts)
+    if not path.exists():
+        missing(f"the reference data in ../shared/{'/'.join(parts)} is missing")
+    return path
+
+
+def need_module(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        missing(f"the reference package {name} is not installed (pip install '.[reference]')")
+
+
+def need_tool(name):
+    return shutil.which(name) or missing(f"{name} is not installed")
+
+
+def run(*command, **options):
+    """Runs a command that must succeed, and returns what it printed."""
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=900, **options
+    )
+    assert done.returncode == 0, f"{command}\n{done.stdout[-4000:]}\n{done.stderr[-4000:]}"
+    return done.stdout
+
+
+def packrt(*args, **options):
+    """Runs the command in a new process, and returns the CompletedProcess."""
+    command = [sys.executable, "-m", "pyloader", *map(str, args)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert "Traceback" not in done.stderr and "internal error" not in done.stderr, done.stderr
+    return done
