@@ -66,7 +66,9 @@ class GraphModule:
         return str(key)
 
     def _store(self, name: str, array: Array) -> None:
-        is_input = any(spec.name == name for spec in self._model.inputs)
+        is_input = name not in self._new_weights and any(
+            spec.name == name for spec in self._model.inputs
+        )
         (self._values if is_input else self._new_weights)[name] = checked_input(
             self._specs[name], array
         )
@@ -91,6 +93,9 @@ class GraphModule:
 
     def share_params(self, other: "GraphModule", params_bytes: object = None) -> None:
         self._model = other._current_model()
+        self._new_weights = {}
+        for spec in self._model.weights:
+            self._values.pop(spec.name, None)
 
     def _current_model(self) -> Model:
         if self._new_weights:

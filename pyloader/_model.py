@@ -130,6 +130,8 @@ class Model:
 
     def profile(self, inputs: Any = None, *, runs: int = 20) -> list[float]:
         """The best time of each of `nodes`, in seconds. Without inputs, it runs on zeros."""
+        if not isinstance(runs, int) or not 1 <= runs < 2**31:
+            raise InputError(f"runs must be a positive whole number, not {runs!r}")
         return [seconds for seconds, _ in self._measure(inputs, runs, self._open().threads)]
 
     def measure_scratch(self, inputs: Any = None) -> dict[str, int]:

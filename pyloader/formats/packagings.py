@@ -149,6 +149,8 @@ def _choose_kernels(files: list[_File], graph_json: bytes, like: _File | None) -
         return []
     libraries = _of_kind(files, "library")
     named = [file for file in libraries if any(map(file.mentions, functions[:64]))]
+    # A runtime such as libdlr.so may mention a short name like "add" by chance.
+    named = [file for file in named if file.elf.has_kernels] or named
     candidates = named or [file for file in libraries if file.elf.has_kernels]
     native = [file for file in candidates if file.elf.native]
     whole = [file for file in native if all(map(file.mentions, functions[:64]))]

@@ -97,13 +97,20 @@ def _from_c(value: CData, owner: object) -> object:
     return payload.integer
 
 
-def _write_back(copy: Array, original: Array) -> None:
-    """Writes only what changed, since the original may be a weight in read-only memory."""
-    if np.array_equal(raw_bytes(copy), raw_bytes(original.astype(copy.dtype, copy=False))):
-        return
-    if not original.flags.writeable:
+def _write_back(pairs: Iterable[tuple[Array, Array]]) -> None:
+    """Writes only the copies that changed, since an original may be a weight in read-only memory.
+
+    All are compared before any is written, since originals may overlap.
+    """
+    changed = [
+        (copy, original)
+        for copy, original in pairs
+        if not np.array_equal(raw_bytes(copy), raw_bytes(original.astype(copy.dtype, copy=False)))
+    ]
+    if not all(original.flags.writeable for _, original in changed):
         raise InputError("the function wrote to a read-only tensor")
-    original[...] = copy
+    for copy, original in changed:
+        original[...] = copy
 
 
 def _store_returned(returned: object, outputs: Sequence[Any]) -> None:
@@ -133,9 +140,11 @@ def _run_python(call: CData) -> None:
     elif not call.output_count:
         _latest_result.keep = keep = []  # type: ignore[var-annotated]
         _to_c(returned, ffi.addressof(call, "result"), keep)
-    for index in range(first_written, call.count):
-        if isinstance(argument := args[index], np.ndarray):
-            _write_back(argument, borrow(getattr(call.args[index], "as").tensor))
+    _write_back(
+        (argument, borrow(getattr(call.args[index], "as").tensor))
+        for index, argument in enumerate(args)
+        if index >= first_written and isinstance(argument, np.ndarray)
+    )
 
 
 def _python_entry(call: CData) -> int:
@@ -226,9 +235,11 @@ class Function:
             )
         )
         result = _from_c(value, self._table)
-        for argument, copy in zip(args, copies, strict=True):
-            if copy is not None:
-                _write_back(copy, as_array(argument, "an argument"))
+        _write_back(
+            (copy, as_array(argument, "an argument"))
+            for argument, copy in zip(args, copies, strict=True)
+            if copy is not None
+        )
         return result
 
     def __repr__(self) -> str:
