@@ -48,7 +48,9 @@ static void put_escaped(writer *out, const char *text, size_t length) {
 
 static void put_integer(writer *out, char size, char kind, va_list *args) {
   if (kind == 'd') {
-    long long value = size == 'l' ? va_arg(*args, long long) : va_arg(*args, int);
+    long long value = size == 'l'   ? va_arg(*args, long long)
+                      : size == 'z' ? va_arg(*args, ptrdiff_t)
+                                    : va_arg(*args, int);
     if (value < 0) put(out, '-');
     put_number(out, value < 0 ? 0 - (unsigned long long)value : (unsigned long long)value, 10);
     return;

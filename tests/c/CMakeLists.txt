@@ -1,0 +1,30 @@
+# One program and one test for each test_*.c. A board replaces print.c with its own console.
+set(PACKRT_TEST_PRINT ${CMAKE_CURRENT_SOURCE_DIR}/print.c CACHE FILEPATH "Defines test_print")
+
+add_library(packrt_test_support STATIC check.c fixture.c ${PACKRT_TEST_PRINT})
+target_include_directories(packrt_test_support PUBLIC .)
+target_compile_options(packrt_test_support PUBLIC ${packrt_warnings})
+target_link_libraries(packrt_test_support PUBLIC packrt)
+
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+if(PACKRT_HOST)
+  file(GLOB host_tests CONFIGURE_DEPENDS host/test_*.c)
+  list(APPEND tests ${host_tests})
+  target_compile_definitions(packrt_test_support PUBLIC TEST_ROOM=64 _GNU_SOURCE)
+endif()
+
+foreach(source IN LISTS tests)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE packrt_test_support)
+  # A target's name as the command brings in CMAKE_CROSSCOMPILING_EMULATOR.
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+endforeach()
+
+if(PACKRT_HOST)
+  add_library(slot_kernels MODULE host/slot_kernels.c)
+  target_link_libraries(slot_kernels PRIVATE packrt::tvm_headers)
+  add_dependencies(test_library slot_kernels)
+  target_compile_definitions(test_library PRIVATE SLOT_KERNELS="$<TARGET_FILE:slot_kernels>")
+endif()

@@ -1,0 +1,47 @@
+"""The C tests, and what the library promises to firmware."""
+
+import re
+
+import pytest
+
+from support import ROOT, need_tool, run
+
+CSRC = ROOT / "csrc"
+SANITIZERS = "-O0 -fsanitize=address,undefined -fno-sanitize-recover=all"
+BUILDS = {"sanitized": f"-DCMAKE_C_FLAGS={SANITIZERS}", "no-messages": "-DPACKRT_MESSAGES=OFF"}
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_c_tests_pass(cmake_build, name):
+    folder = cmake_build(name, "-DPACKRT_TESTS=ON", "-DCMAKE_BUILD_TYPE=Debug", BUILDS[name])
+    run("ctest", "--test-dir", folder, "--output-on-failure", "--no-tests=error")
+
+
+@pytest.fixture(scope="module")
+def freestanding(tmp_path_factory):
+    """The symbols of the freestanding objects linked together, as (name, nm's letter)."""
+    merged = tmp_path_factory.mktemp("freestanding") / "all.o"
+    sources = [c for part in ("core", "format", "abi", "ops") for c in (CSRC / part).glob("*.c")]
+    flags = ["-std=c11", "-Os", "-ffreestanding", "-fno-pic", "-fno-stack-protector", "-nostdlib"]
+    flags += ["-U_FORTIFY_SOURCE", f"-I{CSRC / 'include'}"]
+    run(need_tool("cc"), *flags, "-r", *sources, "-o", merged)
+    return [line.split()[:2] for line in run(need_tool("nm"), "-P", merged).splitlines()]
+
+
+def test_the_core_imports_only_string_functions(freestanding):
+    # Named one by one, since strdup and strtod would bring in a heap and a locale.
+    allowed = r"mem(cpy|move|set|cmp|chr)|str(n?len|n?cmp|r?chr|str)|__\w+[sdt][if]\d?|__aeabi_\w+"
+    imports = [name for name, kind in freestanding if kind in "Uwv"]
+    assert "memcpy" in imports
+    assert [name for name in imports if not re.fullmatch(allowed, name)] == []
+
+
+def test_the_running_call_is_the_only_writable_data(freestanding):
+    assert [name for name, kind in freestanding if kind in "bBcCdDgGsSV"] == ["running"]
+
+
+@pytest.mark.parametrize(("compiler", "language"), [("cc", "c"), ("c++", "c++")])
+def test_each_public_header_compiles_alone(compiler, language):
+    headers = sorted((CSRC / "include" / "packrt").glob("*.h"))
+    flags = [f"-std={language}11", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
+    run(need_tool(compiler), *flags, f"-I{CSRC / 'include'}", "-x", language, *headers)
