@@ -79,7 +79,7 @@ static void check_kernel(const packrt_convention *convention, void (*address)(vo
   FAILS(run_in(BARRIER), PACKRT_UNSUPPORTED, "barrier");
   FAILS(run_in(NO_CALLBACK), PACKRT_NOT_FOUND, "'absent'");
   OK(run_in(PLAIN));
-  CHECK(output_is(0, 22, 26) && !*packrt_tvm_running_call());
+  CHECK(output_is(0, 22, 26) && !TVMBackendAllocWorkspace(1, 0, 4, 0, 32));
 }
 
 static void six_parameters(void) { check_kernel(&packrt_tvm_convention, (void (*)(void))old_add); }

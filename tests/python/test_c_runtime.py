@@ -37,7 +37,8 @@ def test_the_core_imports_only_string_functions(freestanding):
 
 
 def test_the_running_call_is_the_only_writable_data(freestanding):
-    assert [name for name, kind in freestanding if kind in "bBcCdDgGsSV"] == ["running"]
+    writable = [name for name, kind in freestanding if kind in "bBcCdDgGsSV"]
+    assert len(writable) == 1 and "running" in writable[0], writable
 
 
 @pytest.mark.parametrize(("compiler", "language"), [("cc", "c"), ("c++", "c++")])
