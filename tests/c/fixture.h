@@ -33,9 +33,9 @@ void json_replace(const char *old_text, const char *new_text);
 
 packrt_status read_graph(void);
 packrt_status build_model(const packrt_build_options *options);
-packrt_status start_executor(const packrt_table *functions);
+packrt_status start_executor(const packrt_table *table);
 // All three, for the graph in `json`.
-packrt_status load(const packrt_table *functions);
+packrt_status load(const packrt_table *table);
 
 // Appends a little-endian number or a counted string to `blob`.
 void put(uint64_t value, size_t bytes);
