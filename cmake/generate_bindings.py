@@ -6,6 +6,9 @@ from pathlib import Path
 
 import cffi
 
+# Attributes, variables of an opaque type, and what a host does not define.
+NOT_FOR_PYTHON = r"PACKRT_PRINTF\(.*?\)|extern const .*|.*packrt_tvm_running_call.*"
+
 CALLBACKS = """
 extern "Python" packrt_status pyloader_function(packrt_call *);
 extern "Python" bool pyloader_write(void *, const void *, size_t);
@@ -22,8 +25,7 @@ def declarations(header: Path, seen: set[Path]) -> str:
     included = re.findall(r'#include "packrt/(\w+\.h)"', text)
     before = "".join(declarations(header.parent / name, seen) for name in included)
     body = re.search(r"^PACKRT_BEGIN$(.*)^PACKRT_END$", text, re.MULTILINE | re.DOTALL)
-    # cffi takes neither attributes nor variables of an opaque type.
-    return before + (re.sub(r"PACKRT_PRINTF\(.*?\)|extern const .*", "", body[1]) if body else "")
+    return before + (re.sub(NOT_FOR_PYTHON, "", body[1]) if body else "")
 
 
 def main(include_dir: str, output: str) -> None:

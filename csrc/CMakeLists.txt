@@ -29,7 +29,7 @@ if(PACKRT_HOST)
   target_link_options(packrt PRIVATE LINKER:-Bsymbolic-functions)
   # A kernel call reads a thread-local variable, and descriptors make that cheap in a shared library.
   if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-    set_source_files_properties(abi/running_call.c PROPERTIES COMPILE_OPTIONS -mtls-dialect=gnu2)
+    target_compile_options(packrt PRIVATE -mtls-dialect=gnu2)
   endif()
 endif()
 

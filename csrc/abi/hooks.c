@@ -15,13 +15,13 @@ packrt_status prt_tvm_failure(packrt_call *call, int code) {
 
 void *prt_tvm_alloc(int device_type, int device_id, uint64_t bytes, int code, int bits) {
   (void)device_type, (void)device_id, (void)code, (void)bits;
-  packrt_call *call = *packrt_tvm_running_call();
+  packrt_call *call = *prt_tvm_running();
   return call ? packrt_scratch_alloc(call, prt_size(bytes)) : NULL;
 }
 
 int prt_tvm_free(int device_type, int device_id, void *block) {
   (void)device_type, (void)device_id;
-  packrt_call *call = *packrt_tvm_running_call();
+  packrt_call *call = *prt_tvm_running();
   if (!call) return -1;
   packrt_scratch_free(call, block);
   return 0;
@@ -36,7 +36,7 @@ typedef struct launch {
 static packrt_status run_task(packrt_call *worker, int index, int count, void *closure) {
   const launch *loop = closure;
   prt_task_group group = {loop->pool, count};
-  packrt_call **running = packrt_tvm_running_call();
+  packrt_call **running = prt_tvm_running();
   packrt_call *outer = prt_tvm_enter(running, worker);
   int code = loop->task(index, &group, loop->closure);
   *running = outer;
@@ -44,7 +44,7 @@ static packrt_status run_task(packrt_call *worker, int index, int count, void *c
 }
 
 int prt_tvm_parallel_launch(prt_tvm_task task, void *closure, int count) {
-  packrt_call *call = *packrt_tvm_running_call();
+  packrt_call *call = *prt_tvm_running();
   if (!call) return -1;
   launch loop = {task, closure, call->pool};
   if (packrt_parallel(call, run_task, &loop, count) == PACKRT_OK) return 0;
@@ -56,7 +56,7 @@ int prt_tvm_parallel_barrier(int index, prt_task_group *group) {
   (void)index;
   packrt_pool *pool = group->pool;
   if (group->count == 1 || (pool && pool->barrier(pool))) return 0;
-  packrt_call *call = *packrt_tvm_running_call();
+  packrt_call *call = *prt_tvm_running();
   if (call) {
     (void)PACKRT_FAIL(call->error, PACKRT_UNSUPPORTED,
                       "a barrier needs a thread for each of the kernel's %d tasks",
@@ -82,7 +82,7 @@ static packrt_status set_device(const packrt_call *call, const packrt_value *arg
 }
 
 int prt_tvm_call_back(void *handle, const packrt_value *args, int32_t count, packrt_value *result) {
-  packrt_call *call = *packrt_tvm_running_call();
+  packrt_call *call = *prt_tvm_running();
   if (!call || !handle) return -1;
   const char *name = handle;
   packrt_status status;

@@ -34,6 +34,15 @@ void prt_tvm_ffi_set_error_parts(const char *kind, const char **parts, int32_t c
 int prt_tvm_ffi_call(void *handle, packrt_value *args, int32_t count, packrt_value *result);
 int prt_tvm_ffi_init_once(void **handle, int (*init)(void **result));
 
+static inline packrt_call **prt_tvm_running(void) {
+#ifdef PACKRT_HOSTED
+  extern _Thread_local packrt_call *prt_running_call;
+  return &prt_running_call;
+#else
+  return packrt_tvm_running_call();
+#endif
+}
+
 // Makes `call` the running one, and returns the one to put back.
 static inline packrt_call *prt_tvm_enter(packrt_call **running, packrt_call *call) {
   packrt_call *outer = *running;

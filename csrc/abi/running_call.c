@@ -1,10 +1,11 @@
 // The runtime's one mutable global.
-#include "packrt/tvm.h"
+#include "hooks.h"
 
 #ifdef PACKRT_HOSTED
-static _Thread_local packrt_call *running;
+_Thread_local packrt_call *prt_running_call;
 #else
-static packrt_call *running;
+__attribute__((weak)) packrt_call **packrt_tvm_running_call(void) {
+  static packrt_call *running;
+  return &running;
+}
 #endif
-
-__attribute__((weak)) packrt_call **packrt_tvm_running_call(void) { return &running; }

@@ -52,7 +52,7 @@ static void lower(packrt_value *args, int32_t count, int32_t *codes) {
 
 static packrt_status invoke(packrt_call *call) {
   int32_t result_code = CODE_NULL;
-  packrt_call **running = packrt_tvm_running_call();
+  packrt_call **running = prt_tvm_running();
   packrt_call *outer = prt_tvm_enter(running, call);
   int code =
       ((kernel)call->function->address)(call->args, call->type_codes, call->count, &call->result.as,
@@ -66,7 +66,7 @@ static packrt_status invoke(packrt_call *call) {
 const packrt_convention packrt_tvm_convention = {lower, invoke};
 
 void prt_tvm_set_error(const char *text) {
-  packrt_call *call = *packrt_tvm_running_call();
+  packrt_call *call = *prt_tvm_running();
   // A failure of one of our hooks is the cause, and says more.
   if (!call || call->reported) return;
   (void)PACKRT_FAIL(call->error, PACKRT_CALL_FAILED, "%s", text);

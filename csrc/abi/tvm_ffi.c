@@ -5,7 +5,7 @@
 typedef int (*kernel)(void *context, const packrt_value *args, int32_t count, packrt_value *result);
 
 static packrt_status invoke(packrt_call *call) {
-  packrt_call **running = packrt_tvm_running_call();
+  packrt_call **running = prt_tvm_running();
   packrt_call *outer = prt_tvm_enter(running, call);
   int code = ((kernel)call->function->address)(call->function->context, call->args, call->count,
                                                &call->result);
@@ -16,7 +16,7 @@ static packrt_status invoke(packrt_call *call) {
 const packrt_convention packrt_tvm_ffi_convention = {NULL, invoke};
 
 void prt_tvm_ffi_set_error_parts(const char *kind, const char **parts, int32_t count) {
-  packrt_call *call = *packrt_tvm_running_call();
+  packrt_call *call = *prt_tvm_running();
   if (!call || call->reported) return;
   (void)PACKRT_FAIL(call->error, PACKRT_CALL_FAILED, "%s: ", kind);
   for (int32_t i = 0; i < count; i++) PACKRT_NOTE(call->error, "%s", parts[i]);

@@ -52,19 +52,26 @@ static packrt_status copy_node(packrt_executor *executor, const prt_plan_node *n
   return PACKRT_OK;
 }
 
+static void move_scratch(const packrt_executor *executor, const prt_plan_node *node,
+                         packrt_scratch *scratch) {
+  bool known = node->scratch_bytes != UINT64_MAX;
+  prt_scratch_reset(
+      scratch,
+      known ? executor->arenas[0] + (size_t)prt_le64(node->scratch_offset) : executor->spare,
+      known ? (size_t)prt_le64(node->scratch_bytes) : executor->spare_bytes);
+}
+
 static packrt_status run_nodes(packrt_executor *executor, packrt_call *call) {
   const packrt_model *model = executor->model;
   const prt_plan_node *node = prt_node_at(model, 0);
   const uint32_t count = model->counts[PACKRT_NODES];
+  packrt_scratch *scratch = call->scratch;
   const bool built = executor->calls_built;
   for (uint32_t index = 0; index < count; index++, node++) {
     packrt_status status = PACKRT_OK;
-    if (node->scratch_bytes == UINT64_MAX) {
-      prt_scratch_reset(call->scratch, executor->spare, executor->spare_bytes);
-    } else {
-      prt_scratch_reset(call->scratch, executor->arenas[0] + (size_t)prt_le64(node->scratch_offset),
-                        (size_t)prt_le64(node->scratch_bytes));
-    }
+    bool same_region = index && node->scratch_bytes == node[-1].scratch_bytes &&
+                       node->scratch_offset == node[-1].scratch_offset;
+    if (!same_region || scratch->peak) move_scratch(executor, node, scratch);
     uint32_t function = prt_le32(node->function);
     if (function < PRT_COPY) {
       call->function = executor->functions[function];
@@ -82,7 +89,7 @@ static packrt_status run_nodes(packrt_executor *executor, packrt_call *call) {
       status = copy_node(executor, node);
     }
     if (executor->hook && status == PACKRT_OK) {
-      status = executor->hook(executor->hook_context, executor, index, call->scratch->peak);
+      status = executor->hook(executor->hook_context, executor, index, scratch->peak);
     }
     if (status != PACKRT_OK) return prt_blame_node(model, index, status, call->error);
   }

@@ -42,7 +42,7 @@ void packrt_push_value(packrt_stack *stack, const packrt_value *value) {
     pushed.as.handle = reserve(stack, descriptor_bytes);
     if (pushed.as.handle) memcpy(pushed.as.handle, value->as.handle, descriptor_bytes);
   }
-  if (++stack->used <= stack->capacity) stack->slots[stack->count] = pushed;
+  if (++stack->used <= stack->capacity && stack->slots) stack->slots[stack->count] = pushed;
   stack->count++;
 }
 

@@ -29,6 +29,16 @@ packrt_status packrt_graph_open(packrt_graph *graph, const void *json, size_t si
   return status;
 }
 
+void prt_graph_guess(packrt_graph *graph, const void *json, size_t size) {
+  *graph = (packrt_graph){.json = size <= MAX_JSON_BYTES / 4 ? json : NULL, .json_bytes = size};
+  uint32_t nodes = graph->json ? (uint32_t)size / 128 + 16 : 0;
+  for (int count = 0; count < PRT_COUNTS; count++) graph->counts[count] = nodes;
+  graph->counts[PRT_COUNT_REFS] = graph->counts[PRT_COUNT_DIMS] = 4 * nodes;
+  graph->counts[PRT_COUNT_STRINGS] = 64 * nodes;
+  graph->counts[PRT_COUNT_FLATTENED] = 0;
+  graph->counts[PRT_COUNT_WIDEST] = graph->counts[PRT_COUNT_HEADS] = 64;
+}
+
 // Returns how much of the block is to start zeroed in `*zeroed`.
 static size_t lay_out(const uint32_t *counts, prt_graph *parsed, uint8_t *base, size_t *zeroed) {
   uint32_t entries = counts[PRT_COUNT_ENTRIES] + counts[PRT_COUNT_FLATTENED];
@@ -41,8 +51,8 @@ static size_t lay_out(const uint32_t *counts, prt_graph *parsed, uint8_t *base, 
   parsed->entries = prt_carve(&carver, entries, sizeof(prt_entry));
   parsed->argument_slots = prt_carve(&carver, slots, sizeof(uint32_t));
   parsed->function_slots = prt_carve(&carver, slots, sizeof(uint32_t));
-  parsed->strings = prt_carve(&carver, counts[PRT_COUNT_STRINGS], 1);
   *zeroed = carver.used;
+  parsed->strings = prt_carve(&carver, counts[PRT_COUNT_STRINGS], 1);
   parsed->nodes = prt_carve(&carver, counts[PRT_COUNT_NODES], sizeof(prt_node));
   parsed->refs = prt_carve(&carver, counts[PRT_COUNT_REFS], sizeof(prt_ref));
   parsed->heads = prt_carve(&carver, counts[PRT_COUNT_HEADS], sizeof(prt_ref));
@@ -74,6 +84,7 @@ packrt_status packrt_graph_read(packrt_graph *graph, void *memory, size_t size,
   size_t zeroed;
   lay_out(graph->counts, parsed, base, &zeroed);
   memset(parsed + 1, 0, zeroed - sizeof *parsed);
+  parsed->strings[0] = '\0';
   PACKRT_TRY(prt_graph_parse(graph, parsed, error));
   PACKRT_TRY(prt_graph_link(graph, parsed, error));
   graph->parsed = parsed;

@@ -99,6 +99,10 @@ typedef struct prt_graph {
 // One pass over the JSON. Without `parsed` it only counts; with it, it fills the arrays.
 packrt_status prt_graph_parse(packrt_graph *graph, prt_graph *parsed, packrt_error *error);
 
+// Opens a graph with counts that are guessed from its size, which saves a pass. If reading it then
+// fails, for whatever reason, it must be opened and read properly.
+void prt_graph_guess(packrt_graph *graph, const void *json, size_t size);
+
 // Checks and resolves every reference, and finds the views, functions and devices.
 packrt_status prt_graph_link(const packrt_graph *graph, prt_graph *parsed, packrt_error *error);
 

@@ -6,12 +6,21 @@
 typedef struct parser {
   prt_json json;
   prt_graph *out;            // NULL when counting
-  const uint32_t *capacity;  // the first pass's counts
+  const uint32_t *capacity;  // the first pass's counts, or a guess
   uint32_t counts[PRT_COUNTS];
 } parser;
 
-// The per-entry lists, in the order of their keys.
+// Each enum follows the order of its keys.
+enum { NODES, ARG_NODES, HEADS, ATTRS, ROW_PTR };
+static const prt_json_name graph_keys[] = {"nodes", "arg_nodes", "heads", "attrs", "node_row_ptr"};
+enum { OP, NAME, INPUTS, NODE_ATTRS, OLD_NODE_ATTRS };
+static const prt_json_name node_keys[] = {"op", "name", "inputs", "attrs", "attr"};
+enum { FUNC_NAME, COMPILER, NUM_INPUTS, NUM_OUTPUTS, FLATTEN_DATA };
+static const prt_json_name attr_keys[] = {"func_name", "Compiler", "num_inputs", "num_outputs",
+                                          "flatten_data"};
 enum { SHAPE, DLTYPE, STORAGE_ID, DEVICE_INDEX, STORAGE_SCOPE, ENTRY_LISTS };
+static const prt_json_name list_keys[] = {"shape", "dltype", "storage_id", "device_index",
+                                          "storage_scope"};
 
 // Counts `more` items. True if they are to be stored.
 static bool add(parser *p, int count, uint32_t more) {
@@ -64,21 +73,20 @@ static uint32_t read_refs(parser *p, int count) {
 static void read_node_attrs(parser *p, prt_node *node, uint32_t *declared_inputs) {
   uint32_t seen = 0;
   PRT_JSON_EACH (&p->json, '{') {
-    switch (prt_json_key(&p->json, "func_name\0Compiler\0num_inputs\0num_outputs\0flatten_data\0",
-                         &seen)) {
-      case 0:
+    switch (PRT_JSON_KEY(&p->json, attr_keys, &seen)) {
+      case FUNC_NAME:
         node->function = keep_string(p);
         break;
-      case 1:
+      case COMPILER:
         node->compiler = keep_string(p);
         break;
-      case 2:
+      case NUM_INPUTS:
         *declared_inputs = read_index(p);
         break;
-      case 3:
+      case NUM_OUTPUTS:
         node->output_count = read_index(p);
         break;
-      case 4:
+      case FLATTEN_DATA:
         node->flatten = read_index(p) != 0;
         break;
       default:
@@ -124,28 +132,29 @@ static void read_node(parser *p) {
   uint32_t declared_inputs = PRT_NONE;
   uint32_t seen = 0;
   PRT_JSON_EACH (&p->json, '{') {
-    switch (prt_json_key(&p->json, "op\0name\0inputs\0attrs\0attr\0", &seen)) {
-      case 0:
+    switch (PRT_JSON_KEY(&p->json, node_keys, &seen)) {
+      case OP:
         node.is_call = read_op(p);
         break;
-      case 1:
+      case NAME:
         node.name = keep_string(p);
         break;
-      case 2:
+      case INPUTS:
         node.input_count = read_refs(p, PRT_COUNT_REFS);
         break;
-      case 3:
-      case 4:
+      case NODE_ATTRS:
+      case OLD_NODE_ATTRS:
         read_node_attrs(p, &node, &declared_inputs);
         break;
       default:
         prt_json_skip(&p->json);
     }
   }
-  check_node(p, &node, seen & 1, declared_inputs);
+  check_node(p, &node, seen >> OP & 1, declared_inputs);
   if (node.is_call) {
     uint32_t width = node.input_count + node.output_count;
-    if (width > p->counts[PRT_COUNT_WIDEST]) p->counts[PRT_COUNT_WIDEST] = width;
+    if (width > p->counts[PRT_COUNT_WIDEST])
+      add(p, PRT_COUNT_WIDEST, width - p->counts[PRT_COUNT_WIDEST]);
     if (node.flatten) add(p, PRT_COUNT_FLATTENED, width);
     add(p, PRT_COUNT_REFS, node.output_count);
     add(p, PRT_COUNT_CALLS, 1);
@@ -188,7 +197,7 @@ static void read_entry_value(parser *p, int list, prt_entry *entry) {
 static void read_entry_lists(parser *p, uint32_t *lengths, uint32_t *seen) {
   prt_json *json = &p->json;
   PRT_JSON_EACH (json, '{') {
-    int list = prt_json_key(json, "shape\0dltype\0storage_id\0device_index\0storage_scope\0", seen);
+    int list = PRT_JSON_KEY(json, list_keys, seen);
     if (list < 0) {
       prt_json_skip(json);
       continue;
@@ -235,8 +244,6 @@ static packrt_status check_length(const char *key, uint32_t length, uint32_t wan
 }
 
 packrt_status prt_graph_parse(packrt_graph *graph, prt_graph *parsed, packrt_error *error) {
-  enum { NODES, ARG_NODES, HEADS, ATTRS, ROW_PTR };
-  static const char keys[] = "nodes\0arg_nodes\0heads\0attrs\0node_row_ptr\0";
   // Offset 0 of the strings is the empty one.
   parser p = {.out = parsed, .capacity = graph->counts, .counts[PRT_COUNT_STRINGS] = 1};
   uint32_t lengths[ENTRY_LISTS] = {0};
@@ -246,7 +253,7 @@ packrt_status prt_graph_parse(packrt_graph *graph, prt_graph *parsed, packrt_err
   uint32_t given_lists = 0;
   prt_json_start(&p.json, graph->json, graph->json_bytes, error);
   PRT_JSON_EACH (&p.json, '{') {
-    switch (prt_json_key(&p.json, keys, &seen)) {
+    switch (PRT_JSON_KEY(&p.json, graph_keys, &seen)) {
       case NODES:
         for (bool item = prt_json_open(&p.json, '['); item; item = prt_json_next(&p.json, '['))
           read_node(&p);
@@ -270,16 +277,14 @@ packrt_status prt_graph_parse(packrt_graph *graph, prt_graph *parsed, packrt_err
   prt_json_finish(&p.json);
   PACKRT_TRY(p.json.status);
 
-  const char *key = keys;
-  for (int i = NODES; i <= ATTRS; i++, key += strlen(key) + 1) {
+  for (int i = NODES; i <= ATTRS; i++) {
     if (seen >> i & 1) continue;
     return PACKRT_FAIL(error, PACKRT_WRONG_FILE,
-                       "this JSON is not a graph compiled by TVM: it has no '%s'", key);
+                       "this JSON is not a graph compiled by TVM: it has no '%s'", graph_keys[i]);
   }
-  key = "shape\0dltype\0storage_id\0device_index";
-  for (int list = SHAPE; list <= DEVICE_INDEX; list++, key += strlen(key) + 1) {
+  for (int list = SHAPE; list <= DEVICE_INDEX; list++) {
     if (!((required_lists | given_lists) >> list & 1)) continue;
-    PACKRT_TRY(check_length(key, lengths[list], p.counts[PRT_COUNT_ENTRIES], error));
+    PACKRT_TRY(check_length(list_keys[list], lengths[list], p.counts[PRT_COUNT_ENTRIES], error));
   }
   if (seen >> ROW_PTR & 1) {
     PACKRT_TRY(check_length("node_row_ptr", row_ptr_length, p.counts[PRT_COUNT_NODES] + 1, error));

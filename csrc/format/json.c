@@ -3,7 +3,11 @@
 #include "../core/bytes.h"
 #include "../core/error.h"
 
-enum { MAX_NESTING = 64, KEY_BYTES = 16 };
+enum { MAX_NESTING = 64 };
+
+// 64-bit machines read eight bytes at a time where they can.
+#define WIDE_STEPS (SIZE_MAX > UINT32_MAX)
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 static void append_position(const prt_json *json) {
   size_t line = 1;
@@ -40,27 +44,24 @@ void prt_json_start(prt_json *json, const uint8_t *text, size_t size, packrt_err
   if (size >= 3 && text[0] == 0xEF && text[1] == 0xBB && text[2] == 0xBF) json->at += 3;
 }
 
-uint8_t prt_json_peek(prt_json *json) {
+static inline uint8_t peek(prt_json *json) {
   const uint8_t *at = json->at;
   while (at < json->end && *at <= ' ') {
     if (*at != ' ' && *at != '\n' && *at != '\r' && *at != '\t') break;
     at++;
-#if SIZE_MAX > UINT32_MAX
-    // Most of TVM's JSON is indentation: step over up to seven spaces at once.
-    if (json->end - at >= 8) {
-      uint64_t others = (prt_load64(at) ^ UINT64_C(0x2020202020202020)) | UINT64_C(1) << 63;
-      at += __builtin_ctzll(others) / 8;
-    }
-#endif
+    // Most of TVM's JSON is indentation by two. Fixed steps let the CPU run ahead of the loads.
+    while (WIDE_STEPS && json->end - at >= 2 && memcmp(at, "  ", 2) == 0) at += 2;
   }
   json->at = at;
   return at < json->end ? *at : 0;
 }
 
-static bool accept(prt_json *json, uint8_t byte) {
-  bool found = prt_json_peek(json) == byte;
-  json->at += found;
-  return found;
+uint8_t prt_json_peek(prt_json *json) { return peek(json); }
+
+static inline bool accept(prt_json *json, uint8_t byte) {
+  if (peek(json) != byte) return false;
+  json->at++;
+  return true;
 }
 
 static void expect(prt_json *json, uint8_t byte) {
@@ -130,16 +131,41 @@ static uint32_t read_escape(prt_json *json) {
   return point;
 }
 
+// Copies up to the next quote, backslash or control character, and returns the new length.
+static size_t copy_plain(prt_json *json, char *out, size_t capacity, size_t length) {
+  const uint8_t *at = json->at;
+  const uint8_t *end = json->end;
+#if WIDE_STEPS
+  while (end - at >= 8 && (length + 8 <= capacity || length >= capacity)) {
+    uint64_t word = prt_load64(at);
+    uint64_t special = ((word ^ EACH_BYTE('"')) - EACH_BYTE(1)) |
+                       ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1)) | (word - EACH_BYTE(' '));
+    special &= ~word & EACH_BYTE(0x80);
+    size_t plain = special ? (size_t)__builtin_ctzll(special) / 8 : 8;
+    if (length < capacity) {
+      uint64_t kept = prt_le64(special ? word & ((UINT64_C(1) << 8 * plain) - 1) : word);
+      memcpy(out + length, &kept, sizeof kept);
+    }
+    if (special) {
+      json->at = at + plain;
+      return length + plain;
+    }
+    at += 8;
+    length += 8;
+  }
+#endif
+  for (; at < end && *at != '"' && *at != '\\' && *at >= ' '; at++, length++) {
+    if (length < capacity) out[length] = (char)*at;
+  }
+  json->at = at;
+  return length;
+}
+
 size_t prt_json_string(prt_json *json, char *out, size_t capacity) {
   size_t length = 0;
   expect(json, '"');
   for (;;) {
-    const uint8_t *at = json->at;
-    const uint8_t *end = json->end;
-    for (; at < end && *at != '"' && *at != '\\' && *at >= ' '; at++, length++) {
-      if (length < capacity) out[length] = (char)*at;
-    }
-    json->at = at;
+    length = copy_plain(json, out, capacity, length);
     uint8_t byte = current(json);
     if (byte < ' ') {
       prt_json_fail(json, PACKRT_MALFORMED, "a string is not closed", NULL);
@@ -159,21 +185,13 @@ size_t prt_json_string(prt_json *json, char *out, size_t capacity) {
   return length;
 }
 
-int prt_json_key(prt_json *json, const char *known, uint32_t *seen) {
-  char key[KEY_BYTES];
+int prt_json_key(prt_json *json, const prt_json_name *known, int count, uint32_t *seen) {
+  // Twice as long as any known key, so that cutting and terminating it leave the first half alone.
+  char key[2 * sizeof *known] = {0};
   prt_json_string(json, key, sizeof key);
-  int index = 0;
-  for (; *known; index++) {
-    const char *at = key;
-    while (*at && *at == *known) {
-      at++;
-      known++;
-    }
-    if (*at == *known) break;
-    while (*known++) continue;
-    if (!*known) index = -2;
-  }
-  if (index >= 0 && seen) {
+  int index = count - 1;
+  while (index >= 0 && memcmp(key, known[index], sizeof *known) != 0) index--;
+  if (index >= 0) {
     if (*seen >> index & 1) prt_json_fail(json, PACKRT_MALFORMED, "repeated key", key);
     *seen |= 1U << index;
   }
@@ -186,8 +204,9 @@ static bool is_digit(uint8_t byte) { return byte >= '0' && byte <= '9'; }
 int64_t prt_json_integer(prt_json *json, int32_t least, int64_t most) {
   bool quoted = accept(json, '"');
   const uint8_t *start = json->at;
+  const uint8_t *digits = start;
   bool negative = current(json) == '-';
-  const uint8_t *digits = start + negative;
+  if (__builtin_expect(negative, 0)) digits = ++json->at;
   const uint8_t *at = digits;
   int64_t value = 0;
   for (; at < json->end && is_digit(*at) && at - digits < 18; at++)

@@ -27,9 +27,12 @@ uint8_t prt_json_peek(prt_json *json);
 bool prt_json_open(prt_json *json, uint8_t opener);
 bool prt_json_next(prt_json *json, uint8_t opener);
 
-// Reads a member's key and colon. Returns its position among `known` (names that each end in a
-// NUL), or -1. `seen` has a bit for each, so that a repeated key is a fault.
-int prt_json_key(prt_json *json, const char *known, uint32_t *seen);
+typedef char prt_json_name[16];
+
+// Reads a member's key and colon. Returns its position in the array `known`, or -1. `seen` has a
+// bit for each, so that a repeated key is a fault.
+#define PRT_JSON_KEY(json, known, seen) prt_json_key(json, known, PACKRT_COUNT(known), seen)
+int prt_json_key(prt_json *json, const prt_json_name *known, int count, uint32_t *seen);
 
 // Decodes a string into `out`, cut to `capacity` and terminated. Returns its whole length.
 size_t prt_json_string(prt_json *json, char *out, size_t capacity);

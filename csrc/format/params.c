@@ -37,7 +37,7 @@ static packrt_status fetch(const packrt_params *params, size_t at, void *buffer,
 
 static packrt_status fetch_size(const packrt_params *params, size_t at, size_t *size,
                                 const char *what, packrt_error *error) {
-  uint64_t stored;
+  uint64_t stored = 0;
   PACKRT_TRY(fetch(params, at, &stored, sizeof stored, what, error));
   *size = prt_size(prt_le64(stored));
   return PACKRT_OK;
@@ -82,13 +82,14 @@ packrt_status prt_check_param(const packrt_param *param, size_t at, packrt_error
 
 static packrt_status read_tensor(packrt_params *params, packrt_param *param, packrt_error *error) {
   param->name = NULL;
+  param->bytes = 0;
   param->name_offset = params->name_at + 8;
   PACKRT_TRY(fetch_size(params, params->name_at, &param->name_bytes, WHAT("a name"), error));
   PACKRT_TRY(fetch(params, param->name_offset, NULL, param->name_bytes, WHAT("a name"), error));
   if (params->data) param->name = (const char *)params->data + param->name_offset;
 
   size_t at = params->tensor_at;
-  prt_tensor_header header;
+  prt_tensor_header header = {0};
   PACKRT_TRY(fetch(params, at, &header, sizeof header, WHAT("the header"), error));
   if (prt_le64(header.magic) != PRT_TENSOR_MAGIC) {
     return at_offset(error,
@@ -159,7 +160,7 @@ packrt_status prt_params_scan(packrt_params *params, size_t at, bool counted_aga
 
 static packrt_status open_blob(packrt_params *params, packrt_error *error) {
   const uint64_t magic = prt_le64(PRT_PARAMS_MAGIC);
-  uint64_t header[2];
+  uint64_t header[2] = {0};
   size_t present = params->size < sizeof magic ? params->size : sizeof magic;
   PACKRT_TRY(fetch(params, 0, header, present, WHAT("the header"), error));
   if (memcmp(header, &magic, present) != 0) {

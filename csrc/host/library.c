@@ -158,9 +158,7 @@ static void fill_slots(packrt_library *library, const prt_elf *elf, uintptr_t ba
     if (starts_with(name, ffi_prefix) && strcmp(name, "__tvm_ffi_library_ctx") != 0)
       library->has_prefixed_names = true;
     uintptr_t hook = symbol.section && starts_with(name, "__") ? hook_address(name + 2) : 0;
-    if (hook)
-      memcpy((void *)(base + (uintptr_t)symbol.value), &hook,
-             sizeof hook);  // NOLINT(performance-no-int-to-ptr)
+    if (hook) memcpy((void *)(base + (uintptr_t)symbol.value), &hook, sizeof hook);
   }
 }
 
@@ -249,7 +247,7 @@ bool packrt_library_find(const packrt_library *library, const char *name,
   *function =
       (packrt_function){.name = name,
                         .convention = is_ffi ? &packrt_tvm_ffi_convention : &packrt_tvm_convention,
-                        .address = (void (*)(void))address};  // NOLINT(performance-no-int-to-ptr)
+                        .address = (void (*)(void))address};
   return true;
 }
 

@@ -77,7 +77,7 @@ static packrt_status create(packrt_call *call) {
   made->next = runtime->instances;
   runtime->instances = made;
   call->result.type = PACKRT_TYPE_HANDLE;
-  call->result.as.handle = (void *)made->serial;  // NOLINT(performance-no-int-to-ptr)
+  call->result.as.handle = (void *)made->serial;
   return PACKRT_OK;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "../core/error.h"
+#include "../format/graph.h"
 #include "library.h"
 #include "packrt/tvm.h"
 
@@ -108,6 +109,13 @@ static void stop(packrt_session *session) {
   memset(&session->executor, 0, sizeof session->executor);
 }
 
+static packrt_status read_graph(packrt_graph *graph, void **work, packrt_error *error) {
+  size_t bytes = packrt_graph_bytes(graph);
+  free(*work);
+  *work = malloc(bytes);
+  return packrt_graph_read(graph, *work, bytes, error);
+}
+
 packrt_status prt_session_start(packrt_session *session, packrt_error *error) {
   stop(session);
   if (!session->json.data) {
@@ -115,16 +123,18 @@ packrt_status prt_session_start(packrt_session *session, packrt_error *error) {
                        "no graph was given, and no library that holds one");
   }
   packrt_graph graph;
-  PACKRT_TRY(packrt_graph_open(&graph, session->json.data, session->json.size, error));
-  size_t bytes = packrt_graph_bytes(&graph);
-  void *work = prt_allocate(bytes, error);
-  if (!work) return PACKRT_NO_MEMORY;
-  packrt_status status = packrt_graph_read(&graph, work, bytes, error);
+  void *work = NULL;
+  prt_graph_guess(&graph, session->json.data, session->json.size);
+  packrt_status status = read_graph(&graph, &work, NULL);
+  if (status != PACKRT_OK) {
+    status = packrt_graph_open(&graph, session->json.data, session->json.size, error);
+    if (status == PACKRT_OK) status = read_graph(&graph, &work, error);
+  }
   if (status == PACKRT_OK) status = build_model(session, &graph, error);
   free(work);
   PACKRT_TRY(status);
 
-  bytes = packrt_executor_bytes(&session->model, &session->options);
+  size_t bytes = packrt_executor_bytes(&session->model, &session->options);
   session->arena = prt_allocate(bytes, error);
   if (!session->arena) return PACKRT_NO_MEMORY;
   return packrt_executor_init(&session->executor, &session->model, &session->options,

@@ -15,8 +15,9 @@ extern const packrt_convention packrt_tvm_convention;
 // Four parameters, with tagged values: TVM from 0.21.
 extern const packrt_convention packrt_tvm_ffi_convention;
 
-// TVM's hooks take no context, so they find the running call here. The variable is thread-local on
-// a host and static elsewhere. A port that runs models in several tasks defines its own function.
+// TVM's hooks take no context, so they find the running call in a variable: a thread-local one on a
+// host, and elsewhere the static one that this function points to. A port that runs TVM's kernels
+// in several tasks defines the function itself, with a variable for each.
 packrt_call **packrt_tvm_running_call(void);
 
 // tvm.contrib.sort.sort, .argsort, .topk and .argsort_nms, followed by `next`.
