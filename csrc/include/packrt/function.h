@@ -61,7 +61,7 @@ typedef struct packrt_function {
   void (*address)(void);
 } packrt_function;
 
-// Tables are searched along `next`; the first that has a name wins.
+// Tables are searched along `next`; the first that has a name wins. Within one, names differ.
 typedef struct packrt_table {
   const packrt_function *functions;
   size_t count;

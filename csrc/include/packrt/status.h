@@ -21,7 +21,7 @@ typedef enum packrt_status {
   PACKRT_SYSTEM_ERROR = 11,  // the operating system, a sink or a source refused
 } packrt_status;
 
-// Written only on failure. Every function also accepts NULL in its place.
+// Meaningful only after a failure. Every function also accepts NULL in its place.
 //
 //   char text[256];
 //   packrt_error error = packrt_error_init(text, sizeof text);

@@ -18,6 +18,7 @@ extern const packrt_convention packrt_tvm_ffi_convention;
 // TVM's hooks take no context, so they find the running call in a variable: a thread-local one on a
 // host, and elsewhere the static one that this function points to. A port that runs TVM's kernels
 // in several tasks defines the function itself, with a variable for each.
+// A build with the host layer does not have it.
 packrt_call **packrt_tvm_running_call(void);
 
 // tvm.contrib.sort.sort, .argsort, .topk and .argsort_nms, followed by `next`.
