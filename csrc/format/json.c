@@ -211,9 +211,18 @@ int64_t prt_json_integer(prt_json *json, int32_t least, int64_t most) {
   int64_t value = 0;
   for (; at < json->end && is_digit(*at) && at - digits < 18; at++)
     value = value * 10 + (*at - '0');
-  if (negative) value = -value;
   json->at = at;
-  if (at == digits || current(json) == '.' || (current(json) | 0x20) == 'e') {
+  size_t count = (size_t)(at - digits);
+  // In a string, JSON allows any digit to be escaped.
+  while (quoted && count < 18 && (current(json) == '\\' || is_digit(current(json)))) {
+    uint8_t byte = *json->at++;
+    uint32_t digit = (byte == '\\' ? read_escape(json) : byte) - (uint32_t)'0';
+    count = digit <= 9 && json->status == PACKRT_OK ? count + 1 : 0;
+    if (!count) break;
+    value = value * 10 + digit;
+  }
+  if (negative) value = -value;
+  if (!count || current(json) == '.' || (current(json) | 0x20) == 'e') {
     prt_json_fail(json, PACKRT_MALFORMED, "expected an integer", NULL);
   } else if (value < least || value > most || is_digit(current(json))) {
     json->at = start;
