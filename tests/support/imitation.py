@@ -7,6 +7,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from compat.params_format import Record, string, u64, write, write_names, write_tensors
+
 from support import ROOT, need_tool, run
 
 
@@ -36,39 +38,27 @@ def for_risc_v(path):
     return path
 
 
-def _u64(*values):
-    return struct.pack(f"<{len(values)}Q", *values)
-
-
-def _string(data):
-    return _u64(len(data)) + data
-
-
-def _names(weights):
-    return _u64(len(weights)) + b"".join(_string(name.encode()) for name in weights)
-
-
-def _tensors(weights):
+def _records(weights):
     """Of float32 weights."""
-    data = b""
-    for array in weights.values():
-        data += struct.pack("<QQiiiBBH", 0xDD5E40F096B4A13F, 0, 1, 0, array.ndim, 2, 32, 1)
-        data += _u64(*array.shape) + _string(array.astype("<f4").tobytes())
-    return data
+    return [
+        Record(name.encode(), (2, 32, 1), array.shape, array.astype("<f4").tobytes())
+        for name, array in weights.items()
+    ]
 
 
 def params_blob(weights):
-    return _u64(0xF7E58D4F05049CB7, 0) + _names(weights) + _u64(len(weights)) + _tensors(weights)
+    return write(_records(weights))
 
 
 def module_blob(graph_json, weights, key="GraphExecutorFactory", imported=None):
     """A `__tvm_dev_mblob`. `imported` is the key of one more module."""
-    factory = _string(graph_json) + _u64(len(weights)) + _names(weights) + _tensors(weights)
-    modules = [_string(key.encode()) + factory + _string(b"default"), _string(b"_lib")]
+    records = _records(weights)
+    factory = string(graph_json) + u64(len(weights)) + write_names(records) + write_tensors(records)
+    modules = [string(key.encode()) + factory + string(b"default"), string(b"_lib")]
     if imported:
-        modules.append(_string(imported.encode()) + _string(b"device code"))
-    modules.append(_string(b"_import_tree") + _u64(3, 0, 1, 1) + _u64(1, 1))
-    return _string(_u64(len(modules)) + b"".join(modules))
+        modules.append(string(imported.encode()) + string(b"device code"))
+    modules.append(string(b"_import_tree") + u64(3, 0, 1, 1) + u64(1, 1))
+    return string(u64(len(modules)) + b"".join(modules))
 
 
 def write_tar(path, files, mode="w"):

@@ -1,0 +1,1 @@
+"""Compares the runtime with independent implementations of its formats, and with TVM."""
