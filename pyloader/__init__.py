@@ -8,6 +8,7 @@ from pyloader._model import Model
 from pyloader.formats.package import Package
 from pyloader.formats.params import Params
 from pyloader.formats.weights import load_params, save_params
+from pyloader.frontends.relax import from_relax
 from pyloader.runtime.functions import (
     Function,
     Handle,
@@ -33,6 +34,7 @@ __all__ = [
     "Params",
     "TensorSpec",
     "UnsupportedError",
+    "from_relax",
     "get_function",
     "load",
     "load_params",

@@ -127,6 +127,15 @@ def build_library(kernels: Sequence[KernelFile]) -> bytes:
     return built
 
 
+def cross_link(kernels: Sequence[KernelFile]) -> bytes:
+    compiler = shlex.split(os.environ.get("CC", ""))
+    if not (found := compiler and shutil.which(compiler[0])):
+        raise UnsupportedError(
+            "a library for another CPU needs its compiler: set CC, or ask for an object"
+        )
+    return _compile([os.path.abspath(found), *compiler[1:]], kernels)
+
+
 def load_kernels(kernels: Sequence[KernelFile]) -> list[Library]:
     images = [kernel.data for kernel in kernels if kernel.kind == "library"]
     if unbuilt := [kernel for kernel in kernels if kernel.kind != "library"]:

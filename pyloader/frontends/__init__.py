@@ -1,0 +1,1 @@
+"""Importers: each turns another tool's model into a Package."""

@@ -1,0 +1,80 @@
+"""ONNX models, imported by TVM and compiled through from_relax."""
+
+import json
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pyloader._errors import FormatError, InputError, UnsupportedError, listing, quoted
+from pyloader._files import PathLike
+from pyloader.formats.kernels import KernelKind
+from pyloader.formats.package import Package
+from pyloader.frontends.relax import failing_as, from_relax, need_extra
+
+
+def _input_shapes(graph: Any, given: Mapping[str, Sequence[int]]) -> dict[str, list[int]]:
+    weights = {initializer.name for initializer in graph.initializer}
+    inputs = {item.name: item.type.tensor_type for item in graph.input if item.name not in weights}
+    if unknown := [name for name in given if name not in inputs]:
+        raise InputError(f"the model has no input {listing(unknown)}; it has {listing(inputs)}")
+    shapes = {}
+    for name, tensor in inputs.items():
+        sizes = [
+            size.dim_value if size.HasField("dim_value") and size.dim_value >= 0 else None
+            for size in tensor.shape.dim
+        ]
+        declared = [
+            size.dim_param or "?" if n is None else n
+            for size, n in zip(tensor.shape.dim, sizes, strict=True)
+        ]
+        if name not in given and (None in sizes or not tensor.HasField("shape")):
+            raise UnsupportedError(
+                f"the input {quoted(name)} has the dynamic shape {declared or '?'}; "
+                "fix it with --shape NAME=SIZE,SIZE,..."
+            )
+        shape = shapes[name] = list(given.get(name, declared))
+        if tensor.HasField("shape") and (
+            len(shape) != len(sizes)
+            or any(fixed not in (None, size) for fixed, size in zip(sizes, shape, strict=True))
+        ):
+            raise InputError(f"the input {quoted(name)} has the shape {declared}, not {shape}")
+    return shapes
+
+
+def _with_output_names(package: Package, names: Sequence[str]) -> Package:
+    document = json.loads(package.graph_json)
+    if len(document["heads"]) != len(names):
+        return package  # A sequence has become several outputs.
+    document["packrt"] = {"outputs": [{"name": name} for name in names]}
+    return replace(package, graph_json=json.dumps(document).encode())
+
+
+def from_onnx(
+    path: PathLike, shapes: Mapping[str, Sequence[int]], target: Any, output: KernelKind | None
+) -> Package:
+    need_extra("tvm", "converting an ONNX model")
+    onnx = need_extra("onnx", "converting an ONNX model")
+    importer = need_extra("tvm.relax.frontend.onnx", "converting an ONNX model")
+    with failing_as(FormatError, "the ONNX model cannot be read"):
+        model = onnx.load(os.fspath(path), format="protobuf")
+    if not model.graph.output:
+        raise FormatError("the ONNX model has no outputs, so it may be cut short")
+    fixed = _input_shapes(model.graph, shapes)
+
+    def compiled(named_weights: bool) -> Package:
+        with failing_as(UnsupportedError, "TVM cannot import the model"), warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            mod = importer.from_onnx(
+                model, fixed, keep_params_in_input=named_weights, sanitize_input_names=False
+            )
+        return from_relax(mod, None, target, output=output)
+
+    try:
+        package = compiled(named_weights=True)
+    except UnsupportedError:
+        # Some of TVM's converters find a static shape only if the initializers are constants.
+        package = compiled(named_weights=False)
+        warnings.warn("TVM imports this model only without its weights' names", stacklevel=2)
+    return _with_output_names(package, [item.name for item in model.graph.output])

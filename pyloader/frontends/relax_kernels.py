@@ -1,0 +1,100 @@
+"""Compiling a lowered module's kernels to a library, an object or C source. Imports TVM."""
+
+import json
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+import tvm
+import tvm_ffi
+
+from pyloader._errors import InputError, UnsupportedError, listing, quoted
+from pyloader.formats.kernels import (
+    KernelFile,
+    KernelKind,
+    build_library,
+    cross_link,
+    kernel_files,
+)
+from pyloader.runtime.library import inspect_library
+
+# C's library has these for float and double only, and TVM's `c` target does not widen for them.
+_C_MATH = frozenset(
+    f"tirx.{name}"
+    for name in (
+        *("exp", "exp2", "exp10", "erf", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "pow"),
+        *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "hypot", "sigmoid"),
+        *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "copysign", "fmod", "fabs"),
+        *("floor", "ceil", "round", "nearbyint", "trunc"),
+    )
+)
+
+
+def checked_target(given: Any, output: KernelKind | None) -> Any:
+    if output is not None and output not in get_args(KernelKind):
+        raise InputError(f"output must be one of {listing(get_args(KernelKind))}, not {output!r}")
+    if isinstance(given, str) and given.lstrip().startswith("{"):
+        given = json.loads(given)
+    target = tvm.target.Target(given)
+    kind = target.kind.name
+    if kind not in ("llvm", "c"):
+        raise UnsupportedError(
+            f"the target {quoted(kind)} needs TVM's own device runtime; use 'llvm' or 'c'"
+        )
+    if (kind, output) in (("llvm", "source"), ("c", "object")):
+        other = "c" if kind == "llvm" else "llvm"
+        raise InputError(f"the output {quoted(output)} needs the target {quoted(other)}")
+    return target
+
+
+def _widen_half_math(call: Any) -> Any:
+    if getattr(call.op, "name", "") not in _C_MATH or str(call.ty) != "float16":
+        return call
+    arguments = [argument.astype("float32") for argument in call.args]
+    return tvm.tirx.call_intrin("float32", call.op.name, *arguments).astype("float16")
+
+
+def _module(kernels: Mapping[str, Any]) -> Any:
+    return tvm.IRModule(
+        {name: kernel.with_attr("global_symbol", name) for name, kernel in kernels.items()}
+    )
+
+
+def _source(kernels: Mapping[str, Any], target: Any) -> bytes:
+    widened = {
+        name: tvm_ffi.structural_map(kernel, (tvm.ir.Call, _widen_half_math))
+        for name, kernel in kernels.items()
+    }
+    # C has no vector types.
+    config = {**tvm.transform.PassContext.current().config, "tirx.disable_vectorize": True}
+    with tvm.transform.PassContext(config=config):
+        return str(tvm.tirx.build(_module(widened), target).inspect_source()).encode()
+
+
+def _object(kernels: Mapping[str, Any], target: Any, prefix: str) -> bytes:
+    # A system library imports its hooks. Any other has slots, which only a loader fills, so it
+    # could not be linked into a program.
+    built = tvm.tirx.build(_module(kernels).with_attr("system_lib_prefix", prefix), target)
+    with tempfile.TemporaryDirectory(prefix="packrt-") as work:
+        path = Path(work, "kernels.o")
+        built.write_to_file(str(path), "o")
+        return path.read_bytes()
+
+
+def build_kernels(
+    kernels: Mapping[str, Any], target: Any, output: KernelKind | None, prefix: str
+) -> tuple[KernelFile, ...]:
+    if not kernels:
+        return ()
+    if target.kind.name == "c":
+        files, native = kernel_files([("source", _source(kernels, target))]), True
+        output = output or "source"
+    else:
+        data = _object(kernels, target, prefix)
+        files = kernel_files([("object", data)])
+        native = data.startswith(b"\x7fELF") and inspect_library(data).native
+        output = output or ("library" if native else "object")
+    if output != "library":
+        return files
+    return kernel_files([("library", build_library(files) if native else cross_link(files))])
