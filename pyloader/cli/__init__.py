@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from pyloader import Error, __version__
 from pyloader._errors import printable
-from pyloader.cli import bench, convert, info, run
+from pyloader.cli import bench, convert, info, params, run
 
-_COMMANDS = (run, info, bench, convert)
+_COMMANDS = (run, info, bench, params, convert)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,20 +1,18 @@
 """packrt info"""
 
 import argparse
-import os
 from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 from pyloader import Package, load
 from pyloader._errors import printable
-from pyloader._files import read_file
 from pyloader.cli import options
 from pyloader.cli.params import print_listing
 from pyloader.cli.text import print_json, print_table, spec_json, spec_row
 from pyloader.formats.kernels import KernelFile
 from pyloader.formats.packagings import read_package
-from pyloader.formats.params import is_params
+from pyloader.formats.weights import is_weights
 from pyloader.runtime.library import inspect_library
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import ParsedGraph
@@ -115,7 +113,7 @@ def _print(facts: dict[str, Any], everything: bool) -> None:
 
 
 def _info(args: argparse.Namespace) -> None:
-    if os.path.isfile(args.model) and is_params(read_file(args.model)):
+    if is_weights(args.model):
         print_listing(args.model, args.json)
         return
     package = read_package(args.model, args.params, args.lib)

@@ -3,6 +3,7 @@
 import io
 import lzma
 import posixpath
+import struct
 import tarfile
 import zipfile
 import zlib
@@ -11,14 +12,16 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pyloader._arrays import Array
-from pyloader._errors import FormatError, quoted
+from pyloader._arrays import Array, chunks, dtype_named
+from pyloader._errors import FormatError, UnsupportedError, quoted
 from pyloader._files import Buffer
 from pyloader.runtime.native import identify
 
 _MOST_MEMBERS = 100_000
 _FREE_BYTES = 256 << 20
 _MOST_EXPANSION = 100
+_VIEW_FROM_BYTES = 1 << 20
+_MOST_NAME_BYTES = 65_000
 _DAMAGE = (OSError, EOFError, ValueError, OverflowError, RuntimeError, zlib.error, lzma.LZMAError)
 
 
@@ -86,6 +89,53 @@ def _read_npy(data: Buffer) -> Array:
     return np.ndarray(shape, dtype, data, header.tell(), order="F" if fortran else "C")
 
 
+class _BufferFile(io.RawIOBase):
+    """Unlike BytesIO, does not copy a mapped file."""
+
+    def __init__(self, data: Buffer) -> None:
+        self._data, self._at = memoryview(data), 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._at = max(0, offset + (0, self._at, len(self._data))[whence])
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        piece = bytes(self._data[self._at : None if size < 0 else self._at + size])
+        self._at += len(piece)
+        return piece
+
+
+def _member_data(archive: zipfile.ZipFile, member: zipfile.ZipInfo, data: Buffer) -> Buffer:
+    """A large member that is not compressed stays where it is."""
+    with archive.open(member) as file:
+        if member.compress_type != zipfile.ZIP_STORED or member.file_size < _VIEW_FROM_BYTES:
+            contents = bytearray()
+            while piece := file.read(_VIEW_FROM_BYTES):
+                contents += piece
+            return contents
+    # The local header ends with the lengths of the name and the extra field that follow it.
+    lengths = struct.Struct("<26xHH")
+    start = (
+        member.header_offset + lengths.size + sum(lengths.unpack_from(data, member.header_offset))
+    )
+    view, checksum = memoryview(data)[start : start + member.file_size], 0
+    for chunk in chunks(np.frombuffer(view, np.uint8)):
+        checksum = zlib.crc32(chunk.data, checksum)
+    if checksum != member.CRC:
+        raise ValueError("bad checksum")
+    return view
+
+
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, data: Buffer) -> Array:
+    array = _read_npy(_member_data(archive, member, data))
+    if array.dtype.kind == "V" and member.comment:
+        return array.view(dtype_named(member.comment.decode()))
+    return array
+
+
 def read_numpy(data: Buffer) -> Array | dict[str, Array]:
     """A .npy or an .npz file. Unlike np.load, it believes no size before it has seen the bytes."""
     if not is_numpy(data):
@@ -94,13 +144,15 @@ def read_numpy(data: Buffer) -> Array | dict[str, Array]:
     try:
         if data[:2] != b"PK":
             return _read_npy(data)
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with zipfile.ZipFile(_BufferFile(data)) as archive:
             members = archive.infolist()
             _check_expansion(sum(member.file_size for member in members), len(data), len(members))
             arrays = {}
             for member in members:
                 name = member.filename.removesuffix(".npy")
-                arrays[name] = _read_npy(bytearray(archive.read(member)))
+                if name in arrays:
+                    raise FormatError(f"the NumPy file has the duplicate name {quoted(name)}")
+                arrays[name] = _read_member(archive, member, data)
             return arrays
     except FormatError:
         raise
@@ -113,7 +165,12 @@ def write_npz(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
     """Unlike np.savez, takes any name, and gives the same bytes every time."""
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
-            # .npy has no names for bfloat16 and the other types that NumPy lacks.
-            plain = array.view(f"V{array.itemsize}") if array.dtype.isbuiltin == 2 else array
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+            text = name.encode(errors="replace")
+            if "\0" in name or text.decode() != name or len(text) > _MOST_NAME_BYTES:
+                raise UnsupportedError(f"an .npz file cannot hold the name {quoted(name)}")
+            entry, plain = zipfile.ZipInfo(f"{name}.npy"), array
+            if array.dtype.isbuiltin == 2:
+                # .npy has no names for bfloat16 and the like, so the zip entry's comment has it.
+                entry.comment, plain = array.dtype.name.encode(), array.view(f"V{array.itemsize}")
+            with archive.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, plain, allow_pickle=False)

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pyloader._arrays import Array, DType, chunks
-from pyloader._errors import FormatError, InputError, UnsupportedError, about, quoted
+from pyloader._errors import Error, FormatError, InputError, UnsupportedError, about, quoted
 from pyloader._files import Buffer, parse_json
 from pyloader.formats.params_types import (
     GraphTypes,
@@ -20,11 +20,13 @@ from pyloader.formats.params_types import (
     stored_code,
     unpack_bits,
 )
+from pyloader.formats.records import Place, checked_shape, typed_view
 from pyloader.runtime.native import CData, Outcome, ffi, lib
 from pyloader.runtime.plan import argument_types
 from pyloader.runtime.tensors import TypeCode, as_array, code_of, numpy_type, type_name
 
 MAGIC = bytes.fromhex("b79c04054f8de5f7")
+TENSOR_MAGIC = bytes.fromhex("3fa1b496f0405edd")
 # A last tensor of this name holds JSON that says which tensors make up which lists.
 LISTS = "__packrt_lists__"
 
@@ -47,9 +49,15 @@ class Params(dict[str, Any]):
         super().__init__(*args, **kwargs)
         self._names: dict[str, list[str]] = {}
         self._encodings: dict[str, _Encoding] = {}
+        self._places: dict[str, Place] = {}
         self._version: Version | None = None
         self._reserved = 0
         self._trailer = b""
+
+    def _add(self, name: str, array: Array, place: Place) -> None:
+        if name in self:
+            raise FormatError(f"duplicate name {quoted(name)}, with data at byte {place.offset}")
+        self[name], self._places[name] = array, place
 
     def flat(self) -> dict[str, Array]:
         """Every tensor by the name that it has in the file, as TVM sees them."""
@@ -65,6 +73,10 @@ def is_params(data: Buffer) -> bool:
     return data[:8] == MAGIC
 
 
+def is_list(value: object) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
 def flatten(
     params: Mapping[str, Any], names: Mapping[str, Sequence[str]] | None = None
 ) -> tuple[dict[str, Array], dict[str, list[str]]]:
@@ -78,7 +90,7 @@ def flatten(
     for key, value in params.items():
         if not isinstance(key, str):
             raise InputError(f"a name in the params must be text, not {key!r}")
-        if not isinstance(value, Sequence) or isinstance(value, str | bytes):
+        if not is_list(value):
             tensors[key] = as_array(value, quoted(key))
             continue
         known = names.get(key, ())
@@ -107,6 +119,7 @@ def _stored_tensors(cursor: CData, data: memoryview) -> Iterator[StoredTensor]:
             param.data_offset,
             param.reserved,
             (param.device.type, param.device.id),
+            param.name_offset,
         )
 
 
@@ -118,25 +131,41 @@ class Layout:
     reserved: int
     end: int
     fault: BaseException | None
+    truncated: bool
+
+
+def _duplicate_name(tensors: Sequence[StoredTensor]) -> FormatError | None:
+    seen = set()
+    for tensor in tensors:
+        if tensor.name in seen:
+            fault = FormatError(
+                f"params: duplicate name {quoted(tensor.name)} at byte {tensor.name_offset}"
+            )
+            fault.offset = tensor.name_offset
+            return fault
+        seen.add(tensor.name)
+    return None
 
 
 def read_layout(data: memoryview) -> Layout:
     cursor, outcome, start = ffi.new("packrt_params *"), Outcome(), ffi.from_buffer(data)
     status = lib.packrt_params_open(cursor, start, len(data), outcome.error)
-    fault = outcome.exception(status) if status else None
-    return Layout(list(_stored_tensors(cursor, data)), cursor.reserved, cursor.end, fault)
+    tensors = list(_stored_tensors(cursor, data))
+    fault = outcome.exception(status) if status else _duplicate_name(tensors)
+    return Layout(tensors, cursor.reserved, cursor.end, fault, status == lib.PACKRT_TRUNCATED)
 
 
 def _decode(tensor: StoredTensor, code: TypeCode) -> tuple[Array, bytes]:
-    dtype, shape = numpy_type(code, tensor.shape)
+    dtype, shape = numpy_type(code, checked_shape(tensor.shape))
     count, bits = math.prod(shape), code[1]
-    if tensor.data.size != count * dtype.itemsize:
+    if code[2] > 1 and tensor.data.size < count * dtype.itemsize:
         raise UnsupportedError(
             f"TVM saved only {tensor.data.size} of the {count * dtype.itemsize} bytes of this "
             f"{type_name(code)} tensor, as it does for every vector type"
         )
+    stored = typed_view(tensor.data, dtype, shape)
     if bits >= 8 or code[2] > 1:
-        return tensor.data.view(dtype).reshape(shape), b""
+        return stored, b""
     values = unpack_bits(tensor.data, bits, count).view(dtype).reshape(shape)
     return values, tensor.data[count * bits // 8 :].tobytes()
 
@@ -153,6 +182,8 @@ def _restore_lists(params: Params) -> None:
             params._names[key] = names or []
     except (AttributeError, KeyError, TypeError):
         raise FormatError(f"{quoted(LISTS)} does not match the tensors of the file") from None
+    if clash := next((name for name in tensors if name in params), None):
+        raise FormatError(f"duplicate name {quoted(clash)}, for a list and for a tensor")
     params.update(tensors)
 
 
@@ -161,22 +192,19 @@ def decode_tensors(
 ) -> Params:
     params = Params()
     for tensor, code in zip(tensors, current_codes(tensors, version, graph_types), strict=True):
-        if tensor.name in params:
-            raise FormatError(
-                f"params: duplicate name {quoted(tensor.name)}, with data at byte {tensor.offset}"
-            )
         try:
             array, stray = _decode(tensor, code)
-        except UnsupportedError:
+        except Error:
             with about(quoted(tensor.name)):
                 raise
-        params[tensor.name] = array
+        params._add(tensor.name, array, Place(tensor.offset, tensor.data.size))
         params._encodings[tensor.name] = _Encoding(
             array.dtype, tensor.code, tensor.reserved, tensor.device, stray
         )
         if code != tensor.code:
             # So that tensors added later are written for the same TVM.
-            params._version = (0, 20)
+            is_bool = code[0] == lib.PACKRT_BOOL
+            params._version = (params._version or (0, 22)) if is_bool else (0, 20)
     params._version = version or params._version
     if LISTS in params:
         _restore_lists(params)
@@ -225,10 +253,13 @@ def _describe(
     shape = array.shape
     if known and known.code[2] > 1 and shape[-1:] != numpy_type(known.code, ())[1]:
         known = None
-    if known and known.dtype == array.dtype and not version:
+    if known and known.dtype != array.dtype:
+        known = None
+    if known:
         param.dtype, param.reserved, param.device = known.code, known.reserved, known.device
-        shape = shape[:-1] if known.code[2] > 1 else shape
-    else:
+    if known and known.code[2] > 1:
+        shape = shape[:-1]
+    elif version or not known:
         with about(quoted(name)):
             param.dtype = stored_code(array.dtype, version or origin._version)
     param.rank, param.shape, param.bytes = len(shape), shape, array.nbytes
@@ -260,7 +291,10 @@ def write_params(
         tensors[LISTS] = np.frombuffer(manifest.encode(), np.uint8)
     origin = params if isinstance(params, Params) else Params()
     described = ffi.new("packrt_param[]", len(tensors))
-    texts = [ffi.from_buffer(name.encode(errors="surrogateescape")) for name in tensors]
+    try:
+        texts = [ffi.from_buffer(name.encode(errors="surrogateescape")) for name in tensors]
+    except UnicodeEncodeError as error:
+        raise InputError(f"the name {quoted(error.object)} is not valid Unicode") from None
     strays = []
     for param, text, (name, array) in zip(described, texts, tensors.items(), strict=True):
         param.name, param.name_bytes = text, len(text)

@@ -11,7 +11,7 @@ import numpy as np
 from pyloader._arrays import Array, DType, Shape, chunks, raw_bytes
 from pyloader._errors import FormatError, InputError, UnsupportedError, listing
 from pyloader.runtime.native import lib
-from pyloader.runtime.tensors import TypeCode, type_code
+from pyloader.runtime.tensors import TypeCode, type_code, type_name
 
 _BOOL, _OLD_BOOL = (6, 8), (1, 1)
 _FROM_OLD_FLOAT8 = {6: 10, 7: 12}
@@ -31,6 +31,7 @@ class StoredTensor:
     offset: int
     reserved: int = 0
     device: tuple[int, int] = (1, 0)
+    name_offset: int = 0
 
 
 def parse_version(version: str | None) -> Version | None:
@@ -42,13 +43,26 @@ def parse_version(version: str | None) -> Version | None:
     return int(match[1]), int(match[2])
 
 
-def _is_ambiguous(tensor: StoredTensor) -> bool:
-    return tensor.code[0] in _FROM_OLD_FLOAT8 and tensor.code[1] == 8
+def is_ambiguous(code: TypeCode) -> bool:
+    return code[0] in _FROM_OLD_FLOAT8 and code[1] == 8
+
+
+def _current_code(code: TypeCode, old_float8: bool) -> TypeCode:
+    kind, bits, lanes = code
+    if (kind, bits) == _OLD_BOOL:
+        return (*_BOOL, lanes)
+    return (_FROM_OLD_FLOAT8[kind], bits, lanes) if old_float8 and is_ambiguous(code) else code
+
+
+def possible_names(code: TypeCode, version: Version | None = None) -> str:
+    """What a stored type can mean, judging by nothing else in its file."""
+    readings = [version < _NEW_FLOAT8_FROM] if version else [False, True]
+    return " or ".join(dict.fromkeys(type_name(_current_code(code, old)) for old in readings))
 
 
 def _has_old_float8(tensors: Sequence[StoredTensor], graph_types: GraphTypes | None) -> bool:
     """Works out what codes 6 and 7 mean from the strongest evidence that there is."""
-    ambiguous = [tensor for tensor in tensors if _is_ambiguous(tensor)]
+    ambiguous = [tensor for tensor in tensors if is_ambiguous(tensor.code)]
     if not ambiguous:
         return False
     wanted = graph_types() if graph_types else {}
@@ -92,15 +106,7 @@ def current_codes(
 ) -> list[TypeCode]:
     """What each stored type is called today."""
     old = version < _NEW_FLOAT8_FROM if version else _has_old_float8(tensors, graph_types)
-    codes = []
-    for tensor in tensors:
-        kind, bits, lanes = tensor.code
-        if (kind, bits) == _OLD_BOOL:
-            kind, bits = _BOOL
-        elif old and _is_ambiguous(tensor):
-            kind = _FROM_OLD_FLOAT8[kind]
-        codes.append((kind, bits, lanes))
-    return codes
+    return [_current_code(tensor.code, old) for tensor in tensors]
 
 
 def stored_code(dtype: DType, version: Version | None) -> TypeCode:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyloader._arrays import Array, DType, Shape, address, dtype_named
-from pyloader._errors import InputError, UnsupportedError
+from pyloader._errors import InputError, UnsupportedError, quoted
 from pyloader.runtime.native import CData, decode, ffi, lib
 
 TypeCode = tuple[int, int, int]
@@ -21,6 +21,16 @@ def type_code(dtype: DType) -> TypeCode:
     if not lib.packrt_dtype_parse(dtype.name.encode(), parsed):
         raise InputError(f"a tensor cannot have the type {dtype}")
     return parsed.code, parsed.bits, parsed.lanes
+
+
+def code_named(name: str) -> TypeCode:
+    """For a name in a file, which may be in any of TVM's spellings."""
+    parsed = ffi.new("packrt_dtype *")
+    if not (
+        name.isascii() and name.isprintable() and lib.packrt_dtype_parse(name.encode(), parsed)
+    ):
+        raise UnsupportedError(f"the type {quoted(name)} is unknown")
+    return code_of(parsed)
 
 
 @cache
@@ -68,16 +78,41 @@ def describe(array: Array, keep: list[object]) -> CData:
     return tensor
 
 
-def _copy_from_capsule(value: Any) -> Array:
+class _Exported:
+    """Shows NumPy a DLPack tensor as raw items, and keeps its capsule alive."""
+
+    def __init__(self, tensor: CData, capsule: object) -> None:
+        lanes, rank = tensor.dtype.lanes, tensor.rank
+        dtype, shape = numpy_type(
+            code_of(tensor.dtype), tuple(tensor.shape[i] for i in range(rank))
+        )
+        strides = None
+        if tensor.strides:
+            steps = [tensor.strides[i] * lanes for i in range(rank)] + [1] * (lanes > 1)
+            strides = tuple(step * dtype.itemsize for step in steps)
+        start = int(ffi.cast("uintptr_t", tensor.data)) + tensor.byte_offset
+        self._capsule = capsule
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": shape,
+            "strides": strides,
+            "typestr": f"|V{dtype.itemsize}",
+            "data": (start, False) if math.prod(shape) else bytearray(),
+        }
+
+
+def _from_capsule(value: Any) -> Array:
     """For the types that NumPy's own DLPack import lacks, such as bfloat16."""
     capsule = value.__dlpack__()
     prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     pointer = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
     # The capsule stays unconsumed, so its own destructor releases the tensor.
     tensor = ffi.cast("packrt_tensor *", pointer)
-    if tensor.dtype.bits < 8:
-        return np.asarray(value.numpy())
-    return borrow(tensor).copy()
+    if tensor.dtype.bits < 8 or tensor.device.type != lib.PACKRT_DEVICE_CPU:
+        # Only the producer knows how its values are packed, or how to reach its device.
+        dtype = numpy_type(code_of(tensor.dtype), ())[0]
+        return np.asarray(value.numpy()).astype(dtype, copy=False)
+    return np.asarray(_Exported(tensor, capsule)).view(numpy_type(code_of(tensor.dtype), ())[0])
 
 
 def is_tensor(value: object) -> bool:
@@ -95,7 +130,7 @@ def as_array(value: Any, what: str) -> Array:
             try:
                 array = np.from_dlpack(value)
             except (BufferError, RuntimeError, TypeError):
-                array = _copy_from_capsule(value)
+                array = _from_capsule(value)
     except (BufferError, RuntimeError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{what} cannot be read as a CPU tensor: {error}") from error
     if array.dtype.kind in "OSUMm":
