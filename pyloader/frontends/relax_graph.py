@@ -168,6 +168,8 @@ class GraphWriter:
         if isinstance(value, tvm.ir.Call):
             callee = value.op
             construct = getattr(callee, "name_hint", None) or getattr(callee, "name", construct)
+            if value.args and isinstance(value.args[0], relax.ExternFunc):
+                construct = value.args[0].global_symbol
         raise UnsupportedError(
             f"{quoted(name)} comes from {quoted(construct)}, which TVM does not lower to a kernel "
             "with static shapes; a graph has no dynamic shapes, control flow or external calls"

@@ -1,6 +1,7 @@
 """Compiling a lowered module's kernels to a library, an object or C source. Imports TVM."""
 
 import json
+import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,14 +22,17 @@ from pyloader.runtime.library import inspect_library
 
 # C's library has these for float and double only, and TVM's `c` target does not widen for them.
 _C_MATH = frozenset(
-    f"tirx.{name}"
-    for name in (
+    {
         *("exp", "exp2", "exp10", "erf", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "pow"),
         *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "hypot", "sigmoid"),
         *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "copysign", "fmod", "fabs"),
         *("floor", "ceil", "round", "nearbyint", "trunc"),
-    )
+    }
 )
+_UNKNOWN_TO_TVM = frozenset({"fabs"})
+# For a callback's arguments, TVM 0.27 writes an array's declaration into the middle of the
+# statement that uses it. The groups are the statement's start and the declaration.
+_MISPLACED_ARRAY = re.compile(r"^(.*= \(+\w+\*\))( +TVMFFIAny \w+\[\d+\];\n)", re.MULTILINE)
 
 
 def checked_target(given: Any, output: KernelKind | None) -> Any:
@@ -48,11 +52,16 @@ def checked_target(given: Any, output: KernelKind | None) -> Any:
     return target
 
 
-def _widen_half_math(call: Any) -> Any:
-    if getattr(call.op, "name", "") not in _C_MATH or str(call.ty) != "float16":
+def _math_for_c(call: Any) -> Any:
+    name, dtype = getattr(call.op, "name", ""), str(call.ty)
+    function = name.rpartition(".")[2]
+    if function not in _C_MATH or dtype not in ("float16", "float32", "float64"):
         return call
-    arguments = [argument.astype("float32") for argument in call.args]
-    return tvm.tirx.call_intrin("float32", call.op.name, *arguments).astype("float16")
+    wide, suffix = ("float64", "") if dtype == "float64" else ("float32", "f")
+    arguments = [argument.astype(wide) for argument in call.args]
+    if function in _UNKNOWN_TO_TVM:
+        return tvm.tirx.call_pure_extern(wide, function + suffix, *arguments).astype(dtype)
+    return tvm.tirx.call_intrin(wide, name, *arguments).astype(dtype)
 
 
 def _module(kernels: Mapping[str, Any]) -> Any:
@@ -63,13 +72,14 @@ def _module(kernels: Mapping[str, Any]) -> Any:
 
 def _source(kernels: Mapping[str, Any], target: Any) -> bytes:
     widened = {
-        name: tvm_ffi.structural_map(kernel, (tvm.ir.Call, _widen_half_math))
+        name: tvm_ffi.structural_map(kernel, (tvm.ir.Call, _math_for_c))
         for name, kernel in kernels.items()
     }
     # C has no vector types.
     config = {**tvm.transform.PassContext.current().config, "tirx.disable_vectorize": True}
     with tvm.transform.PassContext(config=config):
-        return str(tvm.tirx.build(_module(widened), target).inspect_source()).encode()
+        source = str(tvm.tirx.build(_module(widened), target).inspect_source())
+    return _MISPLACED_ARRAY.sub(r"\2\1", source).encode()
 
 
 def _object(kernels: Mapping[str, Any], target: Any, prefix: str) -> bytes:
