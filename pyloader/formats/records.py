@@ -31,7 +31,7 @@ def member(record: object, key: str, kind: type) -> Any:
     value = record[key]
     if type(value) is not kind:
         raise FormatError(f"{quoted(key)} must be {kind.__name__}, not {type(value).__name__}")
-    if kind is int and value < 0:
+    if isinstance(value, int) and value < 0:
         raise FormatError(f"{quoted(key)} is negative: {value}")
     return value
 
