@@ -17,6 +17,7 @@ Buffer: TypeAlias = bytes | bytearray | memoryview | mmap.mmap
 
 # A smaller file is read, which is as quick and is safe if something then rewrites it in place.
 _MAP_FROM_BYTES = 16 << 20
+_SYNC_BELOW_BYTES = 16 << 20
 CHUNK_BYTES = 8 << 20
 
 
@@ -79,12 +80,23 @@ def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
             file.flush()
             with suppress(FileNotFoundError):
                 os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+            # Waiting for the disk would make saving large weights about five times slower than in
+            # TVM, which never waits. So they survive a failed process, but perhaps not a power cut.
+            if os.fstat(file.fileno()).st_size < _SYNC_BELOW_BYTES:
+                os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
         raise Error(f"cannot write {quoted(path)}: {error.strerror or error}") from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def reserve(file: BinaryIO, size: int) -> None:
+    """Speeds up a large write, where the file system can. At least `size` bytes must follow."""
+    if size >= _SYNC_BELOW_BYTES:
+        with suppress(OSError):
+            os.posix_fallocate(file.fileno(), file.tell(), size)
 
 
 def write_file(path: PathLike, data: Buffer) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyloader._arrays import Array, DType, chunks
 from pyloader._errors import Error, FormatError, InputError, UnsupportedError, about, quoted
-from pyloader._files import Buffer, parse_json
+from pyloader._files import Buffer, parse_json, reserve
 from pyloader.formats.params_types import (
     GraphTypes,
     StoredTensor,
@@ -300,6 +300,7 @@ def write_params(
         param.name, param.name_bytes = text, len(text)
         strays.append(_describe(name, array, origin, version, param))
 
+    reserve(file, sum(array.nbytes for array in tensors.values()))
     header, outcome = bytearray(), Outcome()
     sink = (lib.pyloader_write, ffi.new_handle(header))
     outcome.check(
