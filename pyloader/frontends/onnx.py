@@ -1,6 +1,7 @@
 """ONNX models, imported by TVM and compiled through from_relax."""
 
 import json
+import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -13,8 +14,11 @@ from pyloader.formats.kernels import KernelKind
 from pyloader.formats.package import Package
 from pyloader.frontends.relax import failing_as, from_relax, need_extra
 
+# An initializer no larger than this may be a shape, axes, pads or scales.
+_MOST_SHAPE_ELEMENTS = 16
 
-def _input_shapes(graph: Any, given: Mapping[str, Sequence[int]]) -> dict[str, list[int]]:
+
+def _input_shapes(graph: Any, given: Mapping[str, Sequence[int]]) -> dict[str, list[Any]]:
     weights = {initializer.name for initializer in graph.initializer}
     inputs = {item.name: item.type.tensor_type for item in graph.input if item.name not in weights}
     if unknown := [name for name in given if name not in inputs]:
@@ -43,6 +47,19 @@ def _input_shapes(graph: Any, given: Mapping[str, Sequence[int]]) -> dict[str, l
     return shapes
 
 
+def _inline_small_initializers(graph: Any, helper: Any) -> bool:
+    """Turns them into Constant nodes, which have no weight's name. False if there are none."""
+    small = [item for item in graph.initializer if math.prod(item.dims) <= _MOST_SHAPE_ELEMENTS]
+    for item in small:
+        graph.node.insert(0, helper.make_node("Constant", [], [item.name], value=item))
+    names = {item.name for item in small}
+    for items in (graph.initializer, graph.input):
+        for index in reversed(range(len(items))):
+            if items[index].name in names:
+                del items[index]
+    return bool(small)
+
+
 def _with_output_names(package: Package, names: Sequence[str]) -> Package:
     document = json.loads(package.graph_json)
     if len(document["heads"]) != len(names):
@@ -63,18 +80,19 @@ def from_onnx(
         raise FormatError("the ONNX model has no outputs, so it may be cut short")
     fixed = _input_shapes(model.graph, shapes)
 
-    def compiled(named_weights: bool) -> Package:
+    def compiled() -> Package:
         with failing_as(UnsupportedError, "TVM cannot import the model"), warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
             mod = importer.from_onnx(
-                model, fixed, keep_params_in_input=named_weights, sanitize_input_names=False
+                model, fixed, keep_params_in_input=True, sanitize_input_names=False
             )
         return from_relax(mod, None, target, output=output)
 
     try:
-        package = compiled(named_weights=True)
+        package = compiled()
     except UnsupportedError:
-        # Some of TVM's converters find a static shape only if the initializers are constants.
-        package = compiled(named_weights=False)
-        warnings.warn("TVM imports this model only without its weights' names", stacklevel=2)
+        # Some of TVM's converters find a static shape only from a constant.
+        if not _inline_small_initializers(model.graph, onnx.helper):
+            raise
+        package = compiled()
     return _with_output_names(package, [item.name for item in model.graph.output])

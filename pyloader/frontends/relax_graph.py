@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
 import tvm
 from tvm import relax
 
@@ -162,6 +163,9 @@ class GraphWriter:
             items = self._evaluate(value.tuple_value, name)
             if isinstance(items, tuple):
                 return items[int(value.index)]
+        if isinstance(value, relax.ShapeExpr):
+            _, sizes = static_type(relax.TensorType(value, "int64"), name)
+            return self._evaluate(relax.const(np.array(sizes, np.int64)), name)
         if is_kernel_call(value):
             return self._call(value, name)
         construct = type(value).__name__

@@ -33,6 +33,9 @@ _UNKNOWN_TO_TVM = frozenset({"fabs"})
 # For a callback's arguments, TVM 0.27 writes an array's declaration into the middle of the
 # statement that uses it. The groups are the statement's start and the declaration.
 _MISPLACED_ARRAY = re.compile(r"^(.*= \(+\w+\*\))( +TVMFFIAny \w+\[\d+\];\n)", re.MULTILINE)
+# It also writes a float16 infinity or NaN as if it were a number, with a suffix.
+_HALF_NOT_FINITE = re.compile(r"\(half\)(-?)(inf|nan)f\b")
+_C_NOT_FINITE = {"inf": "INFINITY", "nan": "NAN"}
 
 
 def checked_target(given: Any, output: KernelKind | None) -> Any:
@@ -79,6 +82,7 @@ def _source(kernels: Mapping[str, Any], target: Any) -> bytes:
     config = {**tvm.transform.PassContext.current().config, "tirx.disable_vectorize": True}
     with tvm.transform.PassContext(config=config):
         source = str(tvm.tirx.build(_module(widened), target).inspect_source())
+    source = _HALF_NOT_FINITE.sub(lambda m: f"(half){m[1]}{_C_NOT_FINITE[m[2]]}", source)
     return _MISPLACED_ARRAY.sub(r"\2\1", source).encode()
 
 

@@ -39,8 +39,12 @@ def network(batch=2, activation="Relu"):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
 
 
-def reference():
-    return need_module("onnx.reference").ReferenceEvaluator(network()).run(None, {"input.1": IMAGE})
+def reference(model=None):
+    return (
+        need_module("onnx.reference")
+        .ReferenceEvaluator(model or network())
+        .run(None, {"input.1": IMAGE})
+    )
 
 
 @pytest.fixture
@@ -96,3 +100,21 @@ def test_detached_params_are_saved_and_reloaded_with_one_call_each(tmp_path, nam
     expected = vm(IMAGE, *(tensor.numpy() for tensor in params["main"]))
     assert_same(vm(IMAGE, *reloaded["main"]), expected, 0)
     assert_same(pyloader.load(pyloader.from_relax(mod, reloaded)).run(IMAGE), expected)
+
+
+def test_shapes_from_initializers_and_as_outputs(command, saved, tmp_path):
+    model, weight = network(), np.arange(20, dtype="float32").reshape(20, 1, 1)
+    for name, array in {"size": np.int64([3, 2, 2]), "offsets": weight[..., None]}.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    model.graph.node.extend(
+        [
+            helper.make_node("Expand", ["best", "size"], ["wide"]),
+            helper.make_node("Add", ["wide", "offsets"], ["sum"]),
+            helper.make_node("Shape", ["sum"], ["sizes"]),
+        ]
+    )
+    model.graph.output.extend(map(helper.make_empty_tensor_value_info, ["sum", "sizes"]))
+    command("convert", saved(model))
+    converted = pyloader.load(tmp_path / "net")
+    assert_same(converted.run(IMAGE), reference(model))
+    assert {"conv.weight", "offsets"} <= {spec.name for spec in converted.weights}

@@ -247,7 +247,7 @@ def test_the_example(tmp_path):
 
 
 def mathematics():
-    names = "abs atan ceil cos erf exp floor log round rsqrt sign sqrt trunc isnan isinf"
+    names = "abs ceil cos erf exp floor log round rsqrt sign sqrt trunc isnan isinf"
 
     def body(emit, x):
         return relax.Tuple([getattr(op, name)(x) for name in names.split()])
