@@ -165,7 +165,7 @@ class GraphWriter:
                 return items[int(value.index)]
         if isinstance(value, relax.ShapeExpr):
             _, sizes = static_type(relax.TensorType(value, "int64"), name)
-            return self._evaluate(relax.const(np.array(sizes, np.int64)), name)
+            return self._evaluate(relax.const(tvm.runtime.tensor(np.array(sizes, np.int64))), name)
         if is_kernel_call(value):
             return self._call(value, name)
         construct = type(value).__name__

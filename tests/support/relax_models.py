@@ -106,6 +106,7 @@ def case(build):
 
 
 def assert_same(found, expected, tolerance=1e-5):
-    assert [(a.dtype, a.shape) for a in found] == [(a.dtype, a.shape) for a in expected]
+    types = [[(array.dtype, array.shape) for array in arrays] for arrays in (found, expected)]
+    assert types[0] == types[1], types
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_allclose(ours.astype(float), theirs.astype(float), rtol=0, atol=tolerance)
