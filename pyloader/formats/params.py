@@ -27,6 +27,7 @@ from pyloader.runtime.tensors import TypeCode, as_array, code_of, numpy_type, ty
 
 MAGIC = bytes.fromhex("b79c04054f8de5f7")
 TENSOR_MAGIC = bytes.fromhex("3fa1b496f0405edd")
+_FIXED_FILE_BYTES, _FIXED_TENSOR_BYTES = 32, 48
 # A last tensor of this name holds JSON that says which tensors make up which lists.
 LISTS = "__packrt_lists__"
 
@@ -300,7 +301,8 @@ def write_params(
         param.name, param.name_bytes = text, len(text)
         strays.append(_describe(name, array, origin, version, param))
 
-    reserve(file, sum(array.nbytes for array in tensors.values()))
+    sizes = (_FIXED_TENSOR_BYTES + p.name_bytes + 8 * p.rank + p.bytes for p in described)
+    reserve(file, _FIXED_FILE_BYTES + sum(sizes) + len(origin._trailer))
     header, outcome = bytearray(), Outcome()
     sink = (lib.pyloader_write, ffi.new_handle(header))
     outcome.check(

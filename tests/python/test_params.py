@@ -141,6 +141,9 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
 def test_a_large_file_is_mapped_and_can_be_saved_over(tmp_path):
     values = np.arange(5 << 20, dtype=np.int32)
     save_params({"w": values}, tmp_path / "w")
+    assert (tmp_path / "w").read_bytes() == blob(
+        ("w", tensor(0, 32, values.shape, values.tobytes()))
+    )
     loaded = load_params(tmp_path / "w")
     owner = loaded["w"]
     while isinstance(owner, np.ndarray):
