@@ -7,7 +7,7 @@ from pathlib import Path
 import cffi
 
 # Attributes, variables of an opaque type, and what a host does not define.
-NOT_FOR_PYTHON = r"PACKRT_PRINTF\(.*?\)|extern const .*|.*packrt_tvm_running_call.*"
+NOT_FOR_PYTHON = r"PACKRT_PRINTF\(.*?\)|PACKRT_OPS.*|extern const .*|.*packrt_tvm_running_call.*"
 
 CALLBACKS = """
 extern "Python" packrt_status pyloader_function(packrt_call *);

@@ -117,6 +117,8 @@ static void check_node(parser *p, const prt_node *node, bool has_op, uint32_t de
     if (node->input_count) prt_json_fail(json, PACKRT_MALFORMED, "a 'null' node has inputs", NULL);
   } else if (!node->function) {
     prt_json_fail(json, PACKRT_MALFORMED, "a 'tvm_op' node has no", "func_name");
+  } else if (!node->output_count) {
+    prt_json_fail(json, PACKRT_MALFORMED, "a 'tvm_op' node has no output", NULL);
   } else if (declared_inputs != PRT_NONE && declared_inputs != node->input_count) {
     prt_json_fail(json, PACKRT_MALFORMED, "a node's inputs differ in number from its",
                   "num_inputs");

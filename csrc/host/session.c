@@ -6,6 +6,7 @@
 #include "../core/error.h"
 #include "../format/graph.h"
 #include "library.h"
+#include "packrt/ops.h"
 #include "packrt/tvm.h"
 
 static packrt_status in_file(packrt_status status, const char *path, packrt_error *error) {
@@ -57,7 +58,7 @@ static packrt_status chain_tables(packrt_session *session, packrt_table **librar
                                   packrt_error *error) {
   size_t count = 0;
   for (const packrt_table *table = session->callers_functions; table; table = table->next) count++;
-  packrt_table *next = session->tables = prt_allocate((count + 2) * sizeof *next, error);
+  packrt_table *next = session->tables = prt_allocate((count + 3) * sizeof *next, error);
   if (!next) return PACKRT_NO_MEMORY;
   session->options.functions = next;
   for (const packrt_table *table = session->callers_functions; table; table = table->next, next++) {
@@ -65,7 +66,8 @@ static packrt_status chain_tables(packrt_session *session, packrt_table **librar
   }
   *library_table = next;
   next[0].next = &next[1];
-  next[1] = packrt_sort_table(NULL);
+  next[1] = packrt_sort_table(&next[2]);
+  next[2] = packrt_ops_table(NULL);
   return PACKRT_OK;
 }
 

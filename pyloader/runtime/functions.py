@@ -15,6 +15,8 @@ from pyloader.runtime.tensors import as_array, borrow, describe, is_tensor
 PythonFunction: TypeAlias = Callable[..., Any]
 _F = TypeVar("_F", bound=PythonFunction)
 
+_OPS = ffi.new("packrt_table *", lib.packrt_ops_table(ffi.NULL))
+_BUILT_IN = ffi.new("packrt_table *", lib.packrt_sort_table(_OPS))
 _REGISTERED: dict[str, PythonFunction] = {}
 # What the latest Python function on this thread returned a pointer into.
 _latest_result = threading.local()
@@ -171,8 +173,7 @@ class Table:
         native = [name for name in names if name not in functions]
         self._keep: list[object] = []
         self._entries = ffi.new("packrt_function[]", len(functions) + len(native))
-        self._built_in = ffi.new("packrt_table *", lib.packrt_sort_table(ffi.NULL))
-        self.pointer = ffi.new("packrt_table *", (self._entries, 0, self._built_in))
+        self.pointer = ffi.new("packrt_table *", (self._entries, 0, _BUILT_IN))
         for name, function in self.functions.items():
             if not callable(function):
                 raise InputError(f"the function {quoted(name)} is not callable")

@@ -5,6 +5,7 @@
 #include "packrt/executor.h"
 #include "packrt/graph.h"
 #include "packrt/identify.h"
+#include "packrt/ops.h"
 #include "packrt/stack.h"
 #include "packrt/tvm.h"
 

@@ -1,0 +1,36 @@
+// The built-in kernels. docs/operators.md gives their arguments. List only those that a model
+// calls, and the linker drops the rest:
+//
+//   static const packrt_function kernels[] = {PACKRT_OP(conv2d_s8), PACKRT_OP(softmax_s8)};
+#ifndef PACKRT_OPS_H
+#define PACKRT_OPS_H
+
+#include "packrt/function.h"
+
+// clang-format off
+#define PACKRT_OPS(X) \
+  X(conv2d_s8) X(depthwise_conv2d_s8) X(transpose_conv2d_s8) X(batch_matmul_s8) \
+  X(conv2d_f32) X(depthwise_conv2d_f32) X(transpose_conv2d_f32) X(batch_matmul_f32) \
+  X(pool2d_s8) X(reduce_s8) X(softmax_s8) X(resize_bilinear_s8) X(add_s8) X(binary_s8) \
+  X(pool2d_f32) X(reduce_f32) X(softmax_f32) X(resize_bilinear_f32) X(binary_f32) X(unary_f32) \
+  X(binary_s32) X(lookup) X(quantize) X(requantize) X(dequantize) \
+  X(copy) X(concatenate) X(gather)
+// clang-format on
+
+#define PACKRT_OP(name) \
+  PACKRT_FUNCTION("packrt." #name, packrt_op_##name, packrt_prepare_##name, NULL)
+
+#define PACKRT_DECLARE_OP(name)                      \
+  packrt_status packrt_op_##name(packrt_call *call); \
+  packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs);
+
+PACKRT_BEGIN
+
+PACKRT_OPS(PACKRT_DECLARE_OP)
+
+// Every built-in kernel, followed by `next`.
+packrt_table packrt_ops_table(const packrt_table *next);
+
+PACKRT_END
+
+#endif

@@ -1,0 +1,97 @@
+// The work that operators hand to inner loops. It has been checked: no loop can fail, every tensor
+// has fewer than 2^31 elements, and no coordinate overflows.
+#ifndef PRT_KERNELS_H
+#define PRT_KERNELS_H
+
+#include "arithmetic.h"
+
+// How a window moves along the height or the width.
+typedef struct prt_axis {
+  int32_t input;
+  int32_t output;
+  int32_t taps;
+  int32_t stride;
+  int32_t dilation;
+  int32_t padding;  // before the input; whatever else falls outside it is padding too
+} prt_axis;
+
+typedef enum prt_conv_kind {
+  PRT_CONV_PLAIN,
+  PRT_CONV_DEPTHWISE,
+  PRT_CONV_TRANSPOSED
+} prt_conv_kind;
+
+// Images are NHWC. Weights are OHWI, or HWO if depthwise. A dense layer is a 1x1 convolution over
+// an image of one row.
+typedef struct prt_conv {
+  prt_conv_kind kind;
+  int32_t batches;
+  prt_axis y;
+  prt_axis x;
+  int32_t input_channels;
+  int32_t output_channels;
+  int32_t groups;  // if depthwise, the input channels
+  const void *input;
+  const void *weights;
+  const void *bias;  // int32 or float, or NULL
+  void *output;
+  // For float32.
+  prt_range_f32 bounds;
+  // For int8.
+  int32_t input_zero_point;
+  int32_t weight_zero_point;
+  const prt_scale *scales;  // NULL: the output is the int32 sums
+  int32_t scale_step;       // 1 with a scale for each output channel, 0 with one for all
+  prt_range_s8 range;
+} prt_conv;
+
+typedef struct prt_pool2d {
+  bool average;  // or else the maximum
+  int32_t batches;
+  prt_axis y;
+  prt_axis x;
+  int32_t channels;
+  const void *input;
+  void *output;
+  prt_range_f32 bounds;
+  prt_range_s8 range;
+} prt_pool2d;
+
+typedef enum prt_binary_kind {
+  PRT_ADD,
+  PRT_SUBTRACT,
+  PRT_MULTIPLY,
+  PRT_MAXIMUM,
+  PRT_MINIMUM,
+  PRT_PRELU,
+} prt_binary_kind;
+
+// This is also the layout of the operators' attributes.
+typedef struct prt_binary_s8 {
+  int32_t kind;
+  int32_t a_zero_point;
+  int32_t b_zero_point;
+  prt_scale a_scale;  // for a sum, of the input times 2^20; for PReLU, of a positive input
+  prt_scale b_scale;
+  prt_scale scale;
+  prt_range_s8 range;
+} prt_binary_s8;
+
+// `count` results, from inputs that step by so many elements.
+typedef struct prt_row {
+  const void *a;
+  const void *b;
+  void *output;
+  int32_t a_step;
+  int32_t b_step;
+  int32_t count;
+} prt_row;
+
+// The plain loops, which define the results.
+void prt_conv_s8_reference(const prt_conv *conv);
+void prt_conv_f32_reference(const prt_conv *conv);
+void prt_pool_s8_reference(const prt_pool2d *pool);
+void prt_pool_f32_reference(const prt_pool2d *pool);
+void prt_add_s8_reference(const prt_binary_s8 *add, const prt_row *row);
+
+#endif

@@ -1,0 +1,135 @@
+// Convolutions and dense layers: (input, weights, bias, [scales,] attributes, output).
+#include "args.h"
+
+enum { INPUT, WEIGHTS, BIAS, SCALES };
+
+typedef struct conv_attrs {
+  int32_t strides[2];
+  int32_t dilations[2];
+  int32_t padding[2];
+  int32_t groups;
+} conv_attrs;
+
+typedef struct conv_attrs_s8 {
+  conv_attrs common;
+  int32_t input_zero_point;
+  int32_t weight_zero_point;
+  prt_range_s8 range;
+} conv_attrs_s8;
+
+typedef struct conv_attrs_f32 {
+  conv_attrs common;
+  prt_range_f32 bounds;
+} conv_attrs_f32;
+
+static prt_axis read_axis(const packrt_call *call, const conv_attrs *attrs, int32_t axis) {
+  prt_axis read = {1, 1, 1, attrs->strides[axis], attrs->dilations[axis], attrs->padding[axis]};
+  if (prt_arg(call, INPUT)->rank == 4) {
+    read.input = prt_dim(call, INPUT, 1 + axis);
+    read.output = prt_dim(call, call->count - 1, 1 + axis);
+    read.taps = prt_dim(call, WEIGHTS, 1 + axis);
+  } else if (axis == 1) {
+    read.input = prt_dim(call, INPUT, 0);
+    read.output = prt_dim(call, call->count - 1, 0);
+  }
+  return read;
+}
+
+static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, bool quantized) {
+  const conv_attrs *attrs = prt_data(call, call->count - 2);
+  int32_t last = prt_arg(call, INPUT)->rank - 1;
+  prt_conv conv = {
+      .kind = kind,
+      .batches = last == 3 ? prt_dim(call, INPUT, 0) : 1,
+      .y = read_axis(call, attrs, 0),
+      .x = read_axis(call, attrs, 1),
+      .input_channels = prt_dim(call, INPUT, last),
+      .output_channels = prt_dim(call, call->count - 1, last),
+      .groups = attrs->groups,
+      .input = prt_data(call, INPUT),
+      .weights = prt_data(call, WEIGHTS),
+      .bias = prt_elements(call, BIAS) ? prt_data(call, BIAS) : NULL,
+      .output = prt_data(call, call->count - 1),
+  };
+  if (quantized) {
+    const conv_attrs_s8 *more = (const conv_attrs_s8 *)attrs;
+    conv.input_zero_point = more->input_zero_point;
+    conv.weight_zero_point = more->weight_zero_point;
+    conv.range = more->range;
+    conv.scales = prt_elements(call, SCALES) ? prt_data(call, SCALES) : NULL;
+    conv.scale_step = prt_elements(call, SCALES) > 2;
+  } else {
+    memcpy(&conv.bounds, &((const conv_attrs_f32 *)attrs)->bounds, sizeof conv.bounds);
+  }
+  return conv;
+}
+
+static packrt_status check_shapes(const packrt_call *call, const prt_conv *conv) {
+  int32_t last = prt_arg(call, INPUT)->rank - 1;
+  int32_t channels = conv->output_channels;
+  PRT_REQUIRE(call, prt_valid_axis(&conv->y) && prt_valid_axis(&conv->x),
+              "a window, strides and padding in range");
+  PRT_REQUIRE(
+      call,
+      conv->groups > 0 && conv->input_channels % conv->groups == 0 && channels % conv->groups == 0,
+      "groups that divide the channels");
+  int32_t depth = conv->input_channels / conv->groups;
+  bool depthwise = conv->kind == PRT_CONV_DEPTHWISE;
+  PRT_REQUIRE(call,
+              prt_dim(call, WEIGHTS, 0) == (depthwise ? depth : channels) &&
+                  prt_dim(call, WEIGHTS, last) == (depthwise ? channels : depth) &&
+                  (!depthwise || depth == 1),
+              "weights that fit the channels");
+  PRT_REQUIRE(call, last != 3 || prt_dim(call, call->count - 1, 0) == conv->batches,
+              "as many outputs as inputs in a batch");
+  PRT_REQUIRE(call, !prt_elements(call, BIAS) || prt_elements(call, BIAS) == channels,
+              "a bias for each channel, or none");
+  return PACKRT_OK;
+}
+
+static packrt_status check_quantization(const packrt_call *call, const prt_conv *conv) {
+  int32_t numbers = prt_elements(call, SCALES);
+  PACKRT_TRY(prt_check_tensor(call, call->count - 1, numbers ? 'b' : 'i'));
+  PRT_REQUIRE(call,
+              numbers % 2 == 0 && (numbers <= 2 || numbers / 2 == conv->output_channels) &&
+                  (!numbers || prt_valid_scales(conv->scales, numbers / 2)),
+              "one valid scale, one for each channel, or none");
+  PRT_REQUIRE(call,
+              prt_is_s8(conv->input_zero_point) && prt_is_s8(conv->weight_zero_point) &&
+                  prt_valid_range(&conv->range),
+              "zero points and bounds within int8");
+  return PACKRT_OK;
+}
+
+static packrt_status prepare(const packrt_call *call, prt_conv_kind kind, bool quantized) {
+  PACKRT_TRY(prt_check_tensors(call, quantized ? "bbiII?" : "fffIf"));
+  int32_t rank = prt_arg(call, INPUT)->rank;
+  PRT_REQUIRE(call,
+              (rank == 2 || rank == 4) && prt_arg(call, WEIGHTS)->rank == rank &&
+                  prt_arg(call, call->count - 1)->rank == rank,
+              "tensors of rank 4, or of rank 2");
+  PRT_REQUIRE(call,
+              quantized ? PRT_HOLDS(call, 4, conv_attrs_s8) : PRT_HOLDS(call, 3, conv_attrs_f32),
+              "its attributes");
+  prt_conv conv = read_conv(call, kind, quantized);
+  PACKRT_TRY(check_shapes(call, &conv));
+  return quantized ? check_quantization(call, &conv) : PACKRT_OK;
+}
+
+#define DEFINE_CONV(name, kind, quantized, loop)                                      \
+  packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
+    (void)needs;                                                                      \
+    return prepare(call, kind, quantized);                                            \
+  }                                                                                   \
+  packrt_status packrt_op_##name(packrt_call *call) {                                 \
+    prt_conv conv = read_conv(call, kind, quantized);                                 \
+    loop(&conv);                                                                      \
+    return PACKRT_OK;                                                                 \
+  }
+
+DEFINE_CONV(conv2d_s8, PRT_CONV_PLAIN, true, prt_conv_s8_reference)
+DEFINE_CONV(depthwise_conv2d_s8, PRT_CONV_DEPTHWISE, true, prt_conv_s8_reference)
+DEFINE_CONV(transpose_conv2d_s8, PRT_CONV_TRANSPOSED, true, prt_conv_s8_reference)
+DEFINE_CONV(conv2d_f32, PRT_CONV_PLAIN, false, prt_conv_f32_reference)
+DEFINE_CONV(depthwise_conv2d_f32, PRT_CONV_DEPTHWISE, false, prt_conv_f32_reference)
+DEFINE_CONV(transpose_conv2d_f32, PRT_CONV_TRANSPOSED, false, prt_conv_f32_reference)

@@ -1,0 +1,119 @@
+// Batched matrix products: (a, b, a walk over both in whole matrices, [attributes,] output).
+#include "walk.h"
+
+enum { A, B, WALK, ATTRS };
+
+typedef struct matmul_attrs {
+  int32_t a_zero_point;
+  int32_t b_zero_point;
+  prt_scale scale;  // unused if the output is the int32 sums
+  prt_range_s8 range;
+} matmul_attrs;
+
+typedef struct sizes {
+  int32_t rows;
+  int32_t depth;
+  int32_t columns;
+} sizes;
+
+static sizes read_sizes(const packrt_call *call) {
+  int32_t last = prt_arg(call, A)->rank - 1;
+  return (sizes){prt_dim(call, A, last - 1), prt_dim(call, A, last),
+                 prt_dim(call, B, prt_arg(call, B)->rank - 1)};
+}
+
+static int32_t matrices(const packrt_call *call, int32_t index) {
+  int32_t count = 1;
+  for (int32_t axis = 0; axis < prt_arg(call, index)->rank - 2; axis++)
+    count *= prt_dim(call, index, axis);
+  return count;
+}
+
+static packrt_status prepare(const packrt_call *call, const char *types) {
+  PACKRT_TRY(prt_check_tensors(call, types));
+  PRT_REQUIRE(call, prt_arg(call, A)->rank >= 2 && prt_arg(call, B)->rank >= 2, "matrices");
+  sizes size = read_sizes(call);
+  int32_t products = prt_check_walk(call, WALK, matrices(call, A), matrices(call, B));
+  PRT_REQUIRE(
+      call,
+      prt_dim(call, B, prt_arg(call, B)->rank - 2) == size.depth &&
+          prt_is_product(prt_elements(call, call->count - 1), products, size.rows, size.columns),
+      "matrices and a walk that fit each other");
+  return PACKRT_OK;
+}
+
+// Computes one row of a product. The offsets are those of a's row, b's matrix and the output's row.
+typedef void (*row_loop)(const packrt_call *call, sizes size, int32_t a, int32_t b, int32_t output);
+
+static packrt_status run(const packrt_call *call, row_loop loop) {
+  sizes size = read_sizes(call);
+  int32_t output = 0;
+  for (prt_walk walk = prt_start_walk(call, WALK); prt_next_run(&walk);) {
+    for (int32_t i = 0; i < walk.inner.length; i++) {
+      int32_t a = (walk.offsets[0] + i * walk.inner.strides[0]) * size.rows;
+      int32_t b = (walk.offsets[1] + i * walk.inner.strides[1]) * size.depth * size.columns;
+      for (int32_t row = 0; row < size.rows; row++, output += size.columns)
+        loop(call, size, (a + row) * size.depth, b, output);
+    }
+  }
+  return PACKRT_OK;
+}
+
+static void row_f32(const packrt_call *call, sizes size, int32_t a, int32_t b, int32_t output) {
+  const float *left = (const float *)prt_data(call, A) + a;
+  const float *right = (const float *)prt_data(call, B) + b;
+  float *sums = (float *)prt_data(call, call->count - 1) + output;
+  for (int32_t column = 0; column < size.columns; column++) sums[column] = 0;
+  for (int32_t k = 0; k < size.depth; k++, right += size.columns) {
+    float factor = left[k];
+    for (int32_t column = 0; column < size.columns; column++)
+      sums[column] += factor * right[column];
+  }
+}
+
+static void row_s8(const packrt_call *call, sizes size, int32_t a, int32_t b, int32_t output) {
+  enum { TILE = 32 };
+  const matmul_attrs attrs = *(const matmul_attrs *)prt_data(call, ATTRS);
+  const packrt_tensor *result = prt_arg(call, call->count - 1);
+  const int8_t *left = (const int8_t *)prt_data(call, A) + a;
+  for (int32_t first = 0, count; first < size.columns; first += count) {
+    count = prt_min(TILE, size.columns - first);
+    int32_t sums[TILE] = {0};
+    for (int32_t k = 0; k < size.depth; k++) {
+      const int8_t *right = (const int8_t *)prt_data(call, B) + b + k * size.columns + first;
+      int32_t factor = left[k] - attrs.a_zero_point;
+      for (int32_t i = 0; i < count; i++)
+        sums[i] = prt_wrapping_add(sums[i], factor * (right[i] - attrs.b_zero_point));
+    }
+    for (int32_t i = 0; i < count; i++) {
+      if (result->dtype.bits == 32) {
+        ((int32_t *)result->data)[output + first + i] = sums[i];
+      } else {
+        ((int8_t *)result->data)[output + first + i] =
+            (int8_t)prt_finish_s8(prt_rescale(sums[i], attrs.scale), attrs.range);
+      }
+    }
+  }
+}
+
+packrt_status packrt_prepare_batch_matmul_f32(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  return prepare(call, "ffIf");
+}
+
+packrt_status packrt_op_batch_matmul_f32(packrt_call *call) { return run(call, row_f32); }
+
+packrt_status packrt_prepare_batch_matmul_s8(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  PACKRT_TRY(prepare(call, "bbII?"));
+  PACKRT_TRY(prt_check_tensor(call, 4, prt_arg(call, 4)->dtype.bits == 32 ? 'i' : 'b'));
+  const matmul_attrs *attrs = prt_data(call, ATTRS);
+  PRT_REQUIRE(call,
+              PRT_HOLDS(call, ATTRS, matmul_attrs) && prt_is_s8(attrs->a_zero_point) &&
+                  prt_is_s8(attrs->b_zero_point) && prt_valid_scales(&attrs->scale, 1) &&
+                  prt_valid_range(&attrs->range),
+              "valid attributes");
+  return PACKRT_OK;
+}
+
+packrt_status packrt_op_batch_matmul_s8(packrt_call *call) { return run(call, row_s8); }

@@ -1,0 +1,152 @@
+// Moving elements of any type.
+#include "../core/tensor.h"
+#include "walk.h"
+
+static ptrdiff_t width_of(const packrt_call *call, int32_t index) {
+  return (ptrdiff_t)prt_element_bytes(prt_arg(call, index)->dtype);
+}
+
+static bool same_type(const packrt_call *call, int32_t a, int32_t b) {
+  return prt_same_dtype(prt_arg(call, a)->dtype, prt_arg(call, b)->dtype);
+}
+
+// (input, a walk over the input and the output, a value to fill the output with first or none,
+// output)
+enum { COPY_INPUT, COPY_WALK, COPY_FILL, COPY_OUTPUT };
+
+packrt_status packrt_prepare_copy(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  PACKRT_TRY(prt_check_tensors(call, "?I??"));
+  PRT_REQUIRE(call,
+              same_type(call, COPY_INPUT, COPY_OUTPUT) && same_type(call, COPY_FILL, COPY_OUTPUT),
+              "tensors of one type");
+  int32_t size = prt_elements(call, COPY_OUTPUT);
+  int32_t steps = prt_check_walk(call, COPY_WALK, prt_elements(call, COPY_INPUT), size);
+  PRT_REQUIRE(call, steps >= 0 && (prt_elements(call, COPY_FILL) ? steps <= size : steps == size),
+              "a walk that fits its tensors");
+  return PACKRT_OK;
+}
+
+static inline void copy_each(uint8_t *to, const uint8_t *from, prt_loop loop, ptrdiff_t width) {
+  for (ptrdiff_t i = 0; i < loop.length; i++)
+    memmove(to + i * loop.strides[1] * width, from + i * loop.strides[0] * width, (size_t)width);
+}
+
+static void copy_run(uint8_t *to, const uint8_t *from, prt_loop loop, ptrdiff_t width) {
+  if (loop.strides[0] == 1 && loop.strides[1] == 1) {
+    memmove(to, from, (size_t)(loop.length * width));
+  } else if (width == 1 && loop.strides[0] == 0 && loop.strides[1] == 1) {
+    memset(to, *from, (size_t)loop.length);
+  } else if (width == 1) {
+    // A constant width lets the compiler use plain loads and stores.
+    copy_each(to, from, loop, 1);
+  } else if (width == 4) {
+    copy_each(to, from, loop, 4);
+  } else {
+    copy_each(to, from, loop, width);
+  }
+}
+
+packrt_status packrt_op_copy(packrt_call *call) {
+  const uint8_t *input = prt_data(call, COPY_INPUT);
+  uint8_t *output = prt_data(call, COPY_OUTPUT);
+  ptrdiff_t width = width_of(call, COPY_INPUT);
+  if (prt_elements(call, COPY_FILL))
+    copy_run(output, prt_data(call, COPY_FILL), (prt_loop){prt_elements(call, COPY_OUTPUT), {0, 1}},
+             width);
+  for (prt_walk walk = prt_start_walk(call, COPY_WALK); prt_next_run(&walk);) {
+    copy_run(output + walk.offsets[1] * width, input + walk.offsets[0] * width, walk.inner, width);
+  }
+  return PACKRT_OK;
+}
+
+// (inputs..., the number of rows, output): each row of the output is that row of every input.
+packrt_status packrt_prepare_concatenate(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  int32_t inputs = call->count - 2;
+  PRT_REQUIRE(call, inputs > 0, "an input");
+  for (int32_t i = 0; i < call->count; i++)
+    PACKRT_TRY(prt_check_tensor(call, i, i == inputs ? 'I' : '?'));
+  int32_t rows = prt_elements(call, inputs) == 1 ? *(const int32_t *)prt_data(call, inputs) : 0;
+  int32_t left = prt_elements(call, inputs + 1);
+  PRT_REQUIRE(call, rows > 0 && rows <= prt_max(left, 1), "a number of rows");
+  for (int32_t i = 0; i < inputs && left >= 0; i++) {
+    PRT_REQUIRE(call, same_type(call, i, inputs + 1) && prt_elements(call, i) % rows == 0,
+                "inputs of one type, in whole rows");
+    left -= prt_elements(call, i);
+  }
+  PRT_REQUIRE(call, left == 0, "an output as large as its inputs");
+  return PACKRT_OK;
+}
+
+packrt_status packrt_op_concatenate(packrt_call *call) {
+  int32_t inputs = call->count - 2;
+  int32_t rows = *(const int32_t *)prt_data(call, inputs);
+  ptrdiff_t width = width_of(call, 0);
+  ptrdiff_t output_row = prt_elements(call, inputs + 1) / rows * width;
+  uint8_t *output = prt_data(call, inputs + 1);
+  for (int32_t i = 0; i < inputs; i++) {
+    const uint8_t *input = prt_data(call, i);
+    ptrdiff_t bytes = prt_elements(call, i) / rows * width;
+    for (int32_t row = 0; bytes && row < rows; row++)
+      memmove(output + row * output_row, input + row * bytes, (size_t)bytes);
+    output += bytes;
+  }
+  return PACKRT_OK;
+}
+
+// (input as [batches, outer, length, inner], indices as [batches, count], attributes, output)
+enum { GATHER_INPUT, GATHER_INDICES, GATHER_ATTRS, GATHER_OUTPUT };
+
+typedef struct gather_attrs {
+  int32_t batches;
+  int32_t outer;
+  int32_t length;
+  int32_t inner;
+  int32_t count;
+} gather_attrs;
+
+packrt_status packrt_prepare_gather(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  PACKRT_TRY(prt_check_tensors(call, "??I?"));
+  packrt_dtype index = prt_arg(call, GATHER_INDICES)->dtype;
+  PRT_REQUIRE(
+      call, index.code == PACKRT_INT && index.lanes == 1 && (index.bits == 32 || index.bits == 64),
+      "indices of int32 or int64");
+  PRT_REQUIRE(
+      call,
+      PRT_HOLDS(call, GATHER_ATTRS, gather_attrs) && same_type(call, GATHER_INPUT, GATHER_OUTPUT),
+      "its attributes, and an output of the input's type");
+  const gather_attrs *attrs = prt_data(call, GATHER_ATTRS);
+  int32_t blocks = (int32_t)((uint32_t)attrs->batches * (uint32_t)attrs->outer);
+  PRT_REQUIRE(
+      call,
+      prt_is_product(blocks, attrs->batches, attrs->outer, 1) &&
+          prt_is_product(prt_elements(call, GATHER_INPUT), blocks, attrs->length, attrs->inner) &&
+          prt_is_product(prt_elements(call, GATHER_INDICES), attrs->batches, attrs->count, 1) &&
+          prt_is_product(prt_elements(call, GATHER_OUTPUT), blocks, attrs->count, attrs->inner),
+      "sizes that fit its tensors");
+  return PACKRT_OK;
+}
+
+packrt_status packrt_op_gather(packrt_call *call) {
+  const gather_attrs attrs = *(const gather_attrs *)prt_data(call, GATHER_ATTRS);
+  const packrt_tensor *indices = prt_arg(call, GATHER_INDICES);
+  const uint8_t *input = prt_data(call, GATHER_INPUT);
+  uint8_t *output = prt_data(call, GATHER_OUTPUT);
+  ptrdiff_t bytes = attrs.inner * width_of(call, GATHER_INPUT);
+  for (int32_t block = 0; bytes && block < attrs.batches * attrs.outer;
+       block++, input += attrs.length * bytes) {
+    int32_t first = block / attrs.outer * attrs.count;
+    for (int32_t i = first; i < first + attrs.count; i++, output += bytes) {
+      int64_t index = indices->dtype.bits == 32 ? ((const int32_t *)indices->data)[i]
+                                                : ((const int64_t *)indices->data)[i];
+      if (index < 0 || index >= attrs.length) {
+        return PACKRT_FAIL(call->error, PACKRT_MISMATCH, "the index %lld is outside an axis of %d",
+                           (long long)index, (int)attrs.length);
+      }
+      memmove(output, input + (ptrdiff_t)index * bytes, (size_t)bytes);
+    }
+  }
+  return PACKRT_OK;
+}

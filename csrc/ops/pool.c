@@ -1,0 +1,80 @@
+// Pooling: (input, attributes, output).
+#include "args.h"
+
+enum { INPUT, ATTRS, OUTPUT };
+
+// The largest window whose sum of int8 values cannot overflow.
+enum { MAX_WINDOW = 1 << 23 };
+
+typedef struct pool_attrs {
+  int32_t average;
+  int32_t window[2];
+  int32_t strides[2];
+  int32_t padding[2];
+  int32_t bounds[2];  // for float32, their bits
+} pool_attrs;
+
+static prt_pool2d read_pool(const packrt_call *call) {
+  const pool_attrs *attrs = prt_data(call, ATTRS);
+  prt_pool2d pool = {.average = attrs->average != 0,
+                     .batches = prt_dim(call, INPUT, 0),
+                     .channels = prt_dim(call, INPUT, 3),
+                     .input = prt_data(call, INPUT),
+                     .output = prt_data(call, OUTPUT),
+                     .range = {0, attrs->bounds[0], attrs->bounds[1]}};
+  memcpy(&pool.bounds, attrs->bounds, sizeof pool.bounds);
+  for (int32_t i = 0; i < 2; i++) {
+    *(i ? &pool.x : &pool.y) = (prt_axis){prt_dim(call, INPUT, 1 + i),
+                                          prt_dim(call, OUTPUT, 1 + i),
+                                          attrs->window[i],
+                                          attrs->strides[i],
+                                          1,
+                                          attrs->padding[i]};
+  }
+  return pool;
+}
+
+static bool windows_touch_image(const prt_axis *axis) {
+  return prt_valid_axis(axis) && axis->input > 0 && axis->padding < axis->taps &&
+         (axis->output - 1) * axis->stride - axis->padding < axis->input;
+}
+
+static packrt_status prepare(const packrt_call *call, bool quantized) {
+  PACKRT_TRY(prt_check_tensors(call, quantized ? "bIb" : "fIf"));
+  PRT_REQUIRE(call, prt_arg(call, INPUT)->rank == 4 && prt_arg(call, OUTPUT)->rank == 4,
+              "tensors of rank 4");
+  PRT_REQUIRE(call, PRT_HOLDS(call, ATTRS, pool_attrs), "its attributes");
+  prt_pool2d pool = read_pool(call);
+  PRT_REQUIRE(call,
+              prt_dim(call, OUTPUT, 0) == pool.batches && prt_dim(call, OUTPUT, 3) == pool.channels,
+              "an output with the input's batch and channels");
+  PRT_REQUIRE(call, windows_touch_image(&pool.y) && windows_touch_image(&pool.x),
+              "windows that touch the image");
+  PRT_REQUIRE(call,
+              prt_min(pool.y.taps, pool.y.input) * prt_min(pool.x.taps, pool.x.input) <= MAX_WINDOW,
+              "a window of at most 2^23 pixels");
+  PRT_REQUIRE(call, !quantized || prt_valid_range(&pool.range), "bounds within int8");
+  return PACKRT_OK;
+}
+
+packrt_status packrt_prepare_pool2d_s8(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  return prepare(call, true);
+}
+
+packrt_status packrt_op_pool2d_s8(packrt_call *call) {
+  prt_pool2d pool = read_pool(call);
+  prt_pool_s8_reference(&pool);
+  return PACKRT_OK;
+}
+
+packrt_status packrt_prepare_pool2d_f32(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  return prepare(call, false);
+}
+
+packrt_status packrt_op_pool2d_f32(packrt_call *call) {
+  prt_pool2d pool = read_pool(call);
+  prt_pool_f32_reference(&pool);
+  return PACKRT_OK;
+}

@@ -1,0 +1,105 @@
+// Softmax along the last axis: (input, table or beta, output).
+#include "args.h"
+
+enum { INPUT, CONSTANT, OUTPUT };
+
+// The sum of a row has 12 integer bits.
+enum { SUM_BITS = 12 };
+
+static packrt_status prepare(const packrt_call *call, const char *types) {
+  PACKRT_TRY(prt_check_tensors(call, types));
+  PRT_REQUIRE(call,
+              prt_arg(call, INPUT)->rank > 0 &&
+                  prt_elements(call, INPUT) == prt_elements(call, OUTPUT) &&
+                  prt_elements(call, CONSTANT) > 0,
+              "an output of the input's size, and its constant");
+  return PACKRT_OK;
+}
+
+static int32_t row_length(const packrt_call *call) {
+  return prt_dim(call, INPUT, prt_arg(call, INPUT)->rank - 1);
+}
+
+packrt_status packrt_prepare_softmax_f32(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  PACKRT_TRY(prepare(call, "fFf"));
+  PRT_REQUIRE(call, *(const float *)prt_data(call, CONSTANT) > 0, "a positive beta");
+  return PACKRT_OK;
+}
+
+packrt_status packrt_op_softmax_f32(packrt_call *call) {
+  const float *input = prt_data(call, INPUT);
+  float *output = prt_data(call, OUTPUT);
+  float beta = *(const float *)prt_data(call, CONSTANT);
+  int32_t length = row_length(call);
+  for (int32_t left = prt_elements(call, INPUT); left;
+       left -= length, input += length, output += length) {
+    float largest = input[0];
+    float sum = 0;
+    for (int32_t i = 1; i < length; i++) largest = input[i] > largest ? input[i] : largest;
+    for (int32_t i = 0; i < length; i++)
+      sum += output[i] = prt_exp_of_negative((input[i] - largest) * beta);
+    for (int32_t i = 0; i < length; i++) output[i] /= sum;
+  }
+  return PACKRT_OK;
+}
+
+// Entry d of the table is exp(-d * scale * beta), with 31 fractional bits. Beyond its end that is
+// 0.
+packrt_status packrt_prepare_softmax_s8(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  PACKRT_TRY(prepare(call, "bIb"));
+  const int32_t *table = prt_data(call, CONSTANT);
+  bool valid = table[0] == INT32_MAX;
+  for (int32_t i = prt_elements(call, CONSTANT) - 1; i; i--) valid = valid && table[i] >= 0;
+  PRT_REQUIRE(call, valid, "a table of exponentials");
+  return PACKRT_OK;
+}
+
+static int32_t saturating_double(int32_t value, int bits) {
+  int32_t limit = INT32_MAX >> bits;
+  return value > limit ? INT32_MAX : value < -limit ? INT32_MIN : value * (1 << bits);
+}
+
+// 1 / (1 + fraction), both with 31 fractional bits, by three steps of Newton's method on half the
+// denominator. The estimate has 29 fractional bits, and starts from 48/17 - 32/17 * half.
+static int32_t reciprocal_of_one_plus(int32_t fraction) {
+  int32_t half = (int32_t)(((uint32_t)fraction + INT32_MAX + 1U) / 2);
+  int32_t estimate = 1515870810 + prt_high_product(half, -1010580540);
+  for (int step = 0; step < 3; step++) {
+    int32_t miss = (1 << 29) - prt_high_product(half, estimate);
+    estimate += saturating_double(prt_high_product(estimate, miss), 2);
+  }
+  return saturating_double(estimate, 1);
+}
+
+packrt_status packrt_op_softmax_s8(packrt_call *call) {
+  const int8_t *input = prt_data(call, INPUT);
+  int8_t *output = prt_data(call, OUTPUT);
+  const int32_t *table = prt_data(call, CONSTANT);
+  int32_t entries = prt_elements(call, CONSTANT);
+  int32_t length = row_length(call);
+  for (int32_t left = prt_elements(call, INPUT); left;
+       left -= length, input += length, output += length) {
+    int32_t largest = INT8_MIN;
+    uint64_t sum = 0;
+    for (int32_t i = 0; i < length; i++) largest = prt_max(largest, input[i]);
+    for (int32_t i = 0; i < length; i++) {
+      if (largest - input[i] < entries)
+        sum += (uint32_t)prt_rounding_shift(table[largest - input[i]], SUM_BITS);
+    }
+    // From a sum of 512 on, every result is under half a step.
+    int headroom =
+        sum >> 28 ? 0 : __builtin_clzl((unsigned long)sum) - (int)(sizeof(long) * 8 - 32);
+    int32_t inverse =
+        headroom ? reciprocal_of_one_plus((int32_t)((uint32_t)sum << headroom & INT32_MAX)) : 0;
+    int32_t shift = prt_min(SUM_BITS - headroom + 31 - 8, 31);
+    for (int32_t i = 0; i < length; i++) {
+      int32_t power = largest - input[i] < entries ? table[largest - input[i]] : 0;
+      output[i] =
+          (int8_t)(prt_min(prt_rounding_shift(prt_high_product(inverse, power), shift), 255) +
+                   INT8_MIN);
+    }
+  }
+  return PACKRT_OK;
+}

@@ -1,0 +1,31 @@
+// Nested loops over two strided tensors, which serve broadcasting and most data movement.
+// A walk is an int32 tensor of rows of three: (0, the two starting offsets), and then for each
+// loop, outermost first, (its length, the two strides). Offsets and strides count elements.
+#ifndef PRT_WALK_H
+#define PRT_WALK_H
+
+#include "args.h"
+
+typedef struct prt_loop {
+  int32_t length;
+  int32_t strides[2];
+} prt_loop;
+
+// Visits each run of the innermost loop.
+typedef struct prt_walk {
+  const prt_loop *outer;
+  prt_loop inner;
+  int32_t outer_count;
+  int32_t runs;
+  int32_t run;  // how many came before this one
+  int32_t offsets[2];
+} prt_walk;
+
+// The number of steps, or -1 unless all of them stay below the two sizes.
+int32_t prt_check_walk(const packrt_call *call, int32_t index, int32_t first_size,
+                       int32_t second_size);
+
+prt_walk prt_start_walk(const packrt_call *call, int32_t index);
+bool prt_next_run(prt_walk *walk);
+
+#endif
