@@ -22,6 +22,7 @@ from pyloader.runtime.native import identify
 from pyloader.runtime.plan import ParsedGraph
 
 _KERNEL_KINDS: tuple[KernelKind, ...] = ("library", "object", "source")
+PRIMITIVE_PREFIX = "packrt.graph."
 _MLF_PARTS = (
     "codegen/host/src",
     "codegen/host/lib",
@@ -277,7 +278,7 @@ class _Request:
         )
 
 
-def read_package(
+def read_unbuilt(
     source: PathLike | Package, params: ParamsSource | None = None, lib: PathLike | None = None
 ) -> Package:
     request = _Request(params, None if lib is None else _given_kernels(lib))
@@ -295,3 +296,21 @@ def read_package(
     if os.path.isdir(path):
         return request.from_files(_in_folder(path), str(path))
     return request.from_file(_on_disk(path), lambda: _in_folder(path.parent))
+
+
+def holds_primitives(package: Package) -> bool:
+    """Whether `pyloader.graph.to_package` wrote this, so that it must be built before it runs."""
+    return f'"{PRIMITIVE_PREFIX}'.encode() in package.graph_json and any(
+        name.startswith(PRIMITIVE_PREFIX) for name in ParsedGraph(package.graph_json).functions
+    )
+
+
+def read_package(
+    source: PathLike | Package, params: ParamsSource | None = None, lib: PathLike | None = None
+) -> Package:
+    package = read_unbuilt(source, params, lib)
+    if not holds_primitives(package):
+        return package
+    from pyloader.graph.saving import build_saved
+
+    return build_saved(package)

@@ -49,7 +49,9 @@ from pyloader.graph.ops_shape import (
     strided_slice,
     transpose,
 )
+from pyloader.graph.passes import bind_params, evaluate, explain_folding, fold_constants
 from pyloader.graph.patterns import Match, Pattern, is_constant, is_op, rewrite, wildcard
+from pyloader.graph.saving import build, from_package, to_package
 from pyloader.graph.values import Graph, Quantization, TensorType, Value
 
 __all__ = [
@@ -64,6 +66,8 @@ __all__ = [
     "average_pool2d",
     "batch_matmul",
     "bias_add",
+    "bind_params",
+    "build",
     "call",
     "clip",
     "concatenate",
@@ -73,7 +77,11 @@ __all__ = [
     "dense",
     "depthwise_conv2d",
     "dequantize",
+    "evaluate",
     "expand_dims",
+    "explain_folding",
+    "fold_constants",
+    "from_package",
     "fuse",
     "gather",
     "hard_swish",
@@ -107,6 +115,7 @@ __all__ = [
     "strided_slice",
     "subtract",
     "tanh",
+    "to_package",
     "transpose",
     "wildcard",
 ]
