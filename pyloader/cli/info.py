@@ -5,9 +5,13 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from pyloader import Package, load
-from pyloader._errors import printable
+from pyloader import InputError, Package, load
+from pyloader._errors import printable, quoted
+from pyloader._files import write_file
 from pyloader.cli import options
+from pyloader.cli.graph_svg import draw_svg
+from pyloader.cli.graph_text import draw_dot, graph_lines
+from pyloader.cli.outline import Outline
 from pyloader.cli.params import print_listing
 from pyloader.cli.text import print_json, print_table, spec_json, spec_row
 from pyloader.formats.kernels import KernelFile
@@ -15,7 +19,7 @@ from pyloader.formats.packagings import read_package
 from pyloader.formats.weights import is_weights
 from pyloader.runtime.library import inspect_library
 from pyloader.runtime.native import lib
-from pyloader.runtime.plan import ParsedGraph
+from pyloader.runtime.plan import ParsedGraph, Plan
 
 _ROWS_SHOWN = 12
 
@@ -32,6 +36,9 @@ def register(commands: options.Commands) -> None:
         action="store_true",
         help="run the kernels once, on zeros, to learn their scratch",
     )
+    parser.add_argument("--graph", action="store_true", help="list the nodes, with their types")
+    parser.add_argument("--dot", metavar="FILE", help="write the graph for Graphviz")
+    parser.add_argument("--svg", metavar="FILE", help="draw the graph and its memory plan")
 
 
 def _kernel_text(kernel: KernelFile) -> str:
@@ -49,8 +56,7 @@ def _print_list(title: str, rows: list[tuple[object, ...]], everything: bool) ->
         print(f"  ... and {len(rows) - _ROWS_SHOWN} more (--all lists them)")
 
 
-def _describe(package: Package) -> dict[str, Any]:
-    plan = package._plan()
+def _describe(package: Package, plan: Plan) -> dict[str, Any]:
     inputs, outputs = package._ports(plan)
     weights = plan.specs(lib.PACKRT_WEIGHTS)
     calls = Counter(node.function for node in plan.nodes)
@@ -113,13 +119,28 @@ def _print(facts: dict[str, Any], everything: bool) -> None:
 
 
 def _info(args: argparse.Namespace) -> None:
+    shows_graph = args.graph or args.dot is not None or args.svg is not None
+    if args.graph and args.json:
+        args.usage_error("--graph prints text, so it does not go with --json")
     if is_weights(args.model):
+        if shows_graph:
+            raise InputError(f"{quoted(args.model)} holds only weights, and no graph to show")
         print_listing(args.model, args.json)
         return
     package = read_package(args.model, args.params, args.lib)
     if args.measure_scratch:
         package = replace(package, scratch=load(package).measure_scratch())
-    facts = _describe(package)
+    plan = package._plan()
+    facts = _describe(package, plan)
+    if shows_graph:
+        outline = Outline(plan, facts["outputs"])
+        for path, draw in ((args.dot, draw_dot), (args.svg, draw_svg)):
+            if path is not None:
+                write_file(path, draw(outline).encode())
+        if args.graph:
+            for line in graph_lines(outline):
+                print(line)
+            return
     if args.json:
         print_json(
             {

@@ -136,6 +136,12 @@ class Plan:
         found = (lib.packrt_model_argument(self.pointer, node, i) for i in count())
         return list(takewhile(lambda tensor: tensor != 0xFFFFFFFF, found))
 
+    def scratch_offset(self, node: int) -> int:
+        """In the CPU's arena. It has a meaning only if the node has scratch."""
+        info = ffi.new("packrt_node_info *")
+        lib.packrt_model_node(self.pointer, node, info)
+        return int(info.scratch_offset)
+
     @cached_property
     def nodes(self) -> list[Node]:
         nodes, info = [], ffi.new("packrt_node_info *")

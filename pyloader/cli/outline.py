@@ -1,0 +1,181 @@
+"""A plan as steps and blocks of memory, for showing. All of its text is printable."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Literal
+
+from pyloader._arrays import type_text
+from pyloader._errors import printable
+from pyloader.runtime.native import lib
+from pyloader.runtime.plan import Node, Plan, TensorSpec
+
+Kind = Literal["input", "call", "view", "output", "weight", "scratch"]
+
+COLOURS: dict[Kind, str] = {
+    "input": "#bfe5c6",
+    "call": "#c9def5",
+    "view": "#f0f0f0",
+    "output": "#fbd9a8",
+    "weight": "#d9d2c5",
+    "scratch": "#e3cdf0",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """A node, or one of the model's inputs or outputs."""
+
+    kind: Kind
+    title: str
+    name: str
+    types: str
+    weights: Sequence[str] = ()
+    reads: Sequence[int] = ()
+    writes: Sequence[int] = ()
+    node: Node | None = None
+
+    @property
+    def details(self) -> list[str]:
+        name = [self.name] if self.node else []
+        return [self.title, *name, self.types, *self.weights]
+
+
+@dataclass
+class Block:
+    """A part of an arena, in use from the step `first` to the step `last`."""
+
+    kind: Kind
+    label: str
+    device: int
+    offset: int
+    size: int
+    first: int
+    last: int
+    contents: list[str] = field(default_factory=list)
+
+
+def type_of(spec: TensorSpec) -> str:
+    return type_text(spec.dtype, spec.shape)
+
+
+def described(spec: TensorSpec) -> str:
+    return f"{printable(spec.name)} {type_of(spec)}"
+
+
+def shortened(text: str, most: int) -> str:
+    """Cuts out the middle, since generated names tend to differ at the end."""
+    head = most // 2
+    return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"
+
+
+class Outline:
+    """Steps are in running order, with each input just before the first step that reads it."""
+
+    def __init__(self, plan: Plan, outputs: Sequence[TensorSpec]) -> None:
+        self.plan = plan
+        self.steps: list[Step] = []
+        self.writer: dict[int, int] = {}
+        """The step that gives each tensor its value. Weights have none."""
+        self._inputs = set(plan.indices(lib.PACKRT_INPUTS))
+        arguments = (*self._inputs, *plan.indices(lib.PACKRT_WEIGHTS))
+        self._latest = {self._identity(tensor): tensor for tensor in arguments}
+        for node in plan.nodes:
+            tensors, count = plan.arguments(node.index), len(node.inputs)
+            self._add(
+                "view" if node.function == "__nop" else "call",
+                f"#{node.index} {node.function}",
+                node.name,
+                tensors[:count],
+                tensors[count:],
+                node,
+            )
+        self._add_inputs(sorted(self._inputs))
+        heads = plan.indices(lib.PACKRT_OUTPUTS)
+        for index, (tensor, spec) in enumerate(zip(heads, outputs, strict=True)):
+            self._add("output", f"output {index}: {spec.name}", spec.name, [tensor], [])
+
+    def spec(self, tensor: int) -> TensorSpec:
+        return self.plan.tensors[tensor].spec
+
+    def _identity(self, tensor: int) -> tuple[object, ...]:
+        place = self.plan.tensors[tensor]
+        return place.spec.name, place.spec.nbytes, place.device, place.offset
+
+    def _source(self, tensor: int) -> int:
+        """A node with `flatten_data` has flat aliases of its arguments, under other indices."""
+        if tensor in self.writer or tensor in self._inputs:
+            return tensor
+        return self._latest.get(self._identity(tensor), tensor)
+
+    def _add_inputs(self, tensors: Sequence[int]) -> None:
+        for tensor in tensors:
+            if tensor in self._inputs and tensor not in self.writer:
+                name = self.spec(tensor).name
+                self._add("input", f"input: {name}", name, [], [tensor])
+
+    def _add(
+        self,
+        kind: Kind,
+        title: str,
+        name: str,
+        reads: Sequence[int],
+        writes: Sequence[int],
+        node: Node | None = None,
+    ) -> None:
+        types = ", ".join(type_of(self.spec(t)) for t in (writes if node else [*reads, *writes]))
+        reads = [self._source(tensor) for tensor in reads]
+        self._add_inputs(reads)
+        self._latest.update({self._identity(tensor): tensor for tensor in writes})
+        weights = [described(self.spec(t)) for t in reads if t not in self.writer]
+        self.writer.update(dict.fromkeys(writes, len(self.steps)))
+        self.steps.append(
+            Step(kind, printable(title), printable(name), types, weights, reads, writes, node)
+        )
+
+    def blocks(self) -> list[Block]:
+        """Follows the planner: a tensor lives until the last use of any view of it, and inputs,
+        outputs and copied weights are kept."""
+        end = len(self.steps) - 1
+        blocks: list[Block] = []
+        homes: dict[int, Block] = {}
+        for row, step in enumerate(self.steps):
+            for tensor in (*step.reads, *step.writes):
+                place = self.plan.tensors[tensor]
+                if place.offset is None or not place.spec.nbytes:
+                    continue
+                if tensor not in homes:
+                    if step.kind == "view" and tensor in step.writes and step.reads[0] in homes:
+                        homes[tensor] = homes[step.reads[0]]
+                    else:
+                        size = place.spec.nbytes
+                        block = Block("call", "", place.device, place.offset, size, row, row)
+                        if place.constant or step.node is None:
+                            block.kind = "weight" if place.constant else "input"
+                            block.label, block.first, block.last = (
+                                printable(place.spec.name),
+                                0,
+                                end,
+                            )
+                        else:
+                            block.label = f"#{step.node.index}"
+                        homes[tensor] = block
+                        blocks.append(block)
+                    homes[tensor].contents.append(described(place.spec))
+                home = homes[tensor]
+                home.last = max(home.last, row)
+                if step.kind == "output" and home.kind == "call":
+                    home.kind, home.last = "output", end
+            if step.node and (scratch := step.node.scratch_bytes):
+                offset, cpu = self.plan.scratch_offset(step.node.index), lib.PACKRT_DEVICE_CPU
+                contents = [f"scratch of {step.title}"]
+                blocks.append(Block("scratch", "scratch", cpu, offset, scratch, row, row, contents))
+        return blocks
+
+
+def live_bytes(blocks: Sequence[Block], steps: int) -> list[int]:
+    changes = [0] * (steps + 1)
+    for block in blocks:
+        changes[block.first] += block.size
+        changes[block.last + 1] -= block.size
+    return list(accumulate(changes[:-1]))
