@@ -24,7 +24,7 @@ _ONE = 2**31 - 1
 
 
 def _fixed(real: float, fraction_bits: int = 31) -> int:
-    return round(real * 2**fraction_bits)
+    return round(math.ldexp(real, fraction_bits))
 
 
 def _float32_ratio(numerator: float, denominator: float, factor: float = 1.0) -> float:
