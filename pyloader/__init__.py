@@ -9,6 +9,7 @@ from pyloader.formats.package import Package
 from pyloader.formats.params import Params
 from pyloader.formats.weights import load_params, save_params
 from pyloader.frontends.relax import from_relax
+from pyloader.frontends.tflite import from_tflite, tflite_weights
 from pyloader.runtime.functions import (
     Function,
     Handle,
@@ -35,10 +36,12 @@ __all__ = [
     "TensorSpec",
     "UnsupportedError",
     "from_relax",
+    "from_tflite",
     "get_function",
     "load",
     "load_params",
     "register_function",
     "save_params",
+    "tflite_weights",
     "unregister_function",
 ]

@@ -1,7 +1,7 @@
 """load: from anything that holds a model to a Model."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -34,23 +34,26 @@ def load(
     lib: PathLike | None = None,
     threads: int = 1,
     *,
+    shapes: Mapping[str, Sequence[int]] | None = None,
     functions: Mapping[str, PythonFunction] | None = None,
     scratch: Mapping[str, int] | None = None,
 ) -> Model:
     """Loads a model. Files are recognised by their content, and no kernel runs.
 
     Args:
-        path: a folder, graph JSON, `.so` or `.tar`, a Package or a `pyloader.graph.Graph`.
-        params: the weights, in place of those found at `path`: a path, bytes or a dict.
+        path: a folder, graph JSON, `.so`, `.tar` or `.tflite`, a Package or a
+        `pyloader.graph.Graph`. params: the weights, in place of those found at `path`: a path,
+        bytes or a dict.
         lib: the kernels, in place of those found at `path`: a library, object, C source or `.tar`.
             They are native code, so load only what you trust.
         threads: how many threads one run may use.
+        shapes: for a TFLite model, the shapes of inputs by name, in place of the stored ones.
         functions: Python callables by name, which come before the library's functions.
         scratch: the scratch bytes of functions by name, as `Model.measure_scratch` returns them.
     """
     if not isinstance(path, str | bytes | os.PathLike | Package):
         path, params = _package_of(path, params), None
-    package = read_package(path, params, lib)
+    package = read_package(path, params, lib, shapes)
     if scratch:
         package = replace(package, scratch={**package.scratch, **scratch})
     return Model(package, threads, functions or {})

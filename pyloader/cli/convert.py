@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 from collections.abc import Callable
 from typing import get_args
 
@@ -12,14 +11,8 @@ from pyloader.cli import options
 from pyloader.formats.kernels import KernelKind
 from pyloader.formats.package import Package
 from pyloader.frontends.onnx import from_onnx
+from pyloader.frontends.tflite import tflite_package
 from pyloader.runtime.native import identify
-
-
-def _shape(text: str) -> tuple[str, list[int]]:
-    parts = re.fullmatch(r"(.+)=(\d{1,12}(?:,\d{1,12})*)?", text)
-    if not parts:
-        raise argparse.ArgumentTypeError(f"{text!r} is not like image=1,3,224,224")
-    return parts[1], [int(size) for size in re.findall(r"\d+", parts[2] or "")]
 
 
 def register(commands: options.Commands) -> None:
@@ -28,6 +21,7 @@ def register(commands: options.Commands) -> None:
     )
     parser.add_argument("model", metavar="FILE", help="the model, recognised by its content")
     parser.add_argument("-o", "--output", metavar="FOLDER", help="default: FILE without its suffix")
+    options.add_shapes(parser)
     onnx = parser.add_argument_group("ONNX models, which TVM compiles")
     onnx.add_argument("--target", help="llvm (the default), c, or a TVM target as JSON")
     onnx.add_argument(
@@ -35,22 +29,23 @@ def register(commands: options.Commands) -> None:
         choices=get_args(KernelKind),
         help="default: source for c, a library for this machine, an object for another",
     )
-    onnx.add_argument(
-        "--shape",
-        type=_shape,
-        action="append",
-        default=[],
-        metavar="NAME=SIZES",
-        help="fixes an input's dynamic shape, as in image=1,3,224,224; may be repeated",
-    )
 
 
 def _from_onnx(args: argparse.Namespace) -> Package:
     return from_onnx(args.model, dict(args.shape), args.target or "llvm", args.kernels)
 
 
+def _from_tflite(args: argparse.Namespace) -> Package:
+    if args.target or args.kernels:
+        args.usage_error("--target and --kernels are for ONNX; TFLite models use built-in kernels")
+    return tflite_package(read_file(args.model), dict(args.shape))
+
+
 # By what `identify` calls the file.
-_FRONTENDS: dict[str, Callable[[argparse.Namespace], Package]] = {"an ONNX model": _from_onnx}
+_FRONTENDS: dict[str, Callable[[argparse.Namespace], Package]] = {
+    "an ONNX model": _from_onnx,
+    "a TFLite model": _from_tflite,
+}
 
 
 def _convert(args: argparse.Namespace) -> None:

@@ -127,7 +127,7 @@ def _info(args: argparse.Namespace) -> None:
             raise InputError(f"{quoted(args.model)} holds only weights, and no graph to show")
         print_listing(args.model, args.json)
         return
-    package = read_package(args.model, args.params, args.lib)
+    package = read_package(args.model, args.params, args.lib, dict(args.shape))
     if args.measure_scratch:
         package = replace(package, scratch=load(package).measure_scratch())
     plan = package._plan()

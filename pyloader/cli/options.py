@@ -36,10 +36,29 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+def _shape(text: str) -> tuple[str, list[int]]:
+    parts = re.fullmatch(r"(.+)=(\d{1,12}(?:,\d{1,12})*)?", text)
+    if not parts:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like image=1,3,224,224")
+    return parts[1], [int(size) for size in re.findall(r"\d+", parts[2] or "")]
+
+
+def add_shapes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--shape",
+        type=_shape,
+        action="append",
+        default=[],
+        metavar="NAME=SIZES",
+        help="sets an input's shape on import, as in image=1,3,224,224; may be repeated",
+    )
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a folder, graph JSON, .so or .tar")
+    parser.add_argument("model", metavar="MODEL", help="a folder, graph JSON, .so, .tar or .tflite")
     parser.add_argument("--params", metavar="FILE", help="weights, in place of the model's own")
     parser.add_argument("--lib", metavar="FILE", help="kernels, in place of the model's own")
+    add_shapes(parser)
 
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +78,7 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
 
 
 def load_model(args: argparse.Namespace) -> Model:
-    return load(args.model, args.params, args.lib, args.threads)
+    return load(args.model, args.params, args.lib, args.threads, shapes=dict(args.shape))
 
 
 def read_inputs(paths: Sequence[str], specs: Sequence[TensorSpec]) -> dict[Any, Array]:

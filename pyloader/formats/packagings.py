@@ -10,13 +10,22 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pyloader._arrays import Array
-from pyloader._errors import Error, FormatError, UnsupportedError, about, listing, quoted
+from pyloader._errors import (
+    Error,
+    FormatError,
+    InputError,
+    UnsupportedError,
+    about,
+    listing,
+    quoted,
+)
 from pyloader._files import PathLike, as_utf8, parse_json, read_file
 from pyloader.formats.archives import is_tar, read_tar
 from pyloader.formats.kernels import KernelFile, KernelKind, kernel_files
 from pyloader.formats.package import Package
 from pyloader.formats.params import is_params, read_embedded
 from pyloader.formats.weights import ParamsSource, read_weights
+from pyloader.frontends.tflite import Shapes, is_tflite, tflite_package
 from pyloader.runtime.library import LibraryInfo, inspect_library
 from pyloader.runtime.native import identify
 from pyloader.runtime.plan import ParsedGraph
@@ -53,6 +62,8 @@ class _File:
             return "object" if bytes(data[16:18]) in (b"\1\0", b"\0\1") else "library"
         if is_params(data):
             return "params"
+        if is_tflite(data):
+            return "tflite"
         if is_tar(data):
             return "tar"
         start = bytes(data[:4096]).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
@@ -212,8 +223,21 @@ def _may_hold_model(file: _File) -> bool:
 class _Request:
     params: ParamsSource | None
     kernels: list[_File] | None
+    shapes: Shapes | None
+
+    def refuse_shapes(self) -> None:
+        if self.shapes:
+            raise InputError(
+                "only a TFLite model takes shapes; those of a compiled model are fixed"
+            )
+
+    def from_tflite(self, file: _File) -> Package:
+        with about(file.name):
+            package = tflite_package(file.data, self.shapes, self.params)
+        return replace(package, kernels=_as_kernels(self.kernels or []))
 
     def from_parts(self, graph: _File, files: list[_File]) -> Package:
+        self.refuse_shapes()
         graph_json = as_utf8(graph.data)
         with about(graph.name):
             ParsedGraph(graph_json)
@@ -235,6 +259,7 @@ class _Request:
     def from_embedded(
         self, model: tuple[bytes, Mapping[str, Array]], kernels: list[_File]
     ) -> Package:
+        self.refuse_shapes()
         graph_json, weights = model
         if self.params is not None:
             weights = read_weights(self.params, graph_json)
@@ -249,7 +274,10 @@ class _Request:
         holders = _of_kind(files, *_KERNEL_KINDS, *(() if nested else ("tar",)))
         if holder := _the_one([file for file in holders if _may_hold_model(file)], "model"):
             return self.from_file(holder, lambda: files)
+        if tflite := _the_one(_of_kind(files, "tflite"), "model"):
+            return self.from_tflite(tflite)
         _refuse_impostor(files, (".json", ".graph"), "graph JSON")
+        _refuse_impostor(files, (".tflite",), "a TFLite model")
         raise FormatError(
             f"{quoted(where)} holds no model; its files are "
             f"{listing(PurePosixPath(f.name).name for f in files)}"
@@ -258,11 +286,13 @@ class _Request:
     def from_file(self, file: _File, neighbours: Callable[[], list[_File]]) -> Package:
         if file.kind == "tar":
             return self.from_files(_in_archive(file), file.name, nested=True)
+        if file.kind == "tflite":
+            return self.from_tflite(file)
         if file.kind in ("graph", "json"):
             return self.from_parts(file, neighbours())
         if file.kind not in _KERNEL_KINDS:
             raise FormatError(
-                "expected a model (a folder, graph JSON, library or archive), but "
+                "expected a model (a folder, graph JSON, library, archive or TFLite file), but "
                 f"{quoted(file.name)} is {identify(file.data)}"
             )
         if model := _embedded(file):
@@ -279,10 +309,14 @@ class _Request:
 
 
 def read_unbuilt(
-    source: PathLike | Package, params: ParamsSource | None = None, lib: PathLike | None = None
+    source: PathLike | Package,
+    params: ParamsSource | None = None,
+    lib: PathLike | None = None,
+    shapes: Shapes | None = None,
 ) -> Package:
-    request = _Request(params, None if lib is None else _given_kernels(lib))
+    request = _Request(params, None if lib is None else _given_kernels(lib), shapes)
     if isinstance(source, Package):
+        request.refuse_shapes()
         if params is not None:
             source = replace(source, params=read_weights(params, source.graph_json))
         return replace(source, kernels=_as_kernels(request.kernels)) if request.kernels else source
@@ -306,9 +340,12 @@ def holds_primitives(package: Package) -> bool:
 
 
 def read_package(
-    source: PathLike | Package, params: ParamsSource | None = None, lib: PathLike | None = None
+    source: PathLike | Package,
+    params: ParamsSource | None = None,
+    lib: PathLike | None = None,
+    shapes: Shapes | None = None,
 ) -> Package:
-    package = read_unbuilt(source, params, lib)
+    package = read_unbuilt(source, params, lib, shapes)
     if not holds_primitives(package):
         return package
     from pyloader.graph.saving import build_saved

@@ -1,0 +1,92 @@
+"""from_tflite: from a TFLite file to a host-side graph, and on to a Package."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeAlias
+
+from pyloader._arrays import Array
+from pyloader._errors import InputError, about, listing
+from pyloader._files import Buffer, PathLike, read_file
+from pyloader.formats.package import Package
+from pyloader.formats.weights import ParamsSource, load_params, read_weights
+
+if TYPE_CHECKING:
+    from pyloader.graph import Graph, Value
+
+Shapes: TypeAlias = Mapping[str, Sequence[int]]
+
+
+def is_tflite(data: memoryview) -> bool:
+    return bytes(data[4:8]) == b"TFL3"
+
+
+@contextmanager
+def _opened(source: PathLike | Buffer) -> Iterator[memoryview]:
+    if isinstance(source, str | os.PathLike):
+        data = read_file(source)
+        with about(source):
+            yield data
+    elif isinstance(source, Buffer):
+        yield memoryview(source).cast("B")
+    else:
+        raise InputError(f"expected a path or bytes, not {type(source).__name__}")
+
+
+def _imported(data: memoryview, shapes: Shapes | None) -> tuple["Graph", list["Value"]]:
+    from pyloader.frontends.tflite_file import read_subgraph
+    from pyloader.frontends.tflite_import import import_subgraph
+
+    return import_subgraph(read_subgraph(data), {} if shapes is None else shapes)
+
+
+def _unbound(graph: "Graph", weights: Sequence["Value"]) -> "Graph":
+    from pyloader import graph as g
+
+    inputs = {w: g.input(w.name, w.shape, w.dtype, w.quantization) for w in weights}
+    new = graph._transformed(lambda old, value, _: inputs.get(old, value))
+    return g.Graph(new.outputs, [*graph.inputs, *inputs.values()], new.output_names)
+
+
+def from_tflite(
+    path_or_bytes: PathLike | Buffer, *, shapes: Shapes | None = None, bind: bool = True
+) -> "Graph":
+    """Imports a TFLite model.
+
+    Args:
+        shapes: the shapes of inputs by name, in place of the stored ones.
+        bind: whether the weights become constants, which are then folded. If not, they are named
+            inputs after the model's own, and `tflite_weights` gives their values.
+    """
+    from pyloader.graph.passes import fold_constants
+
+    with _opened(path_or_bytes) as data:
+        graph, weights = _imported(data, shapes)
+        return fold_constants(graph) if bind else _unbound(graph, weights)
+
+
+def tflite_weights(
+    path_or_bytes: PathLike | Buffer, *, shapes: Shapes | None = None
+) -> dict[str, Array]:
+    """Read-only values for the inputs that `from_tflite(bind=False)` adds, by name."""
+    with _opened(path_or_bytes) as data:
+        return {w.name: w.data for w in _imported(data, shapes)[1] if w.data is not None}
+
+
+def tflite_package(
+    data: memoryview, shapes: Shapes | None, params: ParamsSource | None = None
+) -> Package:
+    """`params` replace some of the file's weights."""
+    from pyloader.graph.passes import bind_params, fold_constants
+    from pyloader.graph.saving import build
+
+    graph, weights = _imported(data, shapes)
+    if params is not None:
+        params = read_weights(params if isinstance(params, Mapping) else load_params(params), b"")
+        names = {weight.name: weight for weight in weights}
+        if unknown := [name for name in params if name not in names]:
+            raise InputError(
+                f"there is no weight {listing(unknown)}; the weights are {listing(names)}"
+            )
+        graph = bind_params(_unbound(graph, [names[name] for name in params]), params)
+    return build(fold_constants(graph))
