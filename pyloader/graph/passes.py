@@ -20,6 +20,17 @@ from pyloader.graph.values import Graph, Value, in_order
 from pyloader.runtime.functions import PythonFunction
 
 
+def _view(value: Value, x: Array) -> Array:
+    return x.reshape(value.shape)
+
+
+def _transpose(value: Value, x: Array) -> Array:
+    attrs = value.attrs
+    if "axes" in attrs:
+        return x.transpose(attrs["axes"])
+    return x.transpose([attrs["source"].index(letter) for letter in attrs["target"]])
+
+
 def _slice(value: Value, x: Array) -> Array:
     ranges = zip(value.attrs["begin"], value.attrs["size"], value.attrs["strides"], strict=True)
     return x[np.ix_(*(begin + step * np.arange(size) for begin, size, step in ranges))]
@@ -34,11 +45,9 @@ def _pad(value: Value, x: Array) -> Array:
 
 # These only move values. All arithmetic is left to the kernels, so that it exists once.
 _MOVES: dict[str, Callable[..., Array]] = {
-    **dict.fromkeys(VIEWS, lambda value, x: x.reshape(value.shape)),
-    "transpose": lambda value, x: x.transpose(value.attrs["axes"]),
-    "layout_transform": lambda value, x: x.transpose(
-        [value.attrs["source"].index(letter) for letter in value.attrs["target"]]
-    ),
+    **dict.fromkeys(VIEWS, _view),
+    "transpose": _transpose,
+    "layout_transform": _transpose,
     "concatenate": lambda value, *parts: np.concatenate(parts, value.attrs["axis"]),
     "strided_slice": _slice,
     "pad": _pad,

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from pyloader.graph.fusion import fuse
 from pyloader.graph.ops_basic import call, constant, input, result
 from pyloader.graph.ops_shape import VIEWS, reinterpret, reshape
 from pyloader.graph.values import Graph, Quantization, TensorType, Value
-from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Node, ParsedGraph, TensorSpec
 
 
@@ -135,6 +134,8 @@ class _Writer:
                 "storage_id": ["list_int", self.storage],
             },
             "node_row_ptr": self.rows,
+            # TVM's executor refuses a key that it does not know, but stops reading at this one.
+            "metadata": {},
             "packrt": {
                 "inputs": [_port(value.name, value) for value in graph.inputs],
                 "outputs": list(map(_port, graph.output_names, graph.outputs)),
@@ -233,8 +234,10 @@ def _read_argument(spec: TensorSpec, attrs: Mapping[str, Any], data: Array | Non
     return constant(data.reshape(spec.shape), quantization, name)
 
 
-def _read_node(node: Node, attrs: Mapping[str, Any], inputs: list[Value]) -> list[Value]:
-    types = [TensorType(spec.shape, spec.dtype) for spec in node.outputs]
+def _read_node(
+    node: Node, attrs: Mapping[str, Any], inputs: list[Value], specs: Sequence[TensorSpec]
+) -> list[Value]:
+    types = [TensorType(spec.shape, spec.dtype) for spec in specs]
     if node.function.startswith(PRIMITIVE_PREFIX):
         op = node.function.removeprefix(PRIMITIVE_PREFIX)
         if op not in OPERATORS:
@@ -267,33 +270,28 @@ def from_package(source: PathLike | Package) -> Graph:
     document = parse_json(package.graph_json, "the graph")
     if re.search(r"x\d+'", str(document["attrs"]["dltype"])):
         raise UnsupportedError("a Graph cannot hold vector types, such as float32x4")
-    argument_attrs, call_attrs = {}, []
+    # The plan has checked the wiring, but shows a call with flatten_data on views of its own.
+    calls, specs = iter(plan.nodes), (tensor.spec for tensor in plan.tensors)
+    labelled = {spec.name: spec for spec in inputs}
+    arguments: dict[str, Value] = {}
+    made: list[list[Value]] = []
     for stored in document["nodes"]:
         attrs = stored.get("attrs") or stored.get("attr") or {}
         if stored["op"] == "null":
-            argument_attrs[stored.get("name")] = attrs
-        else:
-            call_attrs.append(attrs)
-
-    arguments = {}
-    for spec in [*inputs, *plan.specs(lib.PACKRT_WEIGHTS)]:
-        with _reading(spec.name):
-            attrs = argument_attrs.get(spec.name, {})
-            arguments[spec.name] = _read_argument(spec, attrs, package.params.get(spec.name))
-    computed: dict[int, Value] = {}
-
-    def value_of(tensor: int) -> Value:
-        return computed.get(tensor) or arguments[plan.tensors[tensor].spec.name]
-
-    for node, attrs in zip(plan.nodes, call_attrs, strict=True):
-        tensors, split = plan.arguments(node.index), len(node.inputs)
+            spec = next(specs)
+            with _reading(spec.name):
+                data = package.params.get(spec.name)
+                value = _read_argument(labelled.get(spec.name, spec), attrs, data)
+            made.append([arguments.setdefault(spec.name, value)])
+            continue
+        node = next(calls)
         with _reading(node.name):
-            made = _read_node(node, attrs, list(map(value_of, tensors[:split])))
-        computed.update(zip(tensors[split:], made, strict=True))
+            sources = [made[index][output] for index, output, *_ in stored.get("inputs", ())]
+            made.append(_read_node(node, attrs, sources, list(islice(specs, len(node.outputs)))))
 
     heads = []
-    for spec, tensor in zip(outputs, plan.indices(lib.PACKRT_OUTPUTS), strict=True):
-        head, quantization = value_of(tensor), _port_quantization(spec)
+    for spec, (index, output, *_) in zip(outputs, document["heads"], strict=True):
+        head, quantization = made[index][output], _port_quantization(spec)
         if quantization and head.quantization != quantization:
             head = reinterpret(head, quantization)
         heads.append(head)
