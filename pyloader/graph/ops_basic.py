@@ -44,6 +44,10 @@ def call(
     """Calls a packed function whose outputs have `types`. This is the first; `result` gives the
     rest."""
     require(types, "a call needs an output")
+    require(
+        isinstance(function, str) and function and isinstance(compiler or "", str),
+        "the function and the compiler must be names",
+    )
     return (
         inputs,
         types[0],

@@ -51,8 +51,10 @@ _Step: TypeAlias = Callable[[Value, Match, _Search], Iterator[Match]]
 class Pattern:
     """Made by `wildcard`, `is_constant` and `is_op`. `a | b` matches either."""
 
-    def __init__(self, step: _Step) -> None:
+    def __init__(self, step: _Step, roots: frozenset[str] = frozenset()) -> None:
         self._step = step
+        self._roots = roots
+        """The operators that a match can end at. Empty for any."""
 
     def named(self, name: str | None) -> "Pattern":
         """Makes the matched value `match[name]`. A name that is used twice must mean one value."""
@@ -62,11 +64,13 @@ class Pattern:
         def step(value: Value, match: Match, search: _Search) -> Iterator[Match]:
             for found in self._step(value, match, search):
                 if found._named.get(name, value) is value:
-                    yield replace(found, _named={**found._named, name: value})
+                    yield Match(
+                        found.root, found.operators, found.inputs, {**found._named, name: value}
+                    )
                 else:
                     search.fail(found, lambda: f"{quoted(name)} would stand for two values")
 
-        return Pattern(step)
+        return Pattern(step, self._roots)
 
     def where(
         self, predicate: Callable[[Value], object], wanted: str = "satisfy the predicate"
@@ -80,7 +84,7 @@ class Pattern:
                 else:
                     search.fail(found, lambda: f"{search.label(value)} does not {wanted}")
 
-        return Pattern(step)
+        return Pattern(step, self._roots)
 
     def then(
         self,
@@ -107,7 +111,7 @@ class Pattern:
             yield from self._step(value, match, search)
             yield from other._step(value, match, search)
 
-        return Pattern(step)
+        return Pattern(step, self._roots and other._roots and self._roots | other._roots)
 
     def _search(self, value: Value, search: _Search) -> Match | None:
         users = search.graph.users
@@ -158,7 +162,7 @@ def _still_needed(value: Value, inside: set[Value], search: _Search) -> Callable
 
 
 def _leaf(value: Value, match: Match, _search: _Search) -> Iterator[Match]:
-    yield replace(match, inputs=(*match.inputs, value))
+    yield Match(match.root, match.operators, (*match.inputs, value), match._named)
 
 
 def wildcard(name: str | None = None) -> Pattern:
@@ -184,7 +188,7 @@ def is_constant(name: str | None = None) -> Pattern:
                 lambda: f"{search.label(value)} is not a constant: {_why_not_constant(value)}",
             )
 
-    return Pattern(step).named(name)
+    return Pattern(step, frozenset(["constant"])).named(name)
 
 
 def _satisfies(actual: object, wanted: object) -> bool:
@@ -220,7 +224,7 @@ def is_op(
         if value.op not in ops:
             search.fail(match, lambda: f"{search.label(value)} is not {' or '.join(ops)}")
             return
-        entered = replace(match, operators=(*match.operators, value))
+        entered = Match(match.root, (*match.operators, value), match.inputs, match._named)
         wrong = next(
             (
                 key
@@ -249,7 +253,7 @@ def is_op(
             if value.op in _COMMUTATIVE:
                 yield from _each(inputs, value.inputs[::-1], entered, search)
 
-    return Pattern(step).named(name)
+    return Pattern(step, frozenset(ops)).named(name)
 
 
 def _claim(graph: Graph, patterns: Sequence[Pattern]) -> dict[Value, tuple[Match, int]]:
@@ -259,6 +263,8 @@ def _claim(graph: Graph, patterns: Sequence[Pattern]) -> dict[Value, tuple[Match
     covered: set[Value] = set()
     for value in reversed(graph.values):
         for index, pattern in enumerate(() if value in covered else patterns):
+            if pattern._roots and value.op not in pattern._roots:
+                continue
             if match := pattern.match(graph, value):
                 matches[value] = (match, index)
                 covered.update(match.operators)

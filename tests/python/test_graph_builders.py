@@ -122,6 +122,7 @@ def test_operator_is_read_back_the_same(value, expected):
         (lambda: f(3, q=A), "float32 cannot be quantized"),
         (lambda: g.input("x", (-1, 2)), "not a valid shape"),
         (lambda: g.call(function="f", types=[]), "needs an output"),
+        (lambda: g.call(function=len, types=[typed()]), "must be names"),
         (lambda: g.result(PAIR, 2), "no output 2"),
         (lambda: g.add(f(2), f(3)), "add: the shapes .* do not broadcast"),
         (lambda: g.subtract(f(2), i32(2)), "float32 and int32 differ"),

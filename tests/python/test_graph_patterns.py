@@ -119,3 +119,9 @@ def test_example_matches_only_after_binding_and_folding():
     assert "(layout_transform) is not a constant: it depends on the input 'weight'" in before
     assert "layout_transform" not in after and "expand_dims" not in after
     assert "matched 4 operators" in after and "288 of 288 outputs are unchanged" in after
+
+
+def test_either_pattern_may_end_at_a_leaf():
+    graph = g.Graph(CONV)
+    assert [m.root for m in (g.is_op("conv2d") | g.is_constant()).find_all(graph)] == [W, CONV]
+    assert [m.root for m in (g.is_op("relu") | g.wildcard()).find_all(graph)] == [X, W, CONV]
