@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
 from pyloader._arrays import Array
@@ -44,8 +45,12 @@ def _unbound(graph: "Graph", weights: Sequence["Value"]) -> "Graph":
     from pyloader import graph as g
 
     inputs = {w: g.input(w.name, w.shape, w.dtype, w.quantization) for w in weights}
-    new = graph._transformed(lambda old, value, _: inputs.get(old, value))
-    return g.Graph(new.outputs, [*graph.inputs, *inputs.values()], new.output_names)
+    new = dict(inputs)
+    for value in graph.values:
+        if value.inputs:
+            new[value] = replace(value, inputs=tuple(new.get(v, v) for v in value.inputs))
+    outputs = [new.get(value, value) for value in graph.outputs]
+    return g.Graph(outputs, [*graph.inputs, *inputs.values()], graph.output_names)
 
 
 def from_tflite(
