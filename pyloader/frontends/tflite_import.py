@@ -159,7 +159,7 @@ class _Importer:
     def _results(self, op: Operator) -> Sequence[Value]:
         if not op.outputs:
             raise FormatError("it has no output")
-        inputs = [tensor and self.value(tensor) for tensor in op.inputs]
+        inputs = [self.value(tensor) if tensor else None for tensor in op.inputs]
         if op.is_custom:
             return self._call(op, inputs)
         converter = CONVERTERS[op.name]

@@ -41,7 +41,7 @@ def _like(x: Value, weights: Value) -> Value:
 
 
 def _finish_product(node: Node, sums: Value, bias: Value | None) -> Value:
-    if bias is not None and math.prod(bias.shape):
+    if bias is not None and 0 not in bias.shape:
         flat = bias if len(bias.shape) == 1 else g.reshape(bias, [-1])
         sums = g.bias_add(sums, _like(sums, flat))
     return g.requantize(sums, node.required_quantization()) if sums.dtype == np.int32 else sums

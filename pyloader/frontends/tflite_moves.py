@@ -20,7 +20,7 @@ def _reshape(node: Node) -> Value:
         return g.reshape(x, node.integers(1))
     # Old files hold the shape in the options, where [0] means a scalar, or only in the output.
     shape = node.list_option(0) or node.operator.outputs[0].stored_shape
-    return g.reshape(x, () if shape == (0,) and math.prod(x.shape) else shape)
+    return g.reshape(x, () if shape == (0,) and 0 not in x.shape else shape)
 
 
 @converts("SQUEEZE", 30, types=ANY)
