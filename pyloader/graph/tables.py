@@ -1,6 +1,6 @@
 """Tables for functions of 8-bit values, equal to TFLite Micro's results to the bit.
 
-That takes its fixed-point approximations, and its choice of float32 or double for each factor.
+That takes its fixed-point approximations, with each factor worked out in double.
 """
 
 import math
@@ -25,11 +25,6 @@ _ONE = 2**31 - 1
 
 def _fixed(real: float, fraction_bits: int = 31) -> int:
     return round(math.ldexp(real, fraction_bits))
-
-
-def _float32_ratio(numerator: float, denominator: float, factor: float = 1.0) -> float:
-    with np.errstate(all="ignore"):
-        return float(np.float32(numerator) * np.float32(factor) / np.float32(denominator))
 
 
 def _exp_of_negative(x: Array, integer_bits: int) -> Array:
@@ -93,11 +88,11 @@ def _tanh(steps: Array, scale: float, value: Value) -> Array:
 
 
 def _relu(steps: Array, scale: float, value: Value) -> Array:
-    return rescaled(np.maximum(steps, 0), _float32_ratio(scale, quantization_of(value).scale))
+    return rescaled(np.maximum(steps, 0), scale / quantization_of(value).scale)
 
 
 def _leaky_relu(steps: Array, scale: float, value: Value) -> Array:
-    slope = _float32_ratio(scale, quantization_of(value).scale, value.attrs["alpha"])
+    slope = scale * float(np.float32(value.attrs["alpha"])) / quantization_of(value).scale
     below = rescaled(steps, abs(slope)) * (-1 if slope < 0 else 1)
     return np.where(steps < 0, below, _relu(steps, scale, value))
 
@@ -111,13 +106,13 @@ def _short_factor(real: float) -> tuple[int, int]:
 def _hard_swish(steps: Array, scale: float, value: Value) -> Array:
     """In 16 bits: the input, times a gate that rises from 0 at -3 to 1 at 3."""
     fine = steps << 7
-    multiplier, shift = _short_factor(_float32_ratio(scale, 3 / 2**15, 1 / 128))
+    multiplier, shift = _short_factor(scale / 128 / (3 / 2**15))
     if shift > 0:
         widened = saturating_shift(fine, min(shift - 1, 16), 16)
         gate = saturating_shift(high_product(widened, multiplier, 15), 1, 16)
     else:
         gate = rounding_shift(high_product(fine, multiplier, 15), -shift)
-    multiplier, shift = _short_factor(_float32_ratio(scale, quantization_of(value).scale, 1 / 128))
+    multiplier, shift = _short_factor(scale / 128 / quantization_of(value).scale)
     if shift > 0:
         raise UnsupportedError("hard_swish needs an input scale under 128 times its output's")
     product = ((gate + (1 << 15)) >> 1) * high_product(fine, multiplier, 15)
