@@ -32,9 +32,7 @@ def _binary_factors(op: str, a: float, b: float, result: float) -> list[float]:
     if op not in ("add", "subtract"):
         return [a / result if op == "prelu" else 1, 1, a * b / result]
     common = 2 * max(a, b)
-    factors = [a / common, b / common, common / (2**20 * result)]
-    # TFLite Micro divides in single precision for a subtraction, and in double for an addition.
-    return factors if op == "add" else [float(np.float32(factor)) for factor in factors]
+    return [a / common, b / common, common / (2**20 * result)]
 
 
 def binary(value: Value, activation: Value | None = None) -> Value:
