@@ -64,6 +64,9 @@ def _with_output_names(package: Package, names: Sequence[str]) -> Package:
     document = json.loads(package.graph_json)
     if len(document["heads"]) != len(names):
         return package  # A sequence has become several outputs.
+    document[
+        "metadata"
+    ] = {}  # TVM's executor stops reading here, before a key that it would refuse.
     document["packrt"] = {"outputs": [{"name": name} for name in names]}
     return replace(package, graph_json=json.dumps(document).encode())
 

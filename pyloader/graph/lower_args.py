@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from pyloader._arrays import Shape
+from pyloader._errors import UnsupportedError
 from pyloader.graph.ops_basic import call, constant
 from pyloader.graph.values import TensorType, Value
 
@@ -80,6 +81,8 @@ def walk(
             loops.append((length, a, b))
     if 0 in lengths:
         loops, offsets = [(0, 0, 0)], (0, 0)
+    if any(abs(number) >= 2**31 for row in (offsets, *loops) for number in row):
+        raise UnsupportedError("the built-in kernels take tensors of under 2**31 elements")
     return constant(np.array([(0, *offsets), *(loops or [(1, 0, 0)])], np.int32))
 
 
