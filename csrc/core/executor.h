@@ -6,6 +6,11 @@
 #include "packrt/executor.h"
 #include "plan.h"
 
+static inline const void *prt_native_weight(const packrt_executor *executor, uint32_t index) {
+  if (PRT_BIG_ENDIAN && executor->swapped_weights) return executor->swapped_weights[index];
+  return prt_weight(executor->model, index);
+}
+
 // Where a tensor is now, following any binding.
 void *prt_tensor_data(const packrt_executor *executor, const prt_plan_tensor *tensor);
 

@@ -4,7 +4,7 @@
 
 void *prt_tensor_data(const packrt_executor *executor, const prt_plan_tensor *tensor) {
   uint32_t slot = prt_le32(tensor->slot);
-  if (tensor->home == PRT_WEIGHT) return (void *)prt_weight(executor->model, slot);
+  if (tensor->home == PRT_WEIGHT) return (void *)prt_native_weight(executor, slot);
   if (tensor->home == PRT_PORT && executor->bound[slot]) return executor->bound[slot];
   return executor->arenas[tensor->arena] + (size_t)prt_le64(tensor->offset);
 }

@@ -2,24 +2,56 @@
 #include "error.h"
 #include "executor.h"
 
+// Returns where a big-endian machine keeps a bundle's weight, or NULL if it needs no swapping.
+static void *carve_swapped(prt_carver *carver, const packrt_model *model, uint32_t weight) {
+  const prt_plan_tensor *tensor = prt_tensor_at(model, prt_index_at(model, PACKRT_WEIGHTS, weight));
+  if (tensor->dtype.bits <= 8) return NULL;
+  void *room = prt_carve(carver, prt_add(prt_bytes_of(model, tensor), model->alignment - 8), 1);
+  return room ? prt_align_pointer(room, model->alignment) : NULL;
+}
+
+static void swap_plan_and_weights(packrt_executor *executor, const packrt_model *model,
+                                  size_t pointer_bytes, prt_carver *carver) {
+  size_t dim_bytes = model->counts[PRT_DIMS] * sizeof(int64_t);
+  void *dims = prt_carve(carver, dim_bytes, 1);
+  if (dims) prt_swap_bytes(memcpy(dims, model->sections[PRT_DIMS], dim_bytes), dim_bytes, 8);
+  executor->dims = dims;
+  if (!model->bundle) return;
+  executor->swapped_weights = prt_carve(carver, model->counts[PACKRT_WEIGHTS], pointer_bytes);
+  for (uint32_t i = 0; i < model->counts[PACKRT_WEIGHTS]; i++) {
+    void *copy = carve_swapped(carver, model, i);
+    if (executor->swapped_weights)
+      executor->swapped_weights[i] = copy ? copy : prt_weight(model, i);
+    if (!copy) continue;
+    const prt_plan_tensor *tensor = prt_tensor_at(model, prt_index_at(model, PACKRT_WEIGHTS, i));
+    size_t bytes = prt_bytes_of(model, tensor);
+    prt_swap_bytes(memcpy(copy, prt_weight(model, i), bytes), bytes, tensor->dtype.bits / 8U);
+  }
+}
+
 // The arena holds this bookkeeping, then the CPU's tensors, then whatever is spare.
-static size_t lay_out(packrt_executor *executor, const packrt_model *model, size_t pointer_bytes,
-                      uint8_t *base) {
+static void lay_out(packrt_executor *executor, const packrt_model *model, size_t pointer_bytes,
+                    prt_carver *carver) {
   const uint32_t *counts = model->counts;
   size_t args = executor->options.cache_calls ? counts[PRT_ARGS] : model->widest_call;
   size_t tensor_bytes = pointer_bytes == 4 ? 40 : 48;
   _Static_assert(sizeof(packrt_tensor) <= (sizeof(void *) == 4 ? 40 : 48), "unexpected padding");
-  prt_carver carver = {base, 0};
-  executor->values = prt_carve(&carver, args, sizeof(packrt_value));
-  executor->tensors = prt_carve(&carver, args, tensor_bytes);
-  executor->type_codes = prt_carve(&carver, model->widest_call, sizeof(int32_t));
-  executor->functions = prt_carve(&carver, counts[PACKRT_FUNCTIONS], pointer_bytes);
+  executor->values = prt_carve(carver, args, sizeof(packrt_value));
+  executor->tensors = prt_carve(carver, args, tensor_bytes);
+  executor->type_codes = prt_carve(carver, model->widest_call, sizeof(int32_t));
+  executor->functions = prt_carve(carver, counts[PACKRT_FUNCTIONS], pointer_bytes);
   executor->bound =
-      prt_carve(&carver, prt_add(counts[PACKRT_INPUTS], counts[PACKRT_OUTPUTS]), pointer_bytes);
-  executor->arenas = prt_carve(&carver, counts[PACKRT_ARENAS], pointer_bytes);
-  executor->input_set = prt_carve(&carver, counts[PACKRT_INPUTS], sizeof(bool));
+      prt_carve(carver, prt_add(counts[PACKRT_INPUTS], counts[PACKRT_OUTPUTS]), pointer_bytes);
+  executor->arenas = prt_carve(carver, counts[PACKRT_ARENAS], pointer_bytes);
+  executor->input_set = prt_carve(carver, counts[PACKRT_INPUTS], sizeof(bool));
   executor->dims = model->sections[PRT_DIMS];
-  if (PRT_BIG_ENDIAN) executor->dims = prt_carve(&carver, counts[PRT_DIMS], sizeof(int64_t));
+}
+
+static size_t lay_out_here(packrt_executor *executor, const packrt_model *model, uint8_t *base) {
+  prt_carver carver = {base, 0};
+  lay_out(executor, model, sizeof(void *), &carver);
+  if (base) memset(base, 0, carver.used);
+  if (PRT_BIG_ENDIAN) swap_plan_and_weights(executor, model, sizeof(void *), &carver);
   return carver.used;
 }
 
@@ -27,22 +59,26 @@ static size_t tensor_bytes(const packrt_model *model) {
   return prt_size(prt_le64(prt_arena_at(model, 0)->bytes));
 }
 
-static size_t arena_need(const packrt_model *model, bool cache_calls, size_t pointer_bytes) {
-  if (!model || !model->plan) return SIZE_MAX;
-  packrt_executor executor;
-  executor.options.cache_calls = cache_calls;
-  // Bookkeeping is a multiple of 8 long, so aligning it and then the tensors skips under one
-  // alignment in all.
-  size_t bookkeeping = lay_out(&executor, model, pointer_bytes, NULL);
+// Bookkeeping is a multiple of 8 long, so aligning it and then the tensors skips under one
+// alignment.
+static size_t arena_need(const packrt_model *model, size_t bookkeeping) {
   return prt_add(prt_add(bookkeeping, model->alignment - 1), tensor_bytes(model));
 }
 
 size_t packrt_executor_bytes(const packrt_model *model, const packrt_executor_options *options) {
-  return arena_need(model, options && options->cache_calls, sizeof(void *));
+  if (!model || !model->plan) return SIZE_MAX;
+  packrt_executor executor;
+  executor.options.cache_calls = options && options->cache_calls;
+  return arena_need(model, lay_out_here(&executor, model, NULL));
 }
 
-size_t packrt_executor_bytes_for(const packrt_model *model, size_t pointer_bytes) {
-  return arena_need(model, false, pointer_bytes);
+size_t packrt_executor_bytes_for(const packrt_model *model, size_t pointer_bytes, bool big_endian) {
+  if (!model || !model->plan) return SIZE_MAX;
+  packrt_executor executor = {0};
+  prt_carver carver = {0};
+  lay_out(&executor, model, pointer_bytes, &carver);
+  if (big_endian) swap_plan_and_weights(&executor, model, pointer_bytes, &carver);
+  return arena_need(model, carver.used);
 }
 
 static packrt_status resolve_functions(packrt_executor *executor, packrt_error *error) {
@@ -104,15 +140,10 @@ static packrt_status start(packrt_executor *executor, uint8_t *arena, size_t are
   PACKRT_TRY(prt_check_memory(arena, arena_bytes, need, error));
 
   uint8_t *base = prt_align_pointer(arena, 8);
-  size_t bookkeeping = lay_out(executor, model, sizeof(void *), base);
-  memset(base, 0, bookkeeping);
+  size_t bookkeeping = lay_out_here(executor, model, base);
   executor->arenas[0] = prt_align_pointer(base + bookkeeping, model->alignment);
   executor->spare = executor->arenas[0] + tensor_bytes(model);
   executor->spare_bytes = arena_bytes - need;
-  if (PRT_BIG_ENDIAN) {
-    size_t bytes = model->counts[PRT_DIMS] * sizeof(int64_t);
-    prt_swap_bytes(memcpy((void *)executor->dims, model->sections[PRT_DIMS], bytes), bytes, 8);
-  }
 
   PACKRT_TRY(resolve_functions(executor, error));
   for (uint32_t i = 0; i < model->counts[PACKRT_NODES]; i++) {

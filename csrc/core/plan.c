@@ -42,6 +42,12 @@ uint32_t packrt_model_count(const packrt_model *model, packrt_list list) {
   return model && model->plan && (uint32_t)list <= PACKRT_WEIGHTS ? model->counts[list] : 0;
 }
 
+const void *packrt_model_plan(const packrt_model *model, size_t *size) {
+  packrt_model counted = *model;
+  *size = model->plan ? prt_plan_locate(&counted, NULL) : 0;
+  return model->plan;
+}
+
 bool packrt_model_tensor(const packrt_model *model, packrt_list list, uint32_t index,
                          packrt_tensor_info *info) {
   if (index >= packrt_model_count(model, list)) return false;

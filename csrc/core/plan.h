@@ -1,5 +1,5 @@
-// The plan: a flat, position-independent, little-endian table, as docs/formats.md lays it out.
-// Read every field wider than a byte through prt_le16, prt_le32 or prt_le64.
+// The plan: a flat, position-independent, little-endian table, as docs/bundle-format.md lays it
+// out. Read every field wider than a byte through prt_le16, prt_le32 or prt_le64.
 #ifndef PRT_PLAN_H
 #define PRT_PLAN_H
 
@@ -12,7 +12,7 @@
 // The sections, in file order, are the public lists and then these.
 enum { PRT_ARGS = 7, PRT_DIMS = 8, PRT_STRINGS = 9, PRT_SECTIONS = 10 };
 
-enum { PRT_PLAN_REUSES_INPUTS = 1 };
+enum { PRT_PLAN_REUSES_INPUTS = 1, PRT_MAX_DEVICES = 8 };
 
 typedef struct PRT_RECORD prt_plan_header {
   uint32_t alignment;
@@ -69,6 +69,22 @@ typedef struct PRT_RECORD prt_plan_function {
 
 typedef uint32_t PRT_RECORD prt_plan_index;
 
+// A part of a bundle.
+typedef struct PRT_RECORD prt_blob {
+  uint64_t offset;
+  uint64_t bytes;
+  uint32_t checksum;
+  uint32_t reserved;
+} prt_blob;
+
+static inline bool prt_valid_alignment(size_t alignment) {
+  return alignment >= 8 && alignment <= 4096 && (alignment & (alignment - 1)) == 0;
+}
+
+// Checks a stored plan and points `model` at its sections. Returns the first invalid record, or
+// NULL.
+const void *prt_plan_open(packrt_model *model, const void *plan, size_t size);
+
 // Points `model` at the sections that its counts describe, and returns the plan's size. With a NULL
 // plan it only adds up.
 size_t prt_plan_locate(packrt_model *model, const void *plan);
@@ -111,7 +127,8 @@ size_t prt_bytes_of(const packrt_model *model, const prt_plan_tensor *tensor);
 
 static inline const void *prt_weight(const packrt_model *model, uint32_t index) {
   if (model->weights) return model->weights[index];
-  return model->weight_base + (size_t)prt_le64(model->weight_offsets[index]);
+  uint32_t blob = prt_le32(((const prt_plan_index *)model->weight_blobs)[index]);
+  return model->bundle + (size_t)prt_le64(((const prt_blob *)model->blobs)[blob].offset);
 }
 
 const char *prt_node_function_name(const packrt_model *model, const prt_plan_node *node);

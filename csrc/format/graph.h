@@ -9,8 +9,7 @@
 enum {
   PRT_MAX_NAME_BYTES = 65535,
   PRT_MAX_CALL_ARGS = 65535,  // inputs, and outputs
-  PRT_MAX_DEVICES = 8,
-  PRT_MAX_ITEMS = 1 << 22,  // nodes, tensors, and references to them
+  PRT_MAX_ITEMS = 1 << 22,    // nodes, tensors, and references to them
 };
 
 // What the first pass over the JSON counts: indices into packrt_graph.counts.

@@ -29,6 +29,8 @@ static const signature signatures[] = {
     SIGNATURE(0, "\xFF\xD8\xFF", "a JPEG image"),
     SIGNATURE(0, "\x89HDF", "an HDF5 (Keras) file"),
     SIGNATURE(0, "\xEE\xAA\x55\xFF", "a Sophgo bmodel"),
+    SIGNATURE(0, "\x89PRT\r\n\x1A\n", "a packrt bundle"),
+    SIGNATURE(0, "\x89PRT", "a packrt bundle that a text-mode transfer damaged"),
     SIGNATURE(4, "TFL3", "a TFLite model"),
     SIGNATURE(6, "\0\0{", "a safetensors file"),
     SIGNATURE(257, "ustar", "a tar archive"),

@@ -4,7 +4,7 @@
 #include "../core/tensor.h"
 #include "graph.h"
 
-enum { DEFAULT_ALIGNMENT = 64, MAX_ALIGNMENT = 4096 };
+enum { DEFAULT_ALIGNMENT = 64 };
 
 // The model's memory holds the plan, a pointer to each weight, and the weights that are copied.
 typedef struct builder {
@@ -181,7 +181,7 @@ packrt_status packrt_model_build(packrt_model *model, packrt_graph *graph,
   model->plan = NULL;
   PACKRT_TRY(prt_graph_check_read(graph, error));
   uint32_t alignment = options ? options->alignment : 0;
-  if ((alignment & (alignment - 1)) || alignment % 8 || alignment > MAX_ALIGNMENT) {
+  if (alignment && !prt_valid_alignment(alignment)) {
     return PACKRT_FAIL(error, PACKRT_MISMATCH,
                        "the alignment must be a power of two from 8 to 4096, not %u",
                        (unsigned)alignment);

@@ -29,13 +29,14 @@ void *prt_allocate(size_t size, packrt_error *error) {
   return block;
 }
 
-static packrt_status load(prt_file *file, int descriptor, const char *path, packrt_error *error) {
+static packrt_status load(prt_file *file, int descriptor, const char *path, size_t map_from,
+                          packrt_error *error) {
   struct stat facts;
   if (fstat(descriptor, &facts) != 0) return prt_fail_system(error, "read", path);
   if (!S_ISREG(facts.st_mode))
     return PACKRT_FAIL(error, PACKRT_WRONG_FILE, "'%s' is not a regular file", path);
   size_t size = prt_size((uint64_t)facts.st_size);
-  if (size >= MAP_FROM_BYTES) {
+  if (size >= map_from) {
     void *map = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (map == MAP_FAILED) return prt_fail_system(error, "map", path);
     *file = (prt_file){map, size, true};
@@ -52,15 +53,24 @@ static packrt_status load(prt_file *file, int descriptor, const char *path, pack
   return PACKRT_OK;
 }
 
-packrt_status prt_file_open(prt_file *file, const char *path, packrt_error *error) {
+static packrt_status open_path(prt_file *file, const char *path, size_t map_from,
+                               packrt_error *error) {
   *file = (prt_file){0};
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return prt_fail_system(error, "open", path);
-  packrt_status status = load(file, descriptor, path, error);
+  packrt_status status = load(file, descriptor, path, map_from, error);
   close(descriptor);
   if (status != PACKRT_OK) prt_file_close(file);
   return status;
+}
+
+packrt_status prt_file_open(prt_file *file, const char *path, packrt_error *error) {
+  return open_path(file, path, MAP_FROM_BYTES, error);
+}
+
+packrt_status prt_file_map(prt_file *file, const char *path, packrt_error *error) {
+  return open_path(file, path, 1, error);
 }
 
 packrt_status prt_file_copy(prt_file *file, const void *data, size_t size, packrt_error *error) {

@@ -11,6 +11,8 @@ typedef struct prt_file {
 } prt_file;
 
 packrt_status prt_file_open(prt_file *file, const char *path, packrt_error *error);
+// Maps even a small file, so that its data starts on a page.
+packrt_status prt_file_map(prt_file *file, const char *path, packrt_error *error);
 packrt_status prt_file_copy(prt_file *file, const void *data, size_t size, packrt_error *error);
 void prt_file_close(prt_file *file);
 

@@ -16,7 +16,8 @@ static packrt_status in_file(packrt_status status, const char *path, packrt_erro
 
 static packrt_status open_library(packrt_session *session, const char *path, packrt_error *error) {
   const prt_file *file = &session->library_file;
-  PACKRT_TRY(prt_library_open(&session->library, file->data, file->size, path, error));
+  PACKRT_TRY(prt_library_open(&session->libraries[PRT_KERNEL_LIBRARY], file->data, file->size, path,
+                              error));
   packrt_library_info info;
   PACKRT_TRY(packrt_library_inspect(file->data, file->size, &info, error));
   if (!info.blob.size) {
@@ -54,8 +55,7 @@ packrt_status prt_session_new(packrt_session **made, const packrt_session_option
 }
 
 // The caller's tables come first, and are copied so that their chain can lead on to ours.
-static packrt_status chain_tables(packrt_session *session, packrt_table **library_table,
-                                  packrt_error *error) {
+packrt_status prt_session_chain_tables(packrt_session *session, packrt_error *error) {
   size_t count = 0;
   for (const packrt_table *table = session->callers_functions; table; table = table->next) count++;
   packrt_table *next = session->tables = prt_allocate((count + 3) * sizeof *next, error);
@@ -64,7 +64,7 @@ static packrt_status chain_tables(packrt_session *session, packrt_table **librar
   for (const packrt_table *table = session->callers_functions; table; table = table->next, next++) {
     *next = (packrt_table){table->functions, table->count, next + 1};
   }
-  *library_table = next;
+  session->library_table = next;
   next[0].next = &next[1];
   next[1] = packrt_sort_table(&next[2]);
   next[2] = packrt_ops_table(NULL);
@@ -73,11 +73,11 @@ static packrt_status chain_tables(packrt_session *session, packrt_table **librar
 
 static packrt_status build_model(packrt_session *session, packrt_graph *graph,
                                  packrt_error *error) {
-  packrt_table *library_table;
-  PACKRT_TRY(chain_tables(session, &library_table, error));
+  PACKRT_TRY(prt_session_chain_tables(session, error));
   if (session->params.end) PACKRT_TRY(packrt_graph_bind_params(graph, &session->params, error));
   packrt_function lookup;
-  if (packrt_library_find(session->library, "_lookup_linked_param", &lookup)) {
+  if (packrt_library_find(session->libraries[PRT_KERNEL_LIBRARY], "_lookup_linked_param",
+                          &lookup)) {
     PACKRT_TRY(packrt_graph_bind_linked(graph, &(packrt_table){&lookup, 1, NULL}, error));
   }
   packrt_build_options options = {.alignment = PACKRT_TVM_ALIGNMENT,
@@ -85,22 +85,29 @@ static packrt_status build_model(packrt_session *session, packrt_graph *graph,
   size_t bytes = packrt_model_bytes(graph, &options);
   session->model_memory = prt_allocate(bytes, error);
   if (!session->model_memory) return PACKRT_NO_MEMORY;
-  PACKRT_TRY(
-      packrt_model_build(&session->model, graph, &options, session->model_memory, bytes, error));
+  return packrt_model_build(&session->model, graph, &options, session->model_memory, bytes, error);
+}
 
+packrt_status prt_session_start_executor(packrt_session *session, packrt_error *error) {
   uint32_t count = packrt_model_count(&session->model, PACKRT_FUNCTIONS);
   session->kernels = prt_allocate(count * sizeof *session->kernels, error);
   if (!session->kernels) return PACKRT_NO_MEMORY;
-  library_table->functions = session->kernels;
+  packrt_table *table = session->library_table;
+  table->functions = session->kernels;
   packrt_function_info info;
   for (uint32_t i = 0; packrt_model_function(&session->model, i, &info); i++) {
-    library_table->count +=
-        packrt_library_find(session->library, info.name, &session->kernels[library_table->count]);
+    packrt_function *entry = &session->kernels[table->count];
+    table->count += packrt_library_find(session->libraries[PRT_CUSTOM_LIBRARY], info.name, entry) ||
+                    packrt_library_find(session->libraries[PRT_KERNEL_LIBRARY], info.name, entry);
   }
-  return PACKRT_OK;
+  size_t bytes = packrt_executor_bytes(&session->model, &session->options);
+  session->arena = prt_allocate(bytes, error);
+  if (!session->arena) return PACKRT_NO_MEMORY;
+  return packrt_executor_init(&session->executor, &session->model, &session->options,
+                              session->arena, bytes, error);
 }
 
-static void stop(packrt_session *session) {
+void prt_session_stop(packrt_session *session) {
   free(session->arena);
   free(session->model_memory);
   free(session->kernels);
@@ -119,7 +126,7 @@ static packrt_status read_graph(packrt_graph *graph, void **work, packrt_error *
 }
 
 packrt_status prt_session_start(packrt_session *session, packrt_error *error) {
-  stop(session);
+  prt_session_stop(session);
   if (!session->json.data) {
     return PACKRT_FAIL(error, PACKRT_NOT_FOUND,
                        "no graph was given, and no library that holds one");
@@ -135,12 +142,7 @@ packrt_status prt_session_start(packrt_session *session, packrt_error *error) {
   if (status == PACKRT_OK) status = build_model(session, &graph, error);
   free(work);
   PACKRT_TRY(status);
-
-  size_t bytes = packrt_executor_bytes(&session->model, &session->options);
-  session->arena = prt_allocate(bytes, error);
-  if (!session->arena) return PACKRT_NO_MEMORY;
-  return packrt_executor_init(&session->executor, &session->model, &session->options,
-                              session->arena, bytes, error);
+  return prt_session_start_executor(session, error);
 }
 
 static void close_unless_borrowed(const packrt_model *model, prt_file *file) {
@@ -151,10 +153,29 @@ static void close_unless_borrowed(const packrt_model *model, prt_file *file) {
   prt_file_close(file);
 }
 
+static packrt_status open_bundle(packrt_session *session, const packrt_session_options *options,
+                                 packrt_error *error) {
+  if (options->graph || options->params || options->library) {
+    return PACKRT_FAIL(error, PACKRT_MISMATCH,
+                       "a bundle takes the place of the graph, params and library");
+  }
+  const prt_file *file = &session->bundle_file;
+  PACKRT_TRY(prt_file_map(&session->bundle_file, options->bundle, error));
+  PACKRT_TRY(packrt_bundle_open(&session->bundle, file->data, file->size, error));
+  if (!options->skip_checksums) PACKRT_TRY(packrt_bundle_verify(&session->bundle, error));
+  uint32_t stage;
+  PACKRT_TRY(packrt_bundle_find(&session->bundle, options->network, &stage, error));
+  return prt_session_enter_stage(session, stage, error);
+}
+
 packrt_status packrt_session_open(packrt_session **session, const packrt_session_options *options,
                                   packrt_error *error) {
   packrt_status status = prt_session_new(session, options, error);
-  if (status == PACKRT_OK) status = prt_session_start(*session, error);
+  if (status == PACKRT_OK) {
+    status = options->bundle
+                 ? in_file(open_bundle(*session, options, error), options->bundle, error)
+                 : prt_session_start(*session, error);
+  }
   if (status != PACKRT_OK) {
     packrt_session_close(*session);
     *session = NULL;
@@ -172,10 +193,11 @@ packrt_executor *packrt_session_executor(packrt_session *session) {
 
 void packrt_session_close(packrt_session *session) {
   if (!session) return;
-  stop(session);
+  prt_session_stop(session);
   packrt_pool_free(session->options.pool);
   packrt_heap_free(session->options.heap);
-  packrt_library_close(session->library);
+  for (int i = 0; i < PRT_SESSION_LIBRARIES; i++) packrt_library_close(session->libraries[i]);
+  prt_file_close(&session->bundle_file);
   prt_file_close(&session->graph_file);
   prt_file_close(&session->params_file);
   prt_file_close(&session->library_file);

@@ -173,8 +173,8 @@ class Plan:
             arenas[info.device] = info.bytes
         return arenas
 
-    def ram_bytes(self, pointer_bytes: int = ffi.sizeof("void *")) -> int:
-        return int(lib.packrt_executor_bytes_for(self.pointer, pointer_bytes))
+    def ram_bytes(self, pointer_bytes: int = ffi.sizeof("void *"), big_endian: bool = False) -> int:
+        return int(lib.packrt_executor_bytes_for(self.pointer, pointer_bytes, big_endian))
 
 
 def build_plan(

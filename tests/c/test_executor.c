@@ -27,8 +27,9 @@ static void field_memory_any_base_address(void) {
 static void field_memory_size_for_a_32_bit_target(void) {
   json_set(sample);
   OK(load(&kernels));
-  CHECK(packrt_executor_bytes_for(&model, sizeof(void *)) == packrt_executor_bytes(&model, NULL));
-  CHECK(packrt_executor_bytes_for(&model, 4) < packrt_executor_bytes_for(&model, 8));
+  CHECK(packrt_executor_bytes_for(&model, sizeof(void *), false) ==
+        packrt_executor_bytes(&model, NULL));
+  CHECK(packrt_executor_bytes_for(&model, 4, false) < packrt_executor_bytes_for(&model, 8, false));
 }
 
 static void field_input_errors(void) {

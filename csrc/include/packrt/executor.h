@@ -36,6 +36,7 @@ struct packrt_executor {
   const packrt_function **functions;
   void **bound;
   uint8_t **arenas;
+  const void **swapped_weights;
   int32_t *type_codes;
   bool *input_set;
   uint8_t *spare;
@@ -47,8 +48,9 @@ struct packrt_executor {
 // The arena that packrt_executor_init needs, at any address. SIZE_MAX if it cannot be addressed.
 size_t packrt_executor_bytes(const packrt_model *model, const packrt_executor_options *options);
 
-// The same without `cache_calls`, for a target whose pointers have 4 or 8 bytes.
-size_t packrt_executor_bytes_for(const packrt_model *model, size_t pointer_bytes);
+// The same without `cache_calls`, for a target whose pointers have 4 or 8 bytes. A big-endian one
+// also holds the shapes, and a bundle's weights, in its own byte order.
+size_t packrt_executor_bytes_for(const packrt_model *model, size_t pointer_bytes, bool big_endian);
 
 // Resolves and prepares every function. The model and the arena must outlive the executor. Arena
 // beyond the need serves as scratch for the kernels whose need is unknown.

@@ -3,6 +3,7 @@
 #ifndef PACKRT_HOST_H
 #define PACKRT_HOST_H
 
+#include "packrt/bundle.h"
 #include "packrt/executor.h"
 
 PACKRT_BEGIN
@@ -17,6 +18,11 @@ typedef struct packrt_session_options {
   const char *library;            // optional; native code, so load only what you trust
   int threads;                    // 0 or 1: no thread is started
   const packrt_table *functions;  // optional; searched before the library
+  // In place of the three paths above: a bundle, and the network to start with (NULL: the only
+  // one).
+  const char *bundle;
+  const char *network;
+  bool skip_checksums;
 } packrt_session_options;
 
 // On failure, `*session` is NULL.
@@ -24,6 +30,17 @@ packrt_status packrt_session_open(packrt_session **session, const packrt_session
                                   packrt_error *error);
 packrt_executor *packrt_session_executor(packrt_session *session);
 void packrt_session_close(packrt_session *session);
+
+// Sets every input. With a bundle, it first moves the executor to the stage of `network` (NULL: the
+// current one) that takes these shapes, which ends its bindings and its hook.
+packrt_status packrt_session_set_inputs(packrt_session *session, const char *network,
+                                        const packrt_tensor *inputs, size_t count,
+                                        packrt_error *error);
+
+// packrt_bundle_read_output, for the current stage.
+packrt_status packrt_session_read_output(packrt_session *session, const packrt_tensor *inputs,
+                                         uint32_t index, void *buffer, size_t size,
+                                         packrt_trimmed *output, packrt_error *error);
 
 // ---- Measuring ----
 

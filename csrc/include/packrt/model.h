@@ -27,9 +27,10 @@ typedef struct packrt_model {
   uint32_t alignment;
   uint32_t flags;
   uint32_t widest_call;
-  const void *const *weights;
-  const uint64_t *weight_offsets;
-  const uint8_t *weight_base;
+  const void *const *weights;  // or else, for a stage of a bundle, the next three
+  const void *weight_blobs;
+  const void *blobs;
+  const uint8_t *bundle;
 } packrt_model;
 
 typedef struct packrt_tensor_info {
@@ -42,7 +43,7 @@ typedef struct packrt_tensor_info {
   int32_t device;
   bool in_arena;
   size_t offset;       // in its device's arena
-  const void *weight;  // the value, if it is a constant
+  const void *weight;  // the value, if it is a constant; little-endian in a bundle
 } packrt_tensor_info;
 
 typedef struct packrt_node_info {
@@ -80,6 +81,9 @@ bool packrt_model_arena(const packrt_model *model, uint32_t index, packrt_arena_
 
 // The tensor index of a node's argument (inputs, then outputs), or UINT32_MAX.
 uint32_t packrt_model_argument(const packrt_model *model, uint32_t node, uint32_t position);
+
+// The plan as a bundle stores it. Its size is 0 for a model that failed to load.
+const void *packrt_model_plan(const packrt_model *model, size_t *size);
 
 // -1 if the axis is out of range.
 int64_t packrt_tensor_dim(const packrt_tensor_info *info, int32_t axis);

@@ -2,6 +2,7 @@
 #ifndef PACKRT_PACKRT_H
 #define PACKRT_PACKRT_H
 
+#include "packrt/bundle.h"
 #include "packrt/executor.h"
 #include "packrt/graph.h"
 #include "packrt/identify.h"
