@@ -38,7 +38,7 @@ _LEGEND: dict[Kind, str] = {
 }
 
 
-def _element(tag: str, content: str = "", **attributes: object) -> str:
+def _element(tag: str, content: str = "", /, **attributes: object) -> str:
     pairs = (
         f' {key.rstrip("_").replace("_", "-")}="{round(v, 2) if isinstance(v, float) else v}"'
         for key, v in attributes.items()
