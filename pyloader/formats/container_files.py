@@ -1,0 +1,63 @@
+"""Opens a bundle or a bmodel by its content, and writes several files as one step."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from pyloader._errors import FormatError, InputError, about, quoted
+from pyloader._files import CHUNK_BYTES, PathLike, read_file, write_files
+from pyloader.formats.container import Container, Progress
+
+Output: TypeAlias = Container | Sequence[memoryview]
+"""A container, or pieces to write end to end."""
+
+
+def open_container(path: PathLike) -> Container:
+    from pyloader.formats.bmodel import is_bmodel, read_bmodel
+    from pyloader.formats.bundle import is_bundle, read_bundle
+
+    data = read_file(path)
+    with about(os.fspath(path)):
+        if is_bundle(data):
+            return read_bundle(data)
+        if is_bmodel(data):
+            return read_bmodel(data)
+        raise FormatError("it is neither a bundle (.prt) nor a bmodel")
+
+
+def write_output(output: Output, file: BinaryIO, progress: Progress | None) -> None:
+    if isinstance(output, Container):
+        output.write(file, progress)
+        return
+    done, total = 0, sum(piece.nbytes for piece in output)
+    for piece in output:
+        for start in range(0, piece.nbytes, CHUNK_BYTES):
+            done += file.write(piece[start : start + CHUNK_BYTES])
+            if progress:
+                progress(done, total)
+
+
+def write_outputs(
+    folder: PathLike, outputs: Mapping[str, Output], progress: Progress | None
+) -> list[Path]:
+    """`progress` starts again for each file."""
+    write_files(
+        folder,
+        {name: partial(write_output, out, progress=progress) for name, out in outputs.items()},
+    )
+    return [Path(folder, name) for name in outputs]
+
+
+def checked_file_name(stored: str) -> str:
+    """A name from inside a file may only ever make a visible file in the folder chosen for it."""
+    if not stored or stored[0] in ".-" or set(stored) & set("/\\:") or not stored.isprintable():
+        raise InputError(
+            f"the stored name {quoted(stored)} is not a plain file name, so name the output"
+        )
+    return stored
+
+
+def is_one_of(path: PathLike, others: Iterable[PathLike]) -> bool:
+    return os.path.exists(path) and any(os.path.samefile(path, other) for other in others)
