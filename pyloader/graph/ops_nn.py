@@ -63,9 +63,7 @@ def _slide(
     return shape, {"strides": steps, "padding": sides, "dilations": gaps}
 
 
-def _product_type(
-    shape: Shape, x: Value, w: Value, channel_axis: int | None, round_scale: bool = False
-) -> TensorType:
+def _product_type(shape: Shape, x: Value, w: Value, channel_axis: int | None) -> TensorType:
     of_dtype(x, "float32", "int8")
     same_dtype(x, w)
     if x.dtype == np.float32:
@@ -76,10 +74,6 @@ def _product_type(
         "the weights' scales must follow their output channels",
     )
     scales = quantization_of(x).scale * np.array(weights.scales)
-    if round_scale and weights.axis is None:
-        # TFLite multiplies these two in single precision, and the last bit shows in results.
-        with np.errstate(all="ignore"):
-            scales = scales.astype(np.float32)
     return TensorType(shape, np.dtype(np.int32), Quantization(scales, 0, len(shape) - 1))
 
 
@@ -165,7 +159,7 @@ def dense(x: Value, w: Value) -> Built:
     """[rows, depth] times the transpose of [units, depth]."""
     (rows, depth), (units, weights_depth) = of_rank(x, 2), of_rank(w, 2, "the weights")
     require(depth == weights_depth, f"weights of {list(w.shape)} do not fit {x.type}")
-    return [x, w], _product_type((rows, units), x, w, 0, round_scale=True), {}
+    return [x, w], _product_type((rows, units), x, w, 0), {}
 
 
 @operator
@@ -176,7 +170,7 @@ def batch_matmul(a: Value, b: Value) -> Built:
         f"cannot multiply {a.type} by {b.type}",
     )
     shape = (*broadcast_shape(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
-    return [a, b], _product_type(shape, a, b, None, round_scale=True), {}
+    return [a, b], _product_type(shape, a, b, None), {}
 
 
 @operator
