@@ -89,6 +89,15 @@ class Table:
         self._buffer._spend(len(data), offset)
         return bytes(data).decode(errors="replace")
 
+    @property
+    def field_count(self) -> int:
+        """No field with this id or a higher one is present."""
+        return self._field_count
+
+    def raw(self, field: int) -> tuple[int, memoryview]:
+        """The place and the bytes of a string or a vector of bytes."""
+        return self._vector(field, 1)
+
     def has(self, field: int) -> bool:
         return self._place(field) is not None
 
