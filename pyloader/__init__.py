@@ -1,10 +1,12 @@
 """Python bindings for packrt. The names in `__all__` are public; the modules behind them are
 not."""
 
+from pyloader._check import check
 from pyloader._errors import Error, FormatError, InputError, KernelError, UnsupportedError
 from pyloader._graph_module import GraphModule
 from pyloader._load import load
 from pyloader._model import Model
+from pyloader._pack import pack, unpack
 from pyloader.formats.package import Package
 from pyloader.formats.params import Params
 from pyloader.formats.weights import load_params, save_params
@@ -35,13 +37,16 @@ __all__ = [
     "Params",
     "TensorSpec",
     "UnsupportedError",
+    "check",
     "from_relax",
     "from_tflite",
     "get_function",
     "load",
     "load_params",
+    "pack",
     "register_function",
     "save_params",
     "tflite_weights",
+    "unpack",
     "unregister_function",
 ]

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
-from pyloader._errors import InputError
+from pyloader._bundle_model import bundle_model, check_target
+from pyloader._errors import InputError, about
 from pyloader._files import PathLike
 from pyloader._model import Model
+from pyloader.formats.bundle import open_bundle
 from pyloader.formats.package import Package
 from pyloader.formats.packagings import read_package
 from pyloader.formats.weights import ParamsSource, read_weights
@@ -15,6 +17,8 @@ from pyloader.runtime.functions import PythonFunction
 
 if TYPE_CHECKING:
     from pyloader.graph import Graph
+
+Source: TypeAlias = "PathLike | Package | Graph"
 
 
 def _package_of(graph: "Graph", params: ParamsSource | None) -> Package:
@@ -28,12 +32,26 @@ def _package_of(graph: "Graph", params: ParamsSource | None) -> Package:
     return replace(saved, params={**saved.params, **read_weights(params, saved.graph_json)})
 
 
+def package_from(
+    source: Source,
+    params: ParamsSource | None,
+    lib: PathLike | None,
+    shapes: Mapping[str, Sequence[int]] | None,
+    scratch: Mapping[str, int] | None,
+) -> Package:
+    if not isinstance(source, str | bytes | os.PathLike | Package):
+        source, params = _package_of(source, params), None
+    package = read_package(source, params, lib, shapes)
+    return replace(package, scratch={**package.scratch, **scratch}) if scratch else package
+
+
 def load(
-    path: "PathLike | Package | Graph",
+    path: Source,
     params: ParamsSource | None = None,
     lib: PathLike | None = None,
     threads: int = 1,
     *,
+    network: str | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     functions: Mapping[str, PythonFunction] | None = None,
     scratch: Mapping[str, int] | None = None,
@@ -41,19 +59,25 @@ def load(
     """Loads a model. Files are recognised by their content, and no kernel runs.
 
     Args:
-        path: a folder, graph JSON, `.so`, `.tar` or `.tflite`, a Package or a
-        `pyloader.graph.Graph`. params: the weights, in place of those found at `path`: a path,
-        bytes or a dict.
+        path: a folder, graph JSON, `.so`, `.tar`, `.tflite` or `.prt`, a Package or a Graph.
+        params: the weights, in place of those found at `path`: a path, bytes or a dict.
         lib: the kernels, in place of those found at `path`: a library, object, C source or `.tar`.
             They are native code, so load only what you trust.
         threads: how many threads one run may use.
+        network: for a bundle that has several, the name of the one to run.
         shapes: for a TFLite model, the shapes of inputs by name, in place of the stored ones.
         functions: Python callables by name, which come before the library's functions.
         scratch: the scratch bytes of functions by name, as `Model.measure_scratch` returns them.
     """
-    if not isinstance(path, str | bytes | os.PathLike | Package):
-        path, params = _package_of(path, params), None
-    package = read_package(path, params, lib, shapes)
-    if scratch:
-        package = replace(package, scratch={**package.scratch, **scratch})
-    return Model(package, threads, functions or {})
+    if bundle := open_bundle(path):
+        with about(path):
+            if params is not None or lib is not None or shapes or scratch:
+                raise InputError(
+                    "a bundle runs as it was packed: to change its params, kernels, shapes or "
+                    "scratch, pack it again"
+                )
+            check_target(bundle)
+            return bundle_model(bundle, network, threads, functions)
+    if network is not None:
+        raise InputError("only a bundle has networks by name")
+    return Model(package_from(path, params, lib, shapes, scratch), threads, functions or {})

@@ -1,7 +1,8 @@
 """Model: a network that is ready to run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,22 @@ from pyloader.runtime.plan import Node, ParsedGraph, Plan, TensorSpec, build_pla
 from pyloader.runtime.tensors import as_array, is_tensor
 
 _run = lib.packrt_run
-_LINKED_PARAMS = "_lookup_linked_param"
+LINKED_PARAMS = "_lookup_linked_param"
 
 
 class _Loaded:
     """What a model's runs share. A run holds a reference, so closing cannot free it under one."""
 
-    def __init__(self, plan: Plan, table: Table, threads: int, package: Package) -> None:
-        self.plan, self.table, self.threads, self.package = plan, table, threads, package
+    def __init__(
+        self, plan: Plan, table: Table, threads: int, package: Callable[[], Package]
+    ) -> None:
+        self.plan, self.table, self.threads, self._package = plan, table, threads, package
         # Taking and returning are single list operations, so no lock can be left held by a fork.
         self.idle = [Executor(plan, table, threads)]
+
+    @cached_property
+    def package(self) -> Package:
+        return self._package()
 
     def take(self) -> Executor:
         try:
@@ -52,21 +59,27 @@ class Model:
         table = Table({**registered_functions(), **functions})
         if any(name not in table for name in graph.functions):
             table = Table(
-                table.functions, load_kernels(package.kernels), [*graph.functions, _LINKED_PARAMS]
+                table.functions, load_kernels(package.kernels), [*graph.functions, LINKED_PARAMS]
             )
         plan = build_plan(graph, package.params, table, package.scratch, package._alignment)
         self.inputs, self.outputs = package._ports(plan)
-        self.weights = plan.specs(lib.PACKRT_WEIGHTS)
         self.unused_params = package._unused_params(graph.arguments)
+        kept = replace(package, params=plan.weights())
+        self._start(_Loaded(plan, table, threads, lambda: kept), functions)
+
+    def _start(self, loaded: _Loaded, functions: Mapping[str, PythonFunction]) -> None:
+        self.weights = loaded.plan.specs(lib.PACKRT_WEIGHTS)
         self._specs = tuple(self.inputs)
         self._names = tuple(spec.name for spec in self.inputs)
         self._functions = {
-            **{n: f for n, f in table.functions.items() if n in graph.functions},
+            **{n: f for n, f in loaded.table.functions.items() if n in loaded.plan.functions},
             **functions,
         }
-        self._loaded: _Loaded | None = _Loaded(
-            plan, table, threads, replace(package, params=plan.weights())
-        )
+        self._loaded: _Loaded | None = loaded
+
+    def _stage_for(self, inputs: Any) -> "Model":
+        """The model whose nodes these inputs go through."""
+        return self
 
     def _open(self) -> _Loaded:
         if (loaded := self._loaded) is None:
@@ -136,8 +149,9 @@ class Model:
 
     def measure_scratch(self, inputs: Any = None) -> dict[str, int]:
         """Runs once on one thread, and returns each function's scratch, for `load(scratch=)`."""
-        scratch = dict.fromkeys(self._open().plan.functions, 0)
-        for node, (_, used) in zip(self.nodes, self._measure(inputs, 1, 1), strict=True):
+        plan = self._stage_for(inputs)._open().plan
+        scratch = dict.fromkeys(plan.functions, 0)
+        for node, (_, used) in zip(plan.nodes, self._measure(inputs, 1, 1), strict=True):
             if node.function in scratch:
                 scratch[node.function] = max(scratch[node.function], used)
         return scratch

@@ -21,6 +21,7 @@ from pyloader._errors import (
 )
 from pyloader._files import PathLike, as_utf8, parse_json, read_file
 from pyloader.formats.archives import is_tar, read_tar
+from pyloader.formats.bundle import is_bundle, read_bundle
 from pyloader.formats.kernels import KernelFile, KernelKind, kernel_files
 from pyloader.formats.package import Package
 from pyloader.formats.params import is_params, read_embedded
@@ -32,6 +33,7 @@ from pyloader.runtime.plan import ParsedGraph
 
 _KERNEL_KINDS: tuple[KernelKind, ...] = ("library", "object", "source")
 PRIMITIVE_PREFIX = "packrt.graph."
+_BMODEL_MAGIC = b"\xee\xaa\x55\xff"
 _MLF_PARTS = (
     "codegen/host/src",
     "codegen/host/lib",
@@ -64,6 +66,10 @@ class _File:
             return "params"
         if is_tflite(data):
             return "tflite"
+        if is_bundle(data):
+            return "bundle"
+        if bytes(data[:4]) == _BMODEL_MAGIC:
+            return "bmodel"
         if is_tar(data):
             return "tar"
         start = bytes(data[:4096]).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
@@ -205,6 +211,10 @@ def _given_kernels(path: PathLike) -> list[_File]:
     return files
 
 
+def read_kernels(path: PathLike) -> tuple[KernelFile, ...]:
+    return _as_kernels(_given_kernels(path))
+
+
 def _embedded(file: _File) -> tuple[bytes, Mapping[str, Array]] | None:
     if not file.blob:
         return None
@@ -235,6 +245,21 @@ class _Request:
         with about(file.name):
             package = tflite_package(file.data, self.shapes, self.params)
         return replace(package, kernels=_as_kernels(self.kernels or []))
+
+    def from_package(self, package: Package) -> Package:
+        self.refuse_shapes()
+        if self.params is not None:
+            package = replace(package, params=read_weights(self.params, package.graph_json))
+        return replace(package, kernels=_as_kernels(self.kernels)) if self.kernels else package
+
+    def from_bundle(self, file: _File) -> Package:
+        with about(file.name):
+            stages = read_bundle(file.data).stages
+            if len(stages) > 1:
+                raise InputError(
+                    f"this needs one model, and the bundle has {len(stages)} stages: extract one"
+                )
+            return self.from_package(stages[0].package())
 
     def from_parts(self, graph: _File, files: list[_File]) -> Package:
         self.refuse_shapes()
@@ -276,6 +301,8 @@ class _Request:
             return self.from_file(holder, lambda: files)
         if tflite := _the_one(_of_kind(files, "tflite"), "model"):
             return self.from_tflite(tflite)
+        if bmodels := _of_kind(files, "bmodel"):
+            return self.from_file(bmodels[0], lambda: files)
         _refuse_impostor(files, (".json", ".graph"), "graph JSON")
         _refuse_impostor(files, (".tflite",), "a TFLite model")
         raise FormatError(
@@ -288,11 +315,19 @@ class _Request:
             return self.from_files(_in_archive(file), file.name, nested=True)
         if file.kind == "tflite":
             return self.from_tflite(file)
+        if file.kind == "bundle":
+            return self.from_bundle(file)
+        if file.kind == "bmodel":
+            raise UnsupportedError(
+                f"{quoted(file.name)} is a bmodel, and running one needs Sophgo's hardware; "
+                "`packrt tpu_model` inspects and edits it"
+            )
         if file.kind in ("graph", "json"):
             return self.from_parts(file, neighbours())
         if file.kind not in _KERNEL_KINDS:
             raise FormatError(
-                "expected a model (a folder, graph JSON, library, archive or TFLite file), but "
+                "expected a model (a folder, graph JSON, library, archive, bundle or TFLite "
+                "file), but "
                 f"{quoted(file.name)} is {identify(file.data)}"
             )
         if model := _embedded(file):
@@ -316,10 +351,7 @@ def read_unbuilt(
 ) -> Package:
     request = _Request(params, None if lib is None else _given_kernels(lib), shapes)
     if isinstance(source, Package):
-        request.refuse_shapes()
-        if params is not None:
-            source = replace(source, params=read_weights(params, source.graph_json))
-        return replace(source, kernels=_as_kernels(request.kernels)) if request.kernels else source
+        return request.from_package(source)
     if isinstance(source, bytes) or (
         isinstance(source, str) and source.lstrip().startswith("{") and not os.path.exists(source)
     ):

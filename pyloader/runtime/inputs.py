@@ -1,6 +1,7 @@
 """Matching what a user passes to the inputs that a model has."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def _advice(spec: TensorSpec, array: Array) -> str:
     return ""
 
 
-def checked_input(spec: TensorSpec, value: Any) -> Array:
+def checked_input(spec: TensorSpec, value: Any, *, any_shape: bool = False) -> Array:
     """Any layout or byte order will do. Only plain Python numbers take the input's type."""
     array = as_array(value, f"the input {quoted(spec.name)}")
     if not is_tensor(value) and not isinstance(value, np.generic):
@@ -36,7 +37,9 @@ def checked_input(spec: TensorSpec, value: Any) -> Array:
     elif array.dtype == np.dtype(f"V{spec.dtype.itemsize}") and spec.dtype.isbuiltin == 2:
         # This is how .npy files hold bfloat16 and the other types that NumPy lacks.
         array = array.view(spec.dtype)
-    if array.shape != spec.shape or array.dtype.name != spec.dtype.name:
+    if any_shape and array.dtype.name != spec.dtype.name:
+        spec = replace(spec, shape=array.shape)
+    if (array.shape != spec.shape and not any_shape) or array.dtype.name != spec.dtype.name:
         raise InputError(
             f"the input {quoted(spec.name)} must be {type_text(spec.dtype, spec.shape)}, "
             f"but is {type_text(array.dtype, array.shape)}{_advice(spec, array)}"

@@ -21,7 +21,7 @@ from pyloader._arrays import (
 from pyloader._errors import InputError, quoted
 from pyloader.runtime.functions import Table
 from pyloader.runtime.native import CData, Outcome, decode, encode, ffi, lib
-from pyloader.runtime.tensors import code_of, describe, numpy_type
+from pyloader.runtime.tensors import code_of, describe, numpy_type, type_name
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,10 @@ def _names(getter: Callable[[CData, int], CData], graph: CData) -> list[str]:
     return [decode(name) for name in takewhile(bool, (getter(graph, i) for i in count()))]
 
 
+def _stored_shape(info: CData) -> Shape:
+    return tuple(lib.packrt_tensor_dim(info, axis) for axis in range(info.rank))
+
+
 class ParsedGraph:
     def __init__(self, graph_json: bytes) -> None:
         self.pointer, outcome = ffi.new("packrt_graph *"), Outcome()
@@ -100,8 +104,7 @@ class Plan:
 
     @staticmethod
     def _spec(info: CData) -> TensorSpec:
-        stored = tuple(lib.packrt_tensor_dim(info, axis) for axis in range(info.rank))
-        dtype, shape = numpy_type(code_of(info.dtype), stored)
+        dtype, shape = numpy_type(code_of(info.dtype), _stored_shape(info))
         return TensorSpec(decode(info.name), shape, dtype)
 
     def indices(self, which: int) -> list[int]:
@@ -122,15 +125,36 @@ class Plan:
             for info in self._infos(lib.PACKRT_TENSORS)
         ]
 
+    def stored_types(self, which: int = lib.PACKRT_TENSORS) -> list[tuple[str, Shape]]:
+        """As graph JSON has them, where lanes are part of the type."""
+        return [(type_name(code_of(i.dtype)), _stored_shape(i)) for i in self._infos(which)]
+
+    @cached_property
+    def input_types(self) -> list[tuple[str, Shape]]:
+        return self.stored_types(lib.PACKRT_INPUTS)
+
+    def _borrow(self, pointer: CData, size: int) -> memoryview:
+        start = ffi.gc(ffi.cast("char *", pointer), lambda _, plan=self: None)
+        return memoryview(ffi.buffer(start, size)).toreadonly()
+
+    def stored(self) -> memoryview:
+        """The plan as a bundle holds it."""
+        size = ffi.new("size_t *")
+        return self._borrow(lib.packrt_model_plan(self.pointer, size), size[0])
+
+    @property
+    def reuses_inputs(self) -> bool:
+        return bool(self.stored()[4] & 1)
+
+    def weight_data(self) -> list[memoryview]:
+        return [self._borrow(info.weight, info.bytes) for info in self._infos(lib.PACKRT_WEIGHTS)]
+
     def weights(self) -> dict[str, Array]:
         """Read-only arrays that keep the plan alive."""
-        weights = {}
-        for info in self._infos(lib.PACKRT_WEIGHTS):
-            spec = self._spec(info)
-            start = ffi.gc(ffi.cast("char *", info.weight), lambda _, plan=self: None)
-            data = memoryview(ffi.buffer(start, info.bytes)).toreadonly()
-            weights[spec.name] = np.frombuffer(data, spec.dtype).reshape(spec.shape)
-        return weights
+        return {
+            spec.name: np.frombuffer(data, spec.dtype).reshape(spec.shape)
+            for spec, data in zip(self.specs(lib.PACKRT_WEIGHTS), self.weight_data(), strict=True)
+        }
 
     def arguments(self, node: int) -> list[int]:
         found = (lib.packrt_model_argument(self.pointer, node, i) for i in count())
