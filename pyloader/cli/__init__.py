@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from pyloader import Error, __version__
 from pyloader._errors import printable
-from pyloader.cli import bench, convert, info, params, run
+from pyloader.cli import bench, bundle, convert, info, params, run, tpu_model
 
-_COMMANDS = (run, info, bench, params, convert)
+_COMMANDS = (run, info, bench, params, convert, bundle, tpu_model)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -30,7 +30,9 @@ def _complain(kind: str, message: object) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 1 for a bad model, input or mismatch, and 2 for wrong usage."""
-    args = _parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    is_vendor_tool = words[:1] == [tpu_model.NAME]
+    args = tpu_model.parse(words[1:]) if is_vendor_tool else _parser().parse_args(words)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _complain("warning", message)

@@ -1,14 +1,27 @@
 // Times packrt and DLR in turns, and prints the best of each, in microseconds.
-// Usage: against_dlr LIBDLR DLR_FOLDER GRAPH PARAMS LIBRARY RAW_INPUT
+// Usage: against_dlr LIBDLR DLR_FOLDER GRAPH PARAMS LIBRARY RAW_INPUT BUNDLE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "packrt/host.h"
 
-enum { DLR_LOAD, OUR_LOAD, DLR_RUN, OUR_RUN, OUR_RUN_TWO_THREADS, FIGURES };
-static const char *const names[FIGURES] = {"dlr_load", "load", "dlr_run", "run", "run_two_threads"};
+enum {
+  DLR_LOAD,
+  OUR_LOAD,
+  DLR_RUN,
+  OUR_RUN,
+  OUR_RUN_TWO_THREADS,
+  DLR_LOAD_NO_LIBRARY,
+  BUNDLE_LOAD,
+  FIGURES
+};
+static const char *const names[FIGURES] = {
+    "dlr_load", "load", "dlr_run", "run", "run_two_threads", "dlr_load_no_library", "bundle_load"};
 static double best[FIGURES];
 
 static char message[512];
@@ -48,8 +61,36 @@ static packrt_executor *open_with_input(packrt_session_options options, int thre
   return packrt_session_executor(session);
 }
 
+// From a path to a started executor, with the kernels of a library that is already loaded.
+static void time_bundle_load(const char *path, const packrt_library *library) {
+  double start = microseconds();
+  int file = open(path, O_RDONLY);
+  size_t size = (size_t)lseek(file, 0, SEEK_END);
+  void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+  must(data == MAP_FAILED, "mapping the bundle");
+  close(file);
+  packrt_bundle bundle;
+  packrt_model model;
+  must(packrt_bundle_open(&bundle, data, size, &error), "opening the bundle");
+  must(packrt_bundle_load(&bundle, 0, &model, &error), "loading the stage");
+  packrt_function *kernels = calloc(packrt_model_count(&model, PACKRT_FUNCTIONS), sizeof *kernels);
+  packrt_table table = {kernels, 0, NULL};
+  packrt_function_info info;
+  for (uint32_t i = 0; packrt_model_function(&model, i, &info); i++)
+    table.count += packrt_library_find(library, info.name, &kernels[table.count]);
+  packrt_executor_options options = {.functions = &table, .cache_calls = true};
+  size_t bytes = packrt_executor_bytes(&model, &options);
+  void *arena = malloc(bytes);
+  packrt_executor executor;
+  must(packrt_executor_init(&executor, &model, &options, arena, bytes, &error), "starting");
+  record(BUNDLE_LOAD, start);
+  free(arena);
+  free(kernels);
+  munmap(data, size);
+}
+
 int main(int argc, char **argv) {
-  void *library = argc == 7 ? dlopen(argv[1], RTLD_NOW) : NULL;
+  void *library = argc == 8 ? dlopen(argv[1], RTLD_NOW) : NULL;
   must(!library, "opening DLR");
   int (*dlr_create)(void **, const char *, int, int) = dlsym(library, "CreateDLRModel");
   int (*dlr_set)(void **, const char *, const void *, void *, int) = dlsym(library, "SetDLRInput");
@@ -77,6 +118,17 @@ int main(int argc, char **argv) {
   packrt_model_tensor(packrt_executor_model(one), PACKRT_INPUTS, 0, &info);
   must(dlr_create(&dlr, argv[2], 1, 0), "loading in DLR");
   must(dlr_set(&dlr, info.name, info.stored_shape, input, info.rank), "setting DLR's input");
+
+  // While `dlr` is open its library stays loaded, so neither side pays for that.
+  packrt_library *kernels;
+  must(packrt_library_open(&kernels, options.library, &error), "loading the kernels");
+  for (double end = microseconds() + 2e6; microseconds() < end;) {
+    void *another;
+    TIME(DLR_LOAD_NO_LIBRARY, dlr_create(&another, argv[2], 1, 0));
+    dlr_delete(&another);
+    time_bundle_load(argv[7], kernels);
+  }
+
   for (double end = microseconds() + 4e6; microseconds() < end;) {
     for (int i = 0; i < 10; i++) TIME(DLR_RUN, dlr_run(&dlr));
     for (int i = 0; i < 10; i++) TIME(OUR_RUN, packrt_run(one, &error));

@@ -1,8 +1,13 @@
 # One program and one test for each test_*.c. A board replaces print.c with its own console.
 set(PACKRT_TEST_PRINT ${CMAKE_CURRENT_SOURCE_DIR}/print.c CACHE FILEPATH "Defines test_print")
 
-add_library(packrt_test_support STATIC check.c fixture.c ${PACKRT_TEST_PRINT})
-target_include_directories(packrt_test_support PUBLIC .)
+# A board has no files, so the bundle becomes an array.
+file(READ ${CMAKE_CURRENT_SOURCE_DIR}/../data/bundles/version1.prt bundle HEX)
+string(REGEX REPLACE ".." "0x\\0,\n" bundle "${bundle}")
+file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/kept_bundle.inc CONTENT "${bundle}")
+
+add_library(packrt_test_support STATIC check.c fixture.c kept_bundle.c ${PACKRT_TEST_PRINT})
+target_include_directories(packrt_test_support PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(packrt_test_support PUBLIC ${packrt_warnings})
 target_link_libraries(packrt_test_support PUBLIC packrt)
 
