@@ -70,6 +70,7 @@ class BmodelStage(Stage):
             "the number of shapes of each input": shapes,
             "n_dynamic": self.fields["n_dynamic"],
             "h_w_dynamic": self.fields["h_w_dynamic"],
+            "output names": [port.name for port in self.outputs],
             "having several subnets": len(self.fields.get("sub_net", ())) > 1,
         }
 
