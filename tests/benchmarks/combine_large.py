@@ -1,4 +1,4 @@
-"""The memory and time that `packrt bundle combine` takes for two bundles of 1 GB. Linux only."""
+"""The memory and time that `packrt bundle combine` takes for two files of 1 GB. Linux only."""
 
 import re
 import subprocess
@@ -8,19 +8,31 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import WORK, verdict
+from common import ROOT, WORK, verdict
 
 import pyloader
 from pyloader import graph as g
+from pyloader.formats.bmodel_schema import Blob
+from pyloader.formats.container_files import open_container
 
 WEIGHTS, ELEMENTS = 16, 1 << 24
 
 
-def pack(path, first):
+def make_bundle(path, number):
+    first = 1 + number * WEIGHTS
     total = g.input("x", (ELEMENTS,))
     for index in range(WEIGHTS):
         total = g.add(total, g.constant(np.full(ELEMENTS, first + index, "float32")))
     pyloader.pack(g.Graph(total), path, name=path.stem)
+
+
+def make_bmodel(path, number):
+    """A real stage, with a far larger block of weights."""
+    small = open_container(ROOT / f"tests/data/bmodel/samples/alpha_b{(1, 4)[number]}.bmodel")
+    block = np.full(4 * WEIGHTS * ELEMENTS, 1 + number, "uint8")
+    small.stages[0].coefficients["binary_coeff"] = Blob(0, (memoryview(block),))
+    with open(path, "wb") as file:
+        small.holding(small.stages, [small]).write(file)
 
 
 def anonymous_megabytes(process):
@@ -29,10 +41,10 @@ def anonymous_megabytes(process):
     return int(found[1]) * 1024 / 1e6 if found else 0
 
 
-def measure(folder):
-    inputs, output = [folder / "a.prt", folder / "b.prt"], folder / "both.prt"
+def measure(folder, make):
+    inputs, output = [folder / "a", folder / "b"], folder / "both"
     for index, path in enumerate(inputs):
-        pack(path, 1 + index * WEIGHTS)
+        make(path, index)
     command = [sys.executable, "-m", "pyloader", "bundle", "combine", *inputs, "-o", output]
     start, peak = time.perf_counter(), 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
@@ -48,5 +60,8 @@ def measure(folder):
 
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=WORK) as temporary:
-        measure(Path(temporary))
+    makers = {"bundle": make_bundle, "bmodel": make_bmodel}
+    for kind in sys.argv[1:] or makers:
+        print(kind)
+        with tempfile.TemporaryDirectory(dir=WORK) as temporary:
+            measure(Path(temporary), makers[kind])

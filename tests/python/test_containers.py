@@ -348,3 +348,22 @@ def test_progress(files, command, monkeypatch):
     assert command("bundle", "combine", "one", "four").err == ""
     monkeypatch.setattr(progress, "SHOWN_FROM_BYTES", 1)
     assert command("bundle", "combine", "one", "four").err.endswith("MB: 100%\n")
+
+
+@pytest.mark.parametrize(
+    ("reason", "inputs"),
+    [
+        ("input_count", [("x", "int8", 0.5, 0), ("z", "int8", 0.5, 0)]),
+        ("input_dtype", [("x", "uint8", 0.5, 0)]),
+        ("input_scale", [("x", "int8", 0.25, 0)]),
+        ("input_zero_point", [("x", "int8", 0.5, 1)]),
+    ],
+)
+def test_the_stages_of_a_network_have_the_same_inputs(tmp_path, reason, inputs):
+    for batch, ports in ((1, [("x", "int8", 0.5, 0)]), (2, inputs)):
+        values = [g.input(name, (batch, 2), dtype, g.Quantization(*q)) for name, dtype, *q in ports]
+        graph = g.Graph([g.transpose(value, (1, 0)) for value in values])
+        pyloader.pack(graph, tmp_path / f"{batch}.prt")
+    with pytest.raises(containers.CombineError) as caught:
+        containers.combine([tmp_path / "1.prt", tmp_path / "2.prt"], tmp_path / "both.prt")
+    assert caught.value.reason == reason
