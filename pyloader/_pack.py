@@ -60,7 +60,7 @@ class PackOptions:
 
     def for_network(self, name: str, networks: Sequence[str]) -> "PackOptions":
         """Three options may be dicts by network."""
-        chosen = {
+        chosen: dict[str, Any] = {
             key: value.get(name)
             for key in ("dynamic_axes", "reference_inputs", "shapes")
             if isinstance(value := getattr(self, key), Mapping) and value.keys() <= set(networks)
@@ -180,10 +180,10 @@ def _stages(models: Any, options: PackOptions) -> Iterator[Bundle]:
             yield _repacked(one.holding([named], [one]), custom, replace(options, shapes=shape))
 
 
-def _with_references(bundle: Bundle, stage: BundleStage, inputs: Any) -> BundleStage:
+def with_references(stage: BundleStage, inputs: Any) -> BundleStage:
     arrays = checked_inputs(stage.input_specs, inputs)
     # A stage's own plan may be older than its weights.
-    (stored,) = read_bundle(Bundle(bundle.target, [stage]).payload).stages
+    (stored,) = read_bundle(Bundle(ANY, [stage]).payload).stages
     outputs = StageModel(stored, 1, {}, {}).run(arrays)
     return stage.changed(reference_inputs=joined(arrays), reference_outputs=joined(outputs))
 
@@ -205,7 +205,7 @@ def _finished(bundles: Sequence[Bundle], options: PackOptions) -> Iterator[Bundl
             if options.dynamic_axes is not None:
                 stage = with_dynamic_axes(stage, options.dynamic_axes)
             if inputs is not None:
-                stage = _with_references(bundle, stage, inputs)
+                stage = with_references(stage, inputs)
         yield Bundle(bundle.target, [stage.changed(graph=EMPTY) if options.strip_graph else stage])
 
 

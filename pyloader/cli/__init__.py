@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from pyloader import Error, __version__
 from pyloader._errors import printable
-from pyloader.cli import bench, bundle, convert, info, params, run, tpu_model
+from pyloader.cli import bench, bundle, check, convert, info, pack, params, run, tpu_model, unpack
 
-_COMMANDS = (run, info, bench, params, convert, bundle, tpu_model)
+_COMMANDS = (run, info, bench, params, convert, pack, unpack, check, bundle, tpu_model)
 
 
 def _parser() -> argparse.ArgumentParser:

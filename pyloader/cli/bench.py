@@ -19,6 +19,7 @@ def register(commands: options.Commands) -> None:
         commands, "bench", _bench, "measure latency, and the time of each node"
     )
     options.add_model(parser)
+    options.add_network(parser)
     options.add_inputs(parser)
     options.add_threads(parser)
     parser.add_argument(
@@ -55,7 +56,7 @@ def _bench(args: argparse.Namespace) -> None:
     costs = model.profile(inputs, runs=max(3, len(times) // 2))
     nodes: list[dict[str, Any]] = [
         {"index": node.index, "name": node.name, "function": node.function, "us": seconds * 1e6}
-        for node, seconds in zip(model.nodes, costs, strict=True)
+        for node, seconds in zip(model._stage_for(inputs).nodes, costs, strict=True)
     ]
     if args.json:
         print_json(

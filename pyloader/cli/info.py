@@ -2,10 +2,11 @@
 
 import argparse
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pyloader import InputError, Package, load
+from pyloader import InputError, TensorSpec, load
 from pyloader._errors import printable, quoted
 from pyloader._files import write_file
 from pyloader.cli import options
@@ -14,6 +15,9 @@ from pyloader.cli.graph_text import draw_dot, graph_lines
 from pyloader.cli.outline import Outline
 from pyloader.cli.params import print_listing
 from pyloader.cli.text import print_json, print_table, spec_json, spec_row
+from pyloader.formats.bundle import Bundle, open_bundle
+from pyloader.formats.bundle_modules import module_kernels
+from pyloader.formats.bundle_stage import BundleStage
 from pyloader.formats.kernels import KernelFile
 from pyloader.formats.packagings import read_package
 from pyloader.formats.weights import is_weights
@@ -29,6 +33,8 @@ def register(commands: options.Commands) -> None:
         commands, "info", _info, "describe a model or a params file without running it"
     )
     options.add_model(parser)
+    options.add_network(parser)
+    parser.add_argument("--stage", type=int, metavar="N", help="one stage of that network, from 0")
     options.add_json(parser)
     parser.add_argument("--all", action="store_true", help="list every input, weight and function")
     parser.add_argument(
@@ -56,8 +62,10 @@ def _print_list(title: str, rows: list[tuple[object, ...]], everything: bool) ->
         print(f"  ... and {len(rows) - _ROWS_SHOWN} more (--all lists them)")
 
 
-def _describe(package: Package, plan: Plan) -> dict[str, Any]:
-    inputs, outputs = package._ports(plan)
+def _describe(
+    plan: Plan, ports: Sequence[list[TensorSpec]], kernels: Sequence[KernelFile], unused: list[str]
+) -> dict[str, Any]:
+    inputs, outputs = ports
     weights = plan.specs(lib.PACKRT_WEIGHTS)
     calls = Counter(node.function for node in plan.nodes)
     arenas = plan.arenas
@@ -65,12 +73,12 @@ def _describe(package: Package, plan: Plan) -> dict[str, Any]:
         "inputs": inputs,
         "outputs": outputs,
         "weights": weights,
-        "unused_params": package._unused_params(ParsedGraph(package.graph_json).arguments),
+        "unused_params": unused,
         "functions": [
             {"name": name, "calls": calls[name], "compiler": compiler or None}
             for name, compiler in plan.functions.items()
         ],
-        "kernels": sorted({_kernel_text(kernel) for kernel in package.kernels}),
+        "kernels": sorted({_kernel_text(kernel) for kernel in kernels}),
         "nodes": len(plan.nodes),
         "weight_bytes": sum(spec.nbytes for spec in weights),
         "ram_bytes": plan.ram_bytes(),
@@ -81,6 +89,11 @@ def _describe(package: Package, plan: Plan) -> dict[str, Any]:
 
 
 def _print(facts: dict[str, Any], everything: bool) -> None:
+    if "target" in facts:
+        kind = "dynamic" if facts["dynamic"] else "static"
+        print(
+            f"Network {quoted(facts['network'])} ({kind}), for the target {quoted(facts['target'])}"
+        )
     for key in ("inputs", "outputs", "weights"):
         _print_list(
             f"{key.capitalize()} ({len(facts[key])})",
@@ -115,7 +128,67 @@ def _print(facts: dict[str, Any], everything: bool) -> None:
         ]
     )
     if not known:
-        print("  The kernels' scratch is unknown, and not counted: --measure-scratch finds it.")
+        option = "pack --measure-scratch" if "target" in facts else "--measure-scratch"
+        print(f"  The kernels' scratch is unknown, and not counted: {option} finds it.")
+
+
+def _stage_facts(bundle: Bundle, stage: BundleStage) -> dict[str, Any]:
+    return {
+        "network": stage.network,
+        "stage": bundle.stages_of(stage.network).index(stage),
+        "target": bundle.target,
+        "dynamic": stage.dynamic,
+        "dynamic_axes": stage.dynamic_axes(),
+        "ram_bytes": stage.ram_bytes(bundle.target),
+    }
+
+
+def _list_stages(bundle: Bundle, stages: Sequence[BundleStage], as_json: bool) -> None:
+    listed = [
+        {
+            **_stage_facts(bundle, stage),
+            "inputs": list(map(spec_json, stage.input_specs)),
+            "outputs": list(map(spec_json, stage.output_specs)),
+        }
+        for stage in stages
+    ]
+    ram_bytes = max(facts["ram_bytes"] for facts in listed)
+    if as_json:
+        print_json({"target": bundle.target, "ram_bytes": ram_bytes, "stages": listed})
+        return
+    print(
+        f"{len(stages)} stages for the target {quoted(bundle.target)}, in an arena of "
+        f"{ram_bytes:,} bytes"
+    )
+    for stage, facts in zip(stages, listed, strict=True):
+        kind = "dynamic" if stage.dynamic else "static"
+        print(
+            f"{quoted(stage.network)} stage {facts['stage']} ({kind}, {facts['ram_bytes']:,} bytes)"
+        )
+        sides = (("input", stage.input_specs), ("output", stage.output_specs))
+        print_table((side, *spec_row(spec)) for side, specs in sides for spec in specs)
+
+
+def _chosen_stages(bundle: Bundle, args: argparse.Namespace) -> Sequence[BundleStage]:
+    if args.params or args.lib or args.shape or args.measure_scratch:
+        raise InputError("a bundle is already planned: give those options to `packrt pack`")
+    if args.stage is None:
+        return bundle.stages if args.network is None else bundle.stages_of(args.network)
+    stages = bundle.stages_of(args.network)
+    if not 0 <= args.stage < len(stages):
+        raise InputError(f"there is no stage {args.stage}: the last is {len(stages) - 1}")
+    return [stages[args.stage]]
+
+
+def _plan_model(args: argparse.Namespace) -> tuple[Plan, dict[str, Any]]:
+    if args.network is not None or args.stage is not None:
+        raise InputError("only a bundle has networks and stages")
+    package = read_package(args.model, args.params, args.lib, dict(args.shape))
+    if args.measure_scratch:
+        package = replace(package, scratch=load(package).measure_scratch())
+    plan = package._plan()
+    unused = package._unused_params(ParsedGraph(package.graph_json).arguments)
+    return plan, _describe(plan, package._ports(plan), package.kernels, unused)
 
 
 def _info(args: argparse.Namespace) -> None:
@@ -127,11 +200,18 @@ def _info(args: argparse.Namespace) -> None:
             raise InputError(f"{quoted(args.model)} holds only weights, and no graph to show")
         print_listing(args.model, args.json)
         return
-    package = read_package(args.model, args.params, args.lib, dict(args.shape))
-    if args.measure_scratch:
-        package = replace(package, scratch=load(package).measure_scratch())
-    plan = package._plan()
-    facts = _describe(package, plan)
+    if bundle := open_bundle(args.model):
+        stage, *others = stages = _chosen_stages(bundle, args)
+        if others and shows_graph:
+            raise InputError("choose the graph to show with --network and --stage")
+        if others:
+            _list_stages(bundle, stages, args.json)
+            return
+        plan, kernels = stage.plan, module_kernels(stage.parts.custom.data, stage.parts.kernel.data)
+        facts = _describe(plan, (stage.input_specs, stage.output_specs), kernels, [])
+        facts |= _stage_facts(bundle, stage)
+    else:
+        plan, facts = _plan_model(args)
     if shows_graph:
         outline = Outline(plan, facts["outputs"])
         for path, draw in ((args.dot, draw_dot), (args.svg, draw_svg)):

@@ -54,8 +54,18 @@ def add_shapes(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_network(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--network", metavar="NAME", help="one network of a bundle")
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a folder, graph JSON, .so, .tar or .tflite")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a folder, graph JSON, .so, .tar, .tflite or .prt"
+    )
+    add_overrides(parser)
+
+
+def add_overrides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--params", metavar="FILE", help="weights, in place of the model's own")
     parser.add_argument("--lib", metavar="FILE", help="kernels, in place of the model's own")
     add_shapes(parser)
@@ -78,7 +88,14 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
 
 
 def load_model(args: argparse.Namespace) -> Model:
-    return load(args.model, args.params, args.lib, args.threads, shapes=dict(args.shape))
+    return load(
+        args.model,
+        args.params,
+        args.lib,
+        args.threads,
+        network=args.network,
+        shapes=dict(args.shape),
+    )
 
 
 def read_inputs(paths: Sequence[str], specs: Sequence[TensorSpec]) -> dict[Any, Array]:

@@ -134,9 +134,9 @@ class Outline:
         )
 
     def blocks(self) -> list[Block]:
-        """Follows the planner: a tensor lives until the last use of any view of it, and inputs,
-        outputs and copied weights are kept."""
-        end = len(self.steps) - 1
+        """Follows the planner: a tensor lives until the last use of any view of it, and outputs,
+        copied weights and inputs that may not be reused are kept."""
+        end, reused = len(self.steps) - 1, self.plan.reuses_inputs
         blocks: list[Block] = []
         homes: dict[int, Block] = {}
         for row, step in enumerate(self.steps):
@@ -155,7 +155,7 @@ class Outline:
                             block.label, block.first, block.last = (
                                 printable(place.spec.name),
                                 0,
-                                end,
+                                row if reused and not place.constant else end,
                             )
                         else:
                             block.label = f"#{step.node.index}"
@@ -164,8 +164,8 @@ class Outline:
                     homes[tensor].contents.append(described(place.spec))
                 home = homes[tensor]
                 home.last = max(home.last, row)
-                if step.kind == "output" and home.kind == "call":
-                    home.kind, home.last = "output", end
+                if step.kind == "output":
+                    home.kind, home.last = "output" if home.kind == "call" else home.kind, end
             if step.node and (scratch := step.node.scratch_bytes):
                 offset, cpu = self.plan.scratch_offset(step.node.index), lib.PACKRT_DEVICE_CPU
                 contents = [f"scratch of {step.title}"]

@@ -16,6 +16,7 @@ _VALUES_SHOWN = 16
 def register(commands: options.Commands) -> None:
     parser = options.add_command(commands, "run", _run, "run a model on inputs")
     options.add_model(parser)
+    options.add_network(parser)
     options.add_inputs(parser)
     parser.add_argument(
         "-o",

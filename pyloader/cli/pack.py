@@ -1,0 +1,121 @@
+"""packrt pack"""
+
+import argparse
+import os
+import re
+from typing import Any
+
+from pyloader._errors import InputError, quoted
+from pyloader._pack import PackOptions, build_bundle, with_references, write_bundle
+from pyloader.cli import options
+from pyloader.formats.bundle import Bundle, open_bundle
+from pyloader.formats.targets import ANY, TARGETS
+
+
+def _dynamic(text: str) -> tuple[str | None, int, str]:
+    parts = re.fullmatch(r"(?:(.+):)?(\d{1,3})(?:=([^=]+))?", text)
+    if not parts or (parts[3] and not parts[1]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like 0 or image:0=batch")
+    return parts[1], int(parts[2]), parts[3] or f"axis{int(parts[2])}"
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(commands, "pack", _pack, "pack models into a bundle")
+    add = parser.add_argument
+    add(
+        "models", nargs="+", metavar="[NETWORK=]MODEL", help="several under one name are its stages"
+    )
+    add("-o", "--output", required=True, metavar="FILE", help="the .prt to write")
+    add("--name", help="of the network; default: that of the first model's file")
+    add("--target", choices=[*TARGETS, ANY], help="default: the kernels' CPU, or any")
+    add(
+        "--dynamic",
+        type=_dynamic,
+        action="append",
+        default=[],
+        metavar="[NAME:]AXIS[=SYMBOL]",
+        help="an axis that may be shorter: 0 for every input and output, or image:0=batch; may be "
+        "repeated",
+    )
+    add(
+        "--reference",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="inputs (.npz or .npy) to store with the outputs that they give; one for each stage",
+    )
+    add("--strip-graph", action="store_true", help="leave out the graph JSON")
+    add("--reuse-inputs", action="store_true", help="let later tensors overwrite the inputs")
+    add(
+        "--custom-module", metavar="FILE", help="a library whose functions come before the kernels'"
+    )
+    add(
+        "--measure-scratch",
+        action="store_true",
+        help="run the kernels once, on zeros, to plan their scratch",
+    )
+    options.add_overrides(parser)
+
+
+def _dynamic_axes(args: argparse.Namespace) -> Any:
+    if all(name is None for name, _, _ in args.dynamic):
+        return [axis for _, axis, _ in args.dynamic] or None
+    axes: dict[str, dict[int, str]] = {}
+    for name, axis, symbol in args.dynamic:
+        if name is None:
+            args.usage_error("either every --dynamic names an input or output, or none does")
+        axes.setdefault(name, {})[axis] = symbol
+    return axes
+
+
+def _shape_sets(pairs: list[tuple[str, list[int]]]) -> list[dict[str, list[int]]]:
+    """An input that is named again starts another stage."""
+    sets: list[dict[str, list[int]]] = [{}]
+    for name, shape in pairs:
+        if name in sets[-1]:
+            sets.append({})
+        sets[-1][name] = shape
+    return sets
+
+
+def _pack(args: argparse.Namespace) -> None:
+    networks: dict[str, list[str]] = {}
+    for given in args.models:
+        name, path = (
+            ("", given) if os.path.exists(given) or "=" not in given else given.split("=", 1)
+        )
+        networks.setdefault(name, []).append(path)
+        if (
+            os.path.exists(args.output)
+            and os.path.exists(path)
+            and os.path.samefile(path, args.output)
+            and not open_bundle(path)
+        ):
+            raise InputError(f"{quoted(path)} is an input, so name another output")
+    if "" in networks and len(networks) > 1:
+        args.usage_error("either every model has a NETWORK= or none does")
+    shapes = _shape_sets(args.shape)
+    bundle = build_bundle(
+        networks.get("") or networks,
+        PackOptions(
+            name=args.name,
+            target=args.target,
+            dynamic_axes=_dynamic_axes(args),
+            strip_graph=args.strip_graph,
+            reuse_inputs=args.reuse_inputs,
+            custom_module=args.custom_module,
+            params=args.params,
+            lib=args.lib,
+            shapes=shapes if len(shapes) > 1 else shapes[0] or None,
+            measure_scratch=args.measure_scratch,
+        ),
+    )
+    if args.reference:
+        if len(args.reference) != len(bundle.stages):
+            raise InputError(f"give one --reference for each of the {len(bundle.stages)} stages")
+        stages = [
+            with_references(stage, options.read_inputs([path], stage.input_specs))
+            for stage, path in zip(bundle.stages, args.reference, strict=True)
+        ]
+        bundle = Bundle(bundle.target, stages)
+    write_bundle(bundle, args.output)
