@@ -90,7 +90,7 @@ class _Decoder:
         self._spend(len(data) // 8)
         if field.kind == "CheckCode":
             return CheckCode(bytes(data), place)
-        if self._metadata[place + len(data) :][:1] != b"\0":
+        if bytes(self._metadata[place + len(data) :][:1]) != b"\0":
             raise FormatError(f"the bmodel is damaged: a {quoted(field.name)} has no end")
         return bytes(data).decode(errors="surrogateescape")
 

@@ -140,7 +140,12 @@ def write_model(model: Record, file: BinaryIO, progress: Progress | None) -> Non
     codes = [(blob, owner["check_code"].digest) for blob, owner in named if _checked_blob(owner)]
     checked, sizes = {blob for blob, _ in codes}, Counter(blob.size for blob in blobs)
     hashed = [blob for blob in blobs if blob in checked or sizes[blob.size] > 1]
-    streamer = Streamer(_total(hashed) + _total(blobs), progress)
+    total = _total(blobs)
+    # Hashing counts as work, but the figure shown is the size of the data.
+    streamer = Streamer(
+        total + _total(hashed),
+        (lambda done, work: progress(done * total // work, total)) if progress else None,
+    )
     digests = {blob: streamer.digest(blob) for blob in hashed}
     if any(digests[blob] != code for blob, code in codes):
         warnings.warn(

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from pyloader import __version__
+from pyloader import __version__, pack
 from pyloader.cli import main
-from support import DATA, SHARED, bmodels, packrt, shared
+from support import DATA, DIGITS, SHARED, bmodels, packrt, shared
 from support.bmodels import load, stages
 
 LOCAL = DATA / "bmodel"
@@ -241,3 +241,27 @@ def test_a_stored_name_is_not_trusted(tool, name):
 def test_wrong_arguments(tool, words):
     status, text, _ = tool(*words.split())
     assert status == 255 and text
+
+
+def test_the_same_flags_work_on_bundles(tool):
+    for name in ("one", "two"):
+        pack(DIGITS, f"{name}.prt", name=name)
+    done = "Success: combined to [compilation.prt].\n"
+    assert tool("--combine", "one.prt", "two.prt") == (0, done, {"compilation.prt"})
+    assert "net 1: [two]  static" in tool("--info", "compilation.prt")[1]
+    assert json.loads(tool("--print", "compilation.prt")[1])
+    assert tool("--combine", "one.prt", "samples/plain.bmodel", "-o", "out")[0] == 255
+    assert "duplicate" in tool("--combine", "one.prt", "one.prt", "-o", "out")[1]
+
+    name, start, end = re.search(
+        r"(\S+) : \[(\w+), (\w+)\)", tool("--weight", "one.prt")[1]
+    ).groups()
+    assert tool("--dump", "one.prt", start, int(end, 16) - int(start, 16), "weight")[0] == 0
+    original, weight = Path("one.prt").read_bytes(), Path("weight").read_bytes()
+    assert weight == original[int(start, 16) : int(end, 16)]
+    assert tool("--update_weight", "compilation.prt", "two", name, "one.prt", "one", start)[0] == 0
+    assert tool("--kernel_dump", "compilation.prt", "-o", "k.so")[::2] == (0, {"k.so"})
+    assert Path("k.so").read_bytes() in original
+
+    assert tool("--extract", "compilation.prt")[::2] == (0, {"net0_stage0.prt", "net1_stage0.prt"})
+    assert Path("net0_stage0.prt").read_bytes() == original
