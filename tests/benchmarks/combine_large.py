@@ -1,5 +1,6 @@
 """The memory and time that `packrt bundle combine` takes for two files of 1 GB. Linux only."""
 
+import hashlib
 import re
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from common import ROOT, WORK, verdict
 
 import pyloader
 from pyloader import graph as g
-from pyloader.formats.bmodel_schema import Blob
+from pyloader.formats.bmodel_schema import Blob, CheckCode
 from pyloader.formats.container_files import open_container
 
 WEIGHTS, ELEMENTS = 16, 1 << 24
@@ -30,7 +31,10 @@ def make_bmodel(path, number):
     """A real stage, with a far larger block of weights."""
     small = open_container(ROOT / f"tests/data/bmodel/samples/alpha_b{(1, 4)[number]}.bmodel")
     block = np.full(4 * WEIGHTS * ELEMENTS, 1 + number, "uint8")
-    small.stages[0].coefficients["binary_coeff"] = Blob(0, (memoryview(block),))
+    small.stages[0].coefficients.update(
+        binary_coeff=Blob(0, (memoryview(block),)),
+        check_code=CheckCode(hashlib.sha256(block).digest()),
+    )
     with open(path, "wb") as file:
         small.holding(small.stages, [small]).write(file)
 
