@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from pyloader._arrays import Array, Shape
 from pyloader._errors import Error, UnsupportedError, printable
 from pyloader._model import Model, _Loaded
@@ -71,7 +73,9 @@ class _Network:
         """The stage's position, the checked inputs, and if they need padding, those for C."""
         first = self.stages[0]
         arrays = [
-            checked_input(spec, value, any_shape=True)
+            value
+            if type(value) is np.ndarray and value.dtype == spec.dtype
+            else checked_input(spec, value, any_shape=True)
             for spec, value in zip(
                 first.input_specs, in_order(first.input_specs, inputs), strict=True
             )
@@ -110,7 +114,8 @@ class StagedModel(Model):
         index, arrays, given = network.choose(inputs)
         model = network.models[index]
         if given is None:
-            return model.run(arrays, hook=hook)
+            # Model.run has a quick path for a dict by name.
+            return model.run(inputs if type(inputs) is dict else arrays, hook=hook)
         loaded, bundle, stage = model._open(), network.file.pointer, network.first + index
         executor = loaded.take()
         try:
