@@ -75,6 +75,7 @@ static packrt_status run_nodes(packrt_executor *executor, packrt_call *call) {
     uint32_t function = prt_le32(node->function);
     if (function < PRT_COPY) {
       call->function = executor->functions[function];
+      if (executor->states) call->state = executor->states[index];
       call->count = (int32_t)prt_arg_count(node);
       call->output_count = prt_le16(node->output_count);
       if (built) {

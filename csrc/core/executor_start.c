@@ -43,6 +43,8 @@ static void lay_out(packrt_executor *executor, const packrt_model *model, size_t
   executor->bound =
       prt_carve(carver, prt_add(counts[PACKRT_INPUTS], counts[PACKRT_OUTPUTS]), pointer_bytes);
   executor->arenas = prt_carve(carver, counts[PACKRT_ARENAS], pointer_bytes);
+  executor->states =
+      executor->options.cache_calls ? prt_carve(carver, counts[PACKRT_NODES], pointer_bytes) : NULL;
   executor->input_set = prt_carve(carver, counts[PACKRT_INPUTS], sizeof(bool));
   executor->dims = model->sections[PRT_DIMS];
 }
@@ -115,8 +117,15 @@ static packrt_status prepare_node(packrt_executor *executor, const prt_plan_node
     uint32_t tensor = prt_index_at(model, PRT_ARGS, prt_le32(node->first_arg) + (uint32_t)i);
     if (prt_tensor_at(model, tensor)->home < PRT_WEIGHT) call.args[i].as.tensor->data = NULL;
   }
+  const packrt_executor *elder = executor->options.share_with;
+  bool shares = elder && elder->model == model && elder->states &&
+                elder->functions[index]->prepare == call.function->prepare;
+  packrt_heap *heap = executor->options.heap;
+  if (executor->states && !shares && heap && heap->keep) call.keeper = heap;
   packrt_needs needs = {0};
   PACKRT_TRY(call.function->prepare(&call, &needs));
+  ptrdiff_t position = node - prt_node_at(model, 0);
+  if (executor->states) executor->states[position] = shares ? elder->states[position] : needs.state;
   size_t planned = node->scratch_bytes == UINT64_MAX ? executor->spare_bytes
                                                      : (size_t)prt_le64(node->scratch_bytes);
   if (needs.scratch_bytes <= planned || executor->options.heap) return PACKRT_OK;
@@ -146,6 +155,8 @@ static packrt_status start(packrt_executor *executor, uint8_t *arena, size_t are
   executor->spare_bytes = arena_bytes - need;
 
   PACKRT_TRY(resolve_functions(executor, error));
+  packrt_heap *heap = executor->options.heap;
+  if (heap && heap->keep) heap->keep(heap, 0);
   for (uint32_t i = 0; i < model->counts[PACKRT_NODES]; i++) {
     packrt_status status = prepare_node(executor, prt_node_at(model, i), error);
     if (status != PACKRT_OK) return prt_blame_node(model, i, status, error);

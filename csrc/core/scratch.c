@@ -31,6 +31,10 @@ void *packrt_scratch_alloc(packrt_call *call, size_t bytes) {
   return block;
 }
 
+void *packrt_keep(const packrt_call *call, size_t bytes) {
+  return call->keeper && bytes ? call->keeper->keep(call->keeper, bytes) : NULL;
+}
+
 // Blocks may be freed in any order; space returns once all later ones are free too.
 void packrt_scratch_free(packrt_call *call, void *block) {
   if (!block) return;

@@ -120,7 +120,8 @@ static packrt_status find_scratch(builder *b, const prt_node *node, size_t *byte
   }
   packrt_needs needs = {0};
   PACKRT_TRY(call.function->prepare(&call, &needs));
-  *bytes = needs.scratch_bytes;
+  *bytes = needs.useful_scratch_bytes > needs.scratch_bytes ? needs.useful_scratch_bytes
+                                                            : needs.scratch_bytes;
   return PACKRT_OK;
 }
 

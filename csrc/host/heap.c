@@ -15,6 +15,8 @@ typedef struct growing_heap {
   packrt_heap api;
   heap_block *blocks;
   size_t count;
+  void *kept;  // a list: each block starts with a pointer to the one before
+  size_t kept_bytes;
 } growing_heap;
 
 static void *take(packrt_heap *api, size_t bytes, size_t alignment) {
@@ -46,16 +48,35 @@ static void release(packrt_heap *api, void *data) {
   }
 }
 
+static void *keep(packrt_heap *api, size_t bytes) {
+  enum { ALIGNMENT = 64 };
+  growing_heap *heap = (growing_heap *)api;
+  void *block;
+  if (!bytes) {
+    for (heap->kept_bytes = 0; heap->kept; free(block)) {
+      block = heap->kept;
+      heap->kept = *(void **)block;
+    }
+    return NULL;
+  }
+  if (bytes > SIZE_MAX / 2 || posix_memalign(&block, ALIGNMENT, ALIGNMENT + bytes) != 0)
+    return NULL;
+  *(void **)block = heap->kept;
+  heap->kept = block;
+  heap->kept_bytes += bytes;
+  return (uint8_t *)block + ALIGNMENT;
+}
+
 packrt_heap *packrt_heap_new(void) {
   growing_heap *heap = calloc(1, sizeof *heap);
   if (!heap) return NULL;
-  heap->api = (packrt_heap){take, release};
+  heap->api = (packrt_heap){take, release, keep};
   return &heap->api;
 }
 
 size_t packrt_heap_bytes(const packrt_heap *api) {
   const growing_heap *heap = (const growing_heap *)api;
-  size_t total = 0;
+  size_t total = heap ? heap->kept_bytes : 0;
   for (size_t i = 0; heap && i < heap->count; i++) total += heap->blocks[i].bytes;
   return total;
 }
@@ -64,6 +85,7 @@ void packrt_heap_free(packrt_heap *api) {
   growing_heap *heap = (growing_heap *)api;
   if (!heap) return;
   for (size_t i = 0; i < heap->count; i++) free(heap->blocks[i].data);
+  keep(api, 0);
   free(heap->blocks);
   free(heap);
 }

@@ -22,6 +22,9 @@ typedef struct packrt_executor_options {
   packrt_heap *heap;
   // Builds every node's arguments once, for about 64 bytes each, instead of before each call.
   bool cache_calls;
+  // With `cache_calls`: another executor of this model and these functions, whose packed weights
+  // this one then shares.
+  const packrt_executor *share_with;
 } packrt_executor_options;
 
 // All fields are private. A zeroed executor answers PACKRT_NOT_READY.
@@ -34,6 +37,7 @@ struct packrt_executor {
   packrt_value *values;
   packrt_tensor *tensors;
   const packrt_function **functions;
+  const void **states;
   void **bound;
   uint8_t **arenas;
   const void **swapped_weights;

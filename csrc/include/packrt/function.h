@@ -48,6 +48,9 @@ typedef struct packrt_pool packrt_pool;
 // What `prepare` asks for. It starts zeroed.
 typedef struct packrt_needs {
   size_t scratch_bytes;
+  // A planner reserves this much if it is more, but the function also works without.
+  size_t useful_scratch_bytes;
+  const void *state;  // from packrt_keep; every run gets it as `call->state`
 } packrt_needs;
 
 typedef struct packrt_function {
@@ -75,11 +78,13 @@ struct packrt_call {
   int32_t count;
   int32_t output_count;  // in a graph, the last arguments are the outputs; otherwise 0
   packrt_value result;   // starts as PACKRT_TYPE_NONE
+  const void *state;
   packrt_error *error;
   // The rest belongs to the runtime.
   const packrt_table *table;
   packrt_scratch *scratch;
   packrt_pool *pool;
+  struct packrt_heap *keeper;
   int32_t *type_codes;
   bool reported;
 };
@@ -96,10 +101,16 @@ packrt_status packrt_check_args(const packrt_call *call, const char *types);
 void *packrt_scratch_alloc(packrt_call *call, size_t bytes);
 void packrt_scratch_free(packrt_call *call, void *block);
 
+// For `prepare`: memory, aligned to 64, that lasts as long as the executor, as for packed weights.
+// NULL unless the executor has a heap and caches its calls, so the function must also work without.
+void *packrt_keep(const packrt_call *call, size_t bytes);
+
 // Where scratch comes from once the planned space is used up. See packrt_heap_new in packrt/host.h.
 typedef struct packrt_heap {
   void *(*alloc)(struct packrt_heap *heap, size_t bytes, size_t alignment);
   void (*release)(struct packrt_heap *heap, void *block);  // NULL releases every block
+  // Optional, for packrt_keep. A size of 0 frees all that was kept, as each start-up does.
+  void *(*keep)(struct packrt_heap *heap, size_t bytes);
 } packrt_heap;
 
 // One part of a parallel loop. `worker` has its own scratch and error, and no pool.
