@@ -75,7 +75,7 @@ static void argsort_nms_sorts_the_counted_part(void) {
 int main(void) {
   packrt_value slots[16];
   packrt_table table = packrt_sort_table(NULL);
-  packrt_heap heap = {take, release};
+  packrt_heap heap = {take, release, NULL};
   packrt_stack_init(&stack, slots, PACKRT_COUNT(slots), &table);
   stack.heap = &heap;
   RUN(argsort_is_stable_on_any_axis);
