@@ -1,0 +1,7 @@
+/* The BBC micro:bit. */
+MEMORY {
+  FLASH (rx) : ORIGIN = 0x00000000, LENGTH = DEFINED(packrt_flash_size) ? packrt_flash_size : 256K
+  RAM (rw) : ORIGIN = 0x20000000, LENGTH = DEFINED(packrt_ram_size) ? packrt_ram_size : 16K
+}
+REGION_ALIAS("BOOT", FLASH)
+INCLUDE sections.ld

@@ -1,0 +1,7 @@
+set(PACKRT_BOARD aarch64)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(PACKRT_BOARD_PACKAGES gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+set(PACKRT_BOARD_FLAGS -march=armv8-a)
+set(PACKRT_BOARD_EMULATOR qemu-aarch64 -cpu max -L /usr/aarch64-linux-gnu)
+include(${CMAKE_CURRENT_LIST_DIR}/shared/linux.cmake)

@@ -1,0 +1,7 @@
+set(PACKRT_BOARD armhf)
+set(CMAKE_SYSTEM_PROCESSOR arm)
+set(CMAKE_C_COMPILER arm-linux-gnueabihf-gcc)
+set(PACKRT_BOARD_PACKAGES gcc-arm-linux-gnueabihf libc6-dev-armhf-cross)
+set(PACKRT_BOARD_FLAGS -march=armv7-a -mfpu=neon-vfpv4 -mfloat-abi=hard)
+set(PACKRT_BOARD_EMULATOR qemu-arm -cpu cortex-a7 -L /usr/arm-linux-gnueabihf)
+include(${CMAKE_CURRENT_LIST_DIR}/shared/linux.cmake)

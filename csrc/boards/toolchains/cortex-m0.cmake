@@ -1,0 +1,5 @@
+set(PACKRT_BOARD cortex-m0)
+set(PACKRT_BOARD_FLAGS -mcpu=cortex-m0 -mthumb -DPACKRT_BOARD_MHZ=16)
+set(PACKRT_BOARD_SOURCES uart_nrf51.c)
+set(PACKRT_BOARD_EMULATOR qemu-system-arm -M microbit)
+include(${CMAKE_CURRENT_LIST_DIR}/shared/cortex-m.cmake)

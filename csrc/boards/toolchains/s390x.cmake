@@ -1,0 +1,7 @@
+set(PACKRT_BOARD s390x)
+set(CMAKE_SYSTEM_PROCESSOR s390x)
+set(CMAKE_C_COMPILER s390x-linux-gnu-gcc)
+set(PACKRT_BOARD_PACKAGES gcc-s390x-linux-gnu libc6-dev-s390x-cross)
+set(PACKRT_BOARD_FLAGS -march=z196)
+set(PACKRT_BOARD_EMULATOR qemu-s390x -L /usr/s390x-linux-gnu)
+include(${CMAKE_CURRENT_LIST_DIR}/shared/linux.cmake)

@@ -1,0 +1,1 @@
+"""Building firmware, and running it on boards."""

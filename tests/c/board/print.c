@@ -1,0 +1,4 @@
+#include "board.h"
+#include "check.h"
+
+void test_print(const char *text) { packrt_board_print(text); }
