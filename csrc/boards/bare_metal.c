@@ -26,7 +26,8 @@ void prt_board_start(void) {
   packrt_board_exit(main());
 }
 
-void prt_board_fault(void) {
+void prt_board_fault(uintptr_t old_stack_pointer) {
+  if (old_stack_pointer < (uintptr_t)prt_stack_limit) prt_stack_limit[0] = 0;
   packrt_board_print("the CPU faulted\n");
   packrt_board_exit(PACKRT_BOARD_FAULT);
 }

@@ -8,7 +8,7 @@
 
 // A CPU enters these with an empty stack.
 __attribute__((noreturn)) void prt_board_start(void);
-__attribute__((noreturn)) void prt_board_fault(void);
+__attribute__((noreturn)) void prt_board_fault(uintptr_t old_stack_pointer);
 
 void prt_cpu_semihost(uint32_t operation, const void *argument);
 uintptr_t prt_cpu_stack_pointer(void);

@@ -23,7 +23,7 @@ void prt_cpu_reset(void) {
 
 // The stack may be the cause, so it starts again.
 __attribute__((naked)) static void on_fault(void) {
-  __asm__("ldr r0, =prt_stack_top\n mov sp, r0\n bl prt_board_fault\n .ltorg");
+  __asm__("mov r0, sp\n ldr r1, =prt_stack_top\n mov sp, r1\n bl prt_board_fault\n .ltorg");
 }
 
 static void on_systick(void) { wraps++; }

@@ -9,7 +9,7 @@ __attribute__((naked, section(".boot"))) void prt_cpu_reset(void) {
           "la tp, prt_thread_data\n"
           "tail prt_board_start\n"
           ".balign 4\n"
-          "1: la sp, prt_stack_top\n"
+          "1: mv a0, sp\n la sp, prt_stack_top\n"
           "tail prt_board_fault");
 }
 

@@ -1,5 +1,11 @@
-# One program and one test for each test_*.c. A board replaces print.c with its own console.
-set(PACKRT_TEST_PRINT ${CMAKE_CURRENT_SOURCE_DIR}/print.c CACHE FILEPATH "Defines test_print")
+# One program and one test for each test_*.c.
+set(print print.c)
+set(board "")
+if(PACKRT_BOARD)
+  set(print board/print.c)
+  set(board packrt::board)
+endif()
+set(PACKRT_TEST_PRINT ${CMAKE_CURRENT_SOURCE_DIR}/${print} CACHE FILEPATH "Defines test_print")
 
 # A board has no files, so the bundle becomes an array.
 file(READ ${CMAKE_CURRENT_SOURCE_DIR}/../data/bundles/version1.prt bundle HEX)
@@ -9,7 +15,7 @@ file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/kept_bundle.inc CONTENT "${bund
 add_library(packrt_test_support STATIC check.c fixture.c kept_bundle.c ${PACKRT_TEST_PRINT})
 target_include_directories(packrt_test_support PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(packrt_test_support PUBLIC ${packrt_warnings})
-target_link_libraries(packrt_test_support PUBLIC packrt)
+target_link_libraries(packrt_test_support PUBLIC packrt ${board})
 
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
 if(PACKRT_HOST)
@@ -21,7 +27,7 @@ endif()
 foreach(source IN LISTS tests)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE packrt_test_support)
+  target_link_libraries(${name} PRIVATE packrt_test_support ${board})
   # A target's name as the command brings in CMAKE_CROSSCOMPILING_EMULATOR.
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120)
