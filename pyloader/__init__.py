@@ -7,6 +7,7 @@ from pyloader._graph_module import GraphModule
 from pyloader._load import load
 from pyloader._model import Model
 from pyloader._pack import pack, unpack
+from pyloader.deploy.export import export
 from pyloader.formats.package import Package
 from pyloader.formats.params import Params
 from pyloader.formats.weights import load_params, save_params
@@ -38,6 +39,7 @@ __all__ = [
     "TensorSpec",
     "UnsupportedError",
     "check",
+    "export",
     "from_relax",
     "from_tflite",
     "get_function",

@@ -8,9 +8,21 @@ from collections.abc import Sequence
 
 from pyloader import Error, __version__
 from pyloader._errors import printable
-from pyloader.cli import bench, bundle, check, convert, info, pack, params, run, tpu_model, unpack
+from pyloader.cli import (
+    bench,
+    bundle,
+    check,
+    convert,
+    export,
+    info,
+    pack,
+    params,
+    run,
+    tpu_model,
+    unpack,
+)
 
-_COMMANDS = (run, info, bench, params, convert, pack, unpack, check, bundle, tpu_model)
+_COMMANDS = (run, info, bench, params, convert, export, pack, unpack, check, bundle, tpu_model)
 
 
 def _parser() -> argparse.ArgumentParser:

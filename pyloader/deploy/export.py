@@ -1,0 +1,205 @@
+"""export: from models to a folder of C that needs nothing else."""
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pyloader._errors import InputError, UnsupportedError, listing, quoted
+from pyloader._files import PathLike, c_sources, write_files
+from pyloader._pack import Models, PackOptions
+from pyloader.deploy import build as building
+from pyloader.deploy import export_code as code
+from pyloader.deploy import export_project as project
+from pyloader.deploy.boards import board_named
+from pyloader.deploy.export_graph import device_graph
+from pyloader.deploy.export_models import Stage, joined_bundle, plan_stages
+from pyloader.deploy.export_project import FIRMWARE, MANIFEST, RUNTIME
+from pyloader.deploy.export_sources import RuntimeSources
+from pyloader.deploy.export_symbols import source_symbols
+from pyloader.formats.bundle import Bundle
+from pyloader.formats.targets import TARGETS
+from pyloader.formats.weights import ParamsSource
+from pyloader.frontends.tflite import Shapes
+
+
+@dataclass(frozen=True)
+class Export:
+    """What `export` wrote."""
+
+    folder: Path
+    target: str
+    data_bytes: int
+    """The flash that weights and plans take."""
+    arenas: dict[str, int]
+    """Each stage's arena, by its name in C."""
+    firmware: building.Firmware | None
+    bundle: Bundle = field(repr=False)
+    stages: list[Stage] = field(repr=False)
+    """In the bundle's order, with their ports' names and quantization."""
+
+    @property
+    def arena_bytes(self) -> int:
+        """An arena that suits every model, one at a time."""
+        return max(self.arenas.values())
+
+
+def _runtime_files(
+    program: code.Program, generated: Mapping[str, str], agent: bool
+) -> dict[str, bytes]:
+    runtime = RuntimeSources(program.target)
+    paths = [path for path in runtime.under("include/", "core/") if path != "include/packrt/host.h"]
+    if agent:
+        paths += runtime.under("boards/agent/")
+    if not program.graphs:
+        paths += runtime.under("format/bundle")
+    if any(stage.kernels.files for stage in program.stages):
+        paths += runtime.under("abi/")
+    symbols = {name for stage in program.stages for name in code.built_in_symbols(stage)}
+    for name in ("models.c", "main.c"):
+        symbols |= source_symbols(generated[name].encode()).used
+    return {RUNTIME + path: data for path, data in runtime.needed(paths, symbols).items()}
+
+
+def _files(
+    program: code.Program, agent: bool, messages: bool, main: str | None = None
+) -> dict[str, bytes]:
+    texts = {
+        "models.h": code.header(program),
+        "models.c": code.source(program),
+        "models_data.c": code.data(program),
+        "main.c": main or (project.agent_main if agent else project.demo_main)(program),
+        "port.h": project.PORT_HEADER,
+        "port.c": project.PORT_SOURCE,
+    }
+    files = _runtime_files(program, texts, agent)
+    for kernels in dict.fromkeys(stage.kernels for stage in program.stages):
+        files |= kernels.renamed_files()
+    sources = [
+        "models.c",
+        "models_data.c",
+        *(path for path in files if path.endswith((".c", ".o"))),
+    ]
+    for path in board_named(program.target).files:
+        if path.name != "CMakeLists.txt":
+            files[RUNTIME + path.relative_to(c_sources()).as_posix()] = path.read_bytes()
+    texts["sources.txt"] = "".join(f"{path}\n" for path in sources)
+    texts["CMakeLists.txt"] = project.cmake_file(sources, program.target, messages)
+    manifest = {"target": program.target, "messages": messages, "files": sorted([*texts, *files])}
+    texts[MANIFEST] = json.dumps(manifest, indent=2) + "\n"
+    return files | {path: text.encode() for path, text in texts.items()}
+
+
+def _earlier_files(folder: Path, files: Mapping[str, bytes]) -> list[str]:
+    """Those of an earlier export. Any other file in the way is the user's."""
+    earlier = []
+    if (folder / MANIFEST).exists():
+        earlier = [*building.read_manifest(folder)["files"], MANIFEST, FIRMWARE]
+    if taken := [path for path in files if path not in earlier and os.path.lexists(folder / path)]:
+        raise InputError(
+            f"{quoted(folder)} has files that no export wrote, so name another folder: "
+            f"{listing(taken, 5)}"
+        )
+    return earlier
+
+
+def _write(folder: Path, files: Mapping[str, bytes]) -> None:
+    stale = set(_earlier_files(folder, files)) - files.keys()
+    write_files(folder, files)
+    for path in map(folder.joinpath, stale):
+        # A link to a folder must not lead the removal outside.
+        if path.parent.resolve().is_relative_to(folder.resolve()):
+            with suppress(OSError):
+                path.unlink()
+                path.parent.rmdir()
+    if FIRMWARE in files:
+        (folder / FIRMWARE).chmod((folder / FIRMWARE).stat().st_mode | 0o100)
+
+
+def _program(stages: list[Stage], target: str, from_json: bool) -> tuple[code.Program, Bundle]:
+    bundle, stages = joined_bundle(stages, target)
+    if from_json:
+        graphs = [device_graph(stage.packed, TARGETS[target]) for stage in stages]
+        return code.Program(target, stages, [g.arena_bytes for g in graphs], b"", graphs), bundle
+    arenas = [stage.packed.ram_bytes(target) for stage in stages]
+    return code.Program(target, stages, arenas, bundle.to_bytes(), []), bundle
+
+
+def export(
+    models: Models,
+    folder: PathLike,
+    *,
+    target: str,
+    agent: bool = False,
+    reuse_inputs: bool = False,
+    from_json: bool = False,
+    messages: bool = True,
+    build: bool = False,
+    flash: int | None = None,
+    ram: int | None = None,
+    toolchain: PathLike | None = None,
+    scratch: Mapping[str, int] | None = None,
+    params: ParamsSource | None = None,
+    lib: PathLike | None = None,
+    shapes: Shapes | None = None,
+) -> Export:
+    """Writes models as C, with the part of the runtime that they need.
+
+    Args:
+        models: anything that `load` opens, a list of those, or a dict by network of one model or
+            of a list of its stages.
+        target: a board, such as "cortex-m4".
+        agent: makes main.c serve `packrt validate`.
+        reuse_inputs: lets later tensors overwrite the inputs, for a smaller arena.
+        from_json: stores graph JSON and params for the device to parse, in place of a bundle.
+        messages: keeps the text of errors in the firmware.
+        build: also links firmware.elf. A toolchain file implies it.
+        flash, ram: your part's sizes in bytes; by default the emulated board's.
+        toolchain: a CMake toolchain file for your part.
+        scratch, params, lib, shapes: as for `load`.
+    """
+    board, folder = board_named(target), Path(folder)
+    for name, size in (("flash", flash), ("ram", ram)):
+        if size is not None and (not isinstance(size, int) or size < 1):
+            raise InputError(f"{name} must be a positive number of bytes, not {size!r}")
+    options = PackOptions(
+        target=target,
+        reuse_inputs=reuse_inputs,
+        scratch=scratch,
+        params=params,
+        lib=lib,
+        shapes=shapes,
+    )
+    stages = plan_stages(models, options)
+    for stage in stages:
+        if stage.unknown_scratch:
+            raise UnsupportedError(
+                f"the scratch of {listing(stage.unknown_scratch)} in "
+                f"{quoted(stage.packed.network)} "
+                "is unknown: state it with `scratch` (--scratch)"
+            )
+    if agent and from_json and len(stages) > 1:
+        raise InputError("the agent serves only one model from JSON")
+    program, bundle = _program(stages, target, from_json)
+    data_bytes = len(program.bundle) + sum(len(g.json) + len(g.params) for g in program.graphs)
+    building.check_fit(
+        "the model", "flash for weights and plans", data_bytes, flash or board.flash_bytes
+    )
+    building.check_fit(
+        "the model", "RAM for its arena", max(program.arenas), ram or board.ram_bytes
+    )
+
+    files, firmware = _files(program, agent, messages), None
+    if build or toolchain is not None:
+        _earlier_files(folder, files)
+        with tempfile.TemporaryDirectory(prefix="packrt-") as work:
+            write_files(work, files)
+            built = building.build(work, flash=flash, ram=ram, toolchain=toolchain)
+            files[FIRMWARE] = built.elf.read_bytes()
+        firmware = replace(built, elf=folder / FIRMWARE)
+    _write(folder, files)
+    arenas = dict(zip((stage.identifier for stage in program.stages), program.arenas, strict=True))
+    return Export(folder, target, data_bytes, arenas, firmware, bundle, list(program.stages))
