@@ -31,7 +31,7 @@ void packrt_board_init(void) { prt_uart_init(); }
 
 uint64_t packrt_board_instructions(void) {
   uint32_t high, low, high_again;
-  do {
+  do {  // NOLINT(bugprone-infinite-loop): the check does not see outputs of assembly
     __asm__ volatile(WITH_CSR("csrr %0, minstreth\n csrr %1, minstret\n csrr %2, minstreth")
                      : "=r"(high), "=r"(low), "=r"(high_again));
   } while (high != high_again);

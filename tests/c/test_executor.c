@@ -27,7 +27,8 @@ static void field_memory_any_base_address(void) {
 static void field_memory_size_for_a_32_bit_target(void) {
   json_set(sample);
   OK(load(&kernels));
-  CHECK(packrt_executor_bytes_for(&model, sizeof(void *), false) ==
+  bool big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
+  CHECK(packrt_executor_bytes_for(&model, sizeof(void *), big_endian) ==
         packrt_executor_bytes(&model, NULL));
   CHECK(packrt_executor_bytes_for(&model, 4, false) < packrt_executor_bytes_for(&model, 8, false));
 }
