@@ -1,6 +1,5 @@
 """export: from models to a folder of C that needs nothing else."""
 
-import json
 import os
 import tempfile
 from collections.abc import Mapping
@@ -8,18 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pyloader._errors import InputError, UnsupportedError, listing, quoted
-from pyloader._files import PathLike, c_sources, write_files
+from pyloader._errors import InputError, listing, quoted
+from pyloader._files import PathLike, write_files
 from pyloader._pack import Models, PackOptions
 from pyloader.deploy import build as building
 from pyloader.deploy import export_code as code
-from pyloader.deploy import export_project as project
 from pyloader.deploy.boards import board_named
+from pyloader.deploy.export_files import folder_files
 from pyloader.deploy.export_graph import device_graph
 from pyloader.deploy.export_models import Stage, joined_bundle, plan_stages
-from pyloader.deploy.export_project import FIRMWARE, MANIFEST, RUNTIME
-from pyloader.deploy.export_sources import RuntimeSources
-from pyloader.deploy.export_symbols import source_symbols
+from pyloader.deploy.export_project import FIRMWARE, MANIFEST
 from pyloader.formats.bundle import Bundle
 from pyloader.formats.targets import TARGETS
 from pyloader.formats.weights import ParamsSource
@@ -45,52 +42,6 @@ class Export:
     def arena_bytes(self) -> int:
         """An arena that suits every model, one at a time."""
         return max(self.arenas.values())
-
-
-def _runtime_files(
-    program: code.Program, generated: Mapping[str, str], agent: bool
-) -> dict[str, bytes]:
-    runtime = RuntimeSources(program.target)
-    paths = [path for path in runtime.under("include/", "core/") if path != "include/packrt/host.h"]
-    if agent:
-        paths += runtime.under("boards/agent/")
-    if not program.graphs:
-        paths += runtime.under("format/bundle")
-    if any(stage.kernels.files for stage in program.stages):
-        paths += runtime.under("abi/")
-    symbols = {name for stage in program.stages for name in code.built_in_symbols(stage)}
-    for name in ("models.c", "main.c"):
-        symbols |= source_symbols(generated[name].encode()).used
-    return {RUNTIME + path: data for path, data in runtime.needed(paths, symbols).items()}
-
-
-def _files(
-    program: code.Program, agent: bool, messages: bool, main: str | None = None
-) -> dict[str, bytes]:
-    texts = {
-        "models.h": code.header(program),
-        "models.c": code.source(program),
-        "models_data.c": code.data(program),
-        "main.c": main or (project.agent_main if agent else project.demo_main)(program),
-        "port.h": project.PORT_HEADER,
-        "port.c": project.PORT_SOURCE,
-    }
-    files = _runtime_files(program, texts, agent)
-    for kernels in dict.fromkeys(stage.kernels for stage in program.stages):
-        files |= kernels.renamed_files()
-    sources = [
-        "models.c",
-        "models_data.c",
-        *(path for path in files if path.endswith((".c", ".o"))),
-    ]
-    for path in board_named(program.target).files:
-        if path.name != "CMakeLists.txt":
-            files[RUNTIME + path.relative_to(c_sources()).as_posix()] = path.read_bytes()
-    texts["sources.txt"] = "".join(f"{path}\n" for path in sources)
-    texts["CMakeLists.txt"] = project.cmake_file(sources, program.target, messages)
-    manifest = {"target": program.target, "messages": messages, "files": sorted([*texts, *files])}
-    texts[MANIFEST] = json.dumps(manifest, indent=2) + "\n"
-    return files | {path: text.encode() for path, text in texts.items()}
 
 
 def _earlier_files(folder: Path, files: Mapping[str, bytes]) -> list[str]:
@@ -174,13 +125,6 @@ def export(
         shapes=shapes,
     )
     stages = plan_stages(models, options)
-    for stage in stages:
-        if stage.unknown_scratch:
-            raise UnsupportedError(
-                f"the scratch of {listing(stage.unknown_scratch)} in "
-                f"{quoted(stage.packed.network)} "
-                "is unknown: state it with `scratch` (--scratch)"
-            )
     if agent and from_json and len(stages) > 1:
         raise InputError("the agent serves only one model from JSON")
     program, bundle = _program(stages, target, from_json)
@@ -192,7 +136,7 @@ def export(
         "the model", "RAM for its arena", max(program.arenas), ram or board.ram_bytes
     )
 
-    files, firmware = _files(program, agent, messages), None
+    files, firmware = folder_files(program, agent, messages), None
     if build or toolchain is not None:
         _earlier_files(folder, files)
         with tempfile.TemporaryDirectory(prefix="packrt-") as work:

@@ -105,11 +105,6 @@ class Stage:
             SORTS.encode() in file.data for file in self.kernels.files
         )
 
-    @property
-    def unknown_scratch(self) -> list[str]:
-        nodes = self.packed.plan.nodes
-        return list(dict.fromkeys(node.function for node in nodes if node.scratch_bytes is None))
-
 
 def _named(models: Any) -> Iterator[tuple[str | None, Any]]:
     """None stands for a name that comes from the source."""
@@ -198,6 +193,23 @@ def _from_host(package: Package, kernels: Kernels) -> Package:
     return replace(package, params=params, scratch={**measured, **package.scratch})
 
 
+def _packed(package: Package, kernels: Kernels, options: PackOptions) -> BundleStage:
+    bundle = build_bundle(replace(package, kernels=()), options)
+    (packed,) = bundle.stages
+    if len(packed.plan.arenas) > 1:
+        raise UnsupportedError("it places tensors on a device, and export supplies no driver")
+    if any(node.scratch_bytes is None for node in packed.plan.nodes):
+        # It builds an export itself, so importing it earlier would be circular.
+        from pyloader.deploy.export_scratch import emulated_scratch
+
+        scratch = {
+            **emulated_scratch(Stage("measured", packed, kernels), bundle.target),
+            **package.scratch,
+        }
+        (packed,) = build_bundle(replace(package, kernels=(), scratch=scratch), options).stages
+    return packed
+
+
 def plan_stages(models: Models, options: PackOptions) -> list[Stage]:
     assert options.target is not None
     found = list(_packages(models, options))
@@ -224,11 +236,7 @@ def plan_stages(models: Models, options: PackOptions) -> list[Stage]:
                 reuse_inputs=options.reuse_inputs or bool(old and old.plan.reuses_inputs),
                 alignment=kernel_alignment(package.kernels) if package.kernels else None,
             )
-            (packed,) = build_bundle(replace(_from_host(package, kernels), kernels=()), own).stages
-            if len(packed.plan.arenas) > 1:
-                raise UnsupportedError(
-                    "it places tensors on a device, and export supplies no driver"
-                )
+            packed = _packed(_from_host(package, kernels), kernels, own)
         if old:
             packed = packed.changed(dynamic=old.dynamic, axes=old.parts.axes)
         stages.append(Stage(identifier, packed, kernels))

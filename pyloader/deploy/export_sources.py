@@ -58,6 +58,8 @@ class RuntimeSources:
             chosen[path] = self._files[path]
             if path.endswith((".c", ".h")):
                 pending += self._included(path)
+            # A public header's macros call only the core, or what a table names itself.
+            if path.endswith((".c", ".h")) and not path.startswith("include/"):
                 for name in _symbols(chosen[path]).used:
                     pending += self._definers.get(name, ())
         return dict(sorted(chosen.items()))

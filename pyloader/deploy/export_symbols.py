@@ -31,7 +31,7 @@ def _expansions(text: str) -> Iterator[str]:
             words = (
                 values.get(word, word) for word in re.split(r"(\w+)", body.replace("\\\n", " "))
             )
-            yield re.sub(r"\s*##\s*", "", "".join(words))
+            yield re.sub(r"\s*##\s*", "", "".join(map(str, words)))
 
 
 def source_symbols(data: bytes) -> Symbols:
