@@ -61,7 +61,7 @@ def _run_once(stage: Stage, target: str) -> list[int]:
     program = Program(target, [stage], [arena], joined_bundle([stage], target)[0].to_bytes(), [])
     with tempfile.TemporaryDirectory(prefix="packrt-") as work:
         write_files(work, folder_files(program, agent=False, messages=True, main=_MAIN))
-        with emulate(board, build(work).path) as emulator:
+        with emulate(board, build(work).elf) as emulator:
             try:
                 printed = emulator.communicate(timeout=_SECONDS)[1].decode(errors="replace")
             except subprocess.TimeoutExpired:
