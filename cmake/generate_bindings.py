@@ -11,6 +11,14 @@ NOT_FOR_PYTHON = r"PACKRT_PRINTF\(.*?\)|PACKRT_OPS.*|extern const .*|.*packrt_tv
 
 CALLBACKS = """
 extern "Python" packrt_status pyloader_function(packrt_call *);
+extern "Python" packrt_status pyloader_alloc(void *, size_t, size_t, uintptr_t *, packrt_error *);
+extern "Python" void pyloader_release(void *, uintptr_t);
+extern "Python" packrt_status pyloader_copy_in(void *, uintptr_t, const void *, size_t,
+                                               packrt_error *);
+extern "Python" packrt_status pyloader_copy_out(void *, void *, uintptr_t, size_t, packrt_error *);
+extern "Python" packrt_status pyloader_sync(void *, packrt_error *);
+extern "Python" packrt_status pyloader_device_function(packrt_call *);
+extern "Python" void pyloader_log(void *, const char *);
 extern "Python" bool pyloader_write(void *, const void *, size_t);
 extern "Python" packrt_status pyloader_hook(void *, const packrt_executor *, uint32_t, size_t);
 """

@@ -1,4 +1,4 @@
-set(folders core format abi ops kernels kernels/*)
+set(folders core devices format abi ops kernels kernels/*)
 if(PACKRT_HOST)
   list(APPEND folders host)
 endif()

@@ -7,14 +7,15 @@ import numpy as np
 
 from pyloader._arrays import Array, Shape
 from pyloader._errors import Error, UnsupportedError, printable
-from pyloader._model import Model, _Loaded
+from pyloader._model import Model, _load_plan
 from pyloader.formats.bundle import Bundle, read_bundle
 from pyloader.formats.bundle_file import Blob
 from pyloader.formats.bundle_modules import module_kernels
 from pyloader.formats.bundle_stage import BundleStage
 from pyloader.formats.kernels import load_kernels
 from pyloader.formats.targets import ANY, this_machine
-from pyloader.runtime.executor import Executor, NodeHook
+from pyloader.runtime.devices import Devices
+from pyloader.runtime.executor import NodeHook
 from pyloader.runtime.functions import PythonFunction, Table, registered_functions
 from pyloader.runtime.inputs import checked_input, in_order
 from pyloader.runtime.library import Library
@@ -34,6 +35,7 @@ class StageModel(Model):
         threads: int,
         functions: Functions,
         libraries: dict[Blob, list[Library]],
+        devices: Devices,
     ) -> None:
         python = {**registered_functions(), **functions}
         own: list[Library] = []
@@ -45,7 +47,7 @@ class StageModel(Model):
         self.inputs, self.outputs = list(stage.input_specs), list(stage.output_specs)
         self.unused_params = []
         table = Table(python, own, stage.plan.functions)
-        self._start(_Loaded(stage.plan, table, threads, stage.package), functions)
+        self._start(_load_plan(stage.plan, table, threads, stage.package, devices), functions)
         self._source = [stage]
 
     def close(self) -> None:
@@ -53,20 +55,32 @@ class StageModel(Model):
         self._source = []
 
     def __reduce__(self) -> tuple[Any, ...]:
-        threads = self._open().threads
-        return _unpickled, (Bundle(ANY, self._source).to_bytes(), threads, self._functions)
+        loaded = self._open()
+        return _unpickled, (
+            Bundle(ANY, self._source).to_bytes(),
+            loaded.threads,
+            self._functions,
+            loaded.devices,
+        )
 
 
 class _Network:
     """What a staged model's runs share."""
 
     def __init__(
-        self, bundle: Bundle, stages: list[BundleStage], threads: int, functions: Functions
+        self,
+        bundle: Bundle,
+        stages: list[BundleStage],
+        threads: int,
+        functions: Functions,
+        devices: Devices,
     ) -> None:
         libraries: dict[Blob, list[Library]] = {}
         self.file, self.stages = bundle.file, stages
         self.first = bundle.stages.index(stages[0])
-        self.models = [StageModel(stage, threads, functions, libraries) for stage in stages]
+        self.models = [
+            StageModel(stage, threads, functions, libraries, devices) for stage in stages
+        ]
         self._choices: dict[tuple[Shape, ...], tuple[int, bool]] = {}
 
     def choose(self, inputs: Any) -> tuple[int, list[Array], GivenInputs | None]:
@@ -96,9 +110,14 @@ class StagedModel(Model):
     """Chooses a stage for each run. What takes no inputs describes the first stage."""
 
     def __init__(
-        self, bundle: Bundle, stages: list[BundleStage], threads: int, functions: Functions
+        self,
+        bundle: Bundle,
+        stages: list[BundleStage],
+        threads: int,
+        functions: Functions,
+        devices: Devices,
     ) -> None:
-        network = _Network(bundle, stages, threads, functions)
+        network = _Network(bundle, stages, threads, functions, devices)
         first = network.models[0]
         self.inputs, self.outputs, self.unused_params = first.inputs, first.outputs, []
         self._start(first._open(), {n: f for m in network.models for n, f in m._functions.items()})
@@ -127,7 +146,7 @@ class StagedModel(Model):
             )
             return read_trimmed(bundle, stage, executor, given)
         finally:
-            loaded.idle.append(executor)
+            loaded.give_back(executor)
 
     def _stage_for(self, inputs: Any) -> Model:
         network = self._opened()
@@ -138,10 +157,9 @@ class StagedModel(Model):
         index, arrays, given = (0, None, None) if inputs is None else network.choose(inputs)
         if given is None:
             return network.models[index]._measure(arrays, runs, threads)
-        loaded = network.models[index]._open()
-        executor = Executor(loaded.plan, loaded.table, threads)
-        set_padded(network.file.pointer, network.first + index, executor, given)
-        return executor.profile(runs)
+        with network.models[index]._open().for_measuring(threads) as executor:
+            set_padded(network.file.pointer, network.first + index, executor, given)
+            return executor.profile(runs)
 
     @property
     def ram_bytes(self) -> int:
@@ -154,7 +172,7 @@ class StagedModel(Model):
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = Bundle(ANY, self._opened().stages).to_bytes()
-        return _unpickled, (data, self._open().threads, self._functions)
+        return _unpickled, (data, self._open().threads, self._functions, self._open().devices)
 
 
 def check_target(bundle: Bundle) -> None:
@@ -165,16 +183,20 @@ def check_target(bundle: Bundle) -> None:
 
 
 def bundle_model(
-    bundle: Bundle, network: str | None = None, threads: int = 1, functions: Functions | None = None
+    bundle: Bundle,
+    network: str | None = None,
+    threads: int = 1,
+    functions: Functions | None = None,
+    devices: Devices = (),
 ) -> Model:
     """Ignores the target, so that a board's bundle can be validated on the host."""
     if not bundle.is_read:
         bundle = read_bundle(bundle.payload)
     stages = bundle.stages_of(network)
     if len(stages) == 1 and not stages[0].dynamic:
-        return StageModel(stages[0], threads, functions or {}, {})
-    return StagedModel(bundle, stages, threads, functions or {})
+        return StageModel(stages[0], threads, functions or {}, {}, devices)
+    return StagedModel(bundle, stages, threads, functions or {}, devices)
 
 
-def _unpickled(data: bytes, threads: int, functions: Functions) -> Model:
-    return bundle_model(read_bundle(data), None, threads, functions)
+def _unpickled(data: bytes, threads: int, functions: Functions, devices: Devices = ()) -> Model:
+    return bundle_model(read_bundle(data), None, threads, functions, devices)

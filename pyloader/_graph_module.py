@@ -101,7 +101,7 @@ class GraphModule:
         if self._new_weights:
             loaded = self._model._open()
             package = replace(loaded.package, params={**loaded.package.params, **self._new_weights})
-            self._model = Model(package, loaded.threads, self._model._functions)
+            self._model = Model(package, loaded.threads, self._model._functions, loaded.devices)
             self._new_weights = {}
         return self._model
 

@@ -13,6 +13,7 @@ from pyloader.formats.bundle import open_bundle
 from pyloader.formats.package import Package
 from pyloader.formats.packagings import read_package
 from pyloader.formats.weights import ParamsSource, read_weights
+from pyloader.runtime.devices import Device, checked_devices
 from pyloader.runtime.functions import PythonFunction
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def load(
     shapes: Mapping[str, Sequence[int]] | None = None,
     functions: Mapping[str, PythonFunction] | None = None,
     scratch: Mapping[str, int] | None = None,
+    devices: Sequence[Device] = (),
 ) -> Model:
     """Loads a model. Files are recognised by their content, and no kernel runs.
 
@@ -68,7 +70,9 @@ def load(
         shapes: for a TFLite model, the shapes of inputs by name, in place of the stored ones.
         functions: Python callables by name, which come before the library's functions.
         scratch: the scratch bytes of functions by name, as `Model.measure_scratch` returns them.
+        devices: a driver from `pyloader.devices` for each device type that the model uses.
     """
+    drivers = checked_devices(devices)
     if bundle := open_bundle(path):
         with about(path):
             if params is not None or lib is not None or shapes or scratch:
@@ -77,7 +81,9 @@ def load(
                     "scratch, pack it again"
                 )
             check_target(bundle)
-            return bundle_model(bundle, network, threads, functions)
+            return bundle_model(bundle, network, threads, functions, drivers)
     if network is not None:
         raise InputError("only a bundle has networks by name")
-    return Model(package_from(path, params, lib, shapes, scratch), threads, functions or {})
+    return Model(
+        package_from(path, params, lib, shapes, scratch), threads, functions or {}, drivers
+    )

@@ -1,6 +1,7 @@
 """Model: a network that is ready to run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from pyloader._arrays import Array, type_text
 from pyloader._errors import Error, InputError, quoted
 from pyloader.formats.kernels import load_kernels
 from pyloader.formats.package import Package
+from pyloader.runtime.devices import TURNS, Devices, checked_devices
 from pyloader.runtime.executor import Executor, NodeHook
 from pyloader.runtime.functions import Function, PythonFunction, Table, registered_functions
 from pyloader.runtime.inputs import checked_inputs
@@ -25,12 +27,14 @@ LINKED_PARAMS = "_lookup_linked_param"
 class _Loaded:
     """What a model's runs share. A run holds a reference, so closing cannot free it under one."""
 
+    devices: Devices = ()
+
     def __init__(
         self, plan: Plan, table: Table, threads: int, package: Callable[[], Package]
     ) -> None:
         self.plan, self.table, self.threads, self._package = plan, table, threads, package
         # Taking and returning are single list operations, so no lock can be left held by a fork.
-        self.idle = [Executor(plan, table, threads)]
+        self.idle = [Executor(plan, table, threads, self.devices)]
 
     @cached_property
     def package(self) -> Package:
@@ -40,7 +44,63 @@ class _Loaded:
         try:
             return self.idle.pop()
         except IndexError:
-            return Executor(self.plan, self.table, self.threads)
+            return Executor(self.plan, self.table, self.threads, self.devices)
+
+    def give_back(self, executor: Executor) -> None:
+        self.idle.append(executor)
+
+    @contextmanager
+    def for_measuring(self, threads: int) -> Iterator[Executor]:
+        yield Executor(self.plan, self.table, threads)
+
+
+class _LoadedOnDevices(_Loaded):
+    """Runs take turns, so one executor serves them all, and weights are uploaded once."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        table: Table,
+        threads: int,
+        package: Callable[[], Package],
+        devices: Devices,
+    ) -> None:
+        self.devices = devices
+        with TURNS:
+            super().__init__(plan, table, threads, package)
+
+    def take(self) -> Executor:
+        checked_devices(self.devices)
+        TURNS.__enter__()
+        try:
+            return super().take()
+        except BaseException:
+            TURNS.__exit__()
+            raise
+
+    def give_back(self, executor: Executor) -> None:
+        super().give_back(executor)
+        TURNS.__exit__()
+
+    @contextmanager
+    def for_measuring(self, threads: int) -> Iterator[Executor]:
+        if threads != self.threads:
+            with TURNS:
+                yield Executor(self.plan, self.table, threads, checked_devices(self.devices))
+            return
+        executor = self.take()
+        try:
+            yield executor
+        finally:
+            self.give_back(executor)
+
+
+def _load_plan(
+    plan: Plan, table: Table, threads: int, package: Callable[[], Package], devices: Devices
+) -> _Loaded:
+    if devices:
+        return _LoadedOnDevices(plan, table, threads, package, devices)
+    return _Loaded(plan, table, threads, package)
 
 
 class Model:
@@ -53,7 +113,11 @@ class Model:
     """The names in the params that the graph does not have."""
 
     def __init__(
-        self, package: Package, threads: int, functions: Mapping[str, PythonFunction]
+        self,
+        package: Package,
+        threads: int,
+        functions: Mapping[str, PythonFunction],
+        devices: Devices = (),
     ) -> None:
         graph = ParsedGraph(package.graph_json)
         table = Table({**registered_functions(), **functions})
@@ -65,7 +129,7 @@ class Model:
         self.inputs, self.outputs = package._ports(plan)
         self.unused_params = package._unused_params(graph.arguments)
         kept = replace(package, params=plan.weights())
-        self._start(_Loaded(plan, table, threads, lambda: kept), functions)
+        self._start(_load_plan(plan, table, threads, lambda: kept, devices), functions)
 
     def _start(self, loaded: _Loaded, functions: Mapping[str, PythonFunction]) -> None:
         self.weights = loaded.plan.specs(lib.PACKRT_WEIGHTS)
@@ -122,7 +186,7 @@ class Model:
                 raise executor.outcome.exception(status)
             return [output.copy() for output in executor.outputs]
         finally:
-            loaded.idle.append(executor)
+            loaded.give_back(executor)
 
     @property
     def nodes(self) -> list[Node]:
@@ -131,15 +195,16 @@ class Model:
     @property
     def ram_bytes(self) -> int:
         """The arena that one run needs from C: tensors, known scratch and bookkeeping."""
-        return self._open().plan.ram_bytes()
+        loaded = self._open()
+        extra = lib.packrt_devices_bytes(loaded.plan.pointer) if loaded.devices else 0
+        return loaded.plan.ram_bytes() + int(extra)
 
     def _measure(self, inputs: Any, runs: int, threads: int) -> list[tuple[float, int]]:
-        loaded = self._open()
-        executor = Executor(loaded.plan, loaded.table, threads)
         if inputs is None:
             inputs = [np.zeros(spec.shape, spec.dtype) for spec in self._specs]
-        self._set_inputs(executor, inputs)
-        return executor.profile(runs)
+        with self._open().for_measuring(threads) as executor:
+            self._set_inputs(executor, inputs)
+            return executor.profile(runs)
 
     def profile(self, inputs: Any = None, *, runs: int = 20) -> list[float]:
         """The best time of each of `nodes`, in seconds. Without inputs, it runs on zeros."""
@@ -179,7 +244,7 @@ class Model:
         loaded = self._open()
         return (
             Model,
-            (loaded.package, loaded.threads, self._functions),
+            (loaded.package, loaded.threads, self._functions, loaded.devices),
             {"unused_params": self.unused_params},
         )
 

@@ -3,7 +3,7 @@
 #define PRT_EXECUTOR_H
 
 #include "call.h"
-#include "packrt/executor.h"
+#include "packrt/device.h"
 #include "plan.h"
 
 static inline const void *prt_native_weight(const packrt_executor *executor, uint32_t index) {
@@ -19,6 +19,25 @@ void prt_describe(const packrt_executor *executor, const prt_plan_tensor *tensor
 
 // Builds a node's arguments as plain tensors, and returns them.
 packrt_value *prt_build_args(packrt_executor *executor, const prt_plan_node *node);
+
+static inline void prt_move_scratch(const packrt_executor *executor, const prt_plan_node *node,
+                                    packrt_scratch *scratch) {
+  bool known = node->scratch_bytes != UINT64_MAX;
+  prt_scratch_reset(
+      scratch,
+      known ? executor->arenas[0] + (size_t)prt_le64(node->scratch_offset) : executor->spare,
+      known ? (size_t)prt_le64(node->scratch_bytes) : executor->spare_bytes);
+}
+
+packrt_status prt_prepare_node(packrt_executor *executor, const prt_plan_node *node,
+                               packrt_error *error);
+
+static inline packrt_status prt_missing_device(const packrt_model *model, uint32_t arena,
+                                               packrt_error *error) {
+  return PACKRT_FAIL(error, PACKRT_UNSUPPORTED,
+                     "the graph places tensors on device type %u, and no such device was supplied",
+                     (unsigned)prt_le32(prt_arena_at(model, arena)->device));
+}
 
 // Completes a node's failure with its index, name and function.
 packrt_status prt_blame_node(const packrt_model *model, uint32_t node, packrt_status status,

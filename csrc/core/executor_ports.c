@@ -36,6 +36,15 @@ static void rebind(packrt_executor *executor, uint32_t slot, void *data) {
   executor->bound[slot] = data;
 }
 
+// The caller sees the host's copy of a port that is on a device.
+static void describe_port(const packrt_executor *executor, uint32_t slot,
+                          const prt_plan_tensor *port, packrt_tensor *tensor) {
+  prt_describe(executor, port, tensor);
+  if (port->arena) tensor->data = executor->options.devices->port_copies[slot];
+  if (executor->bound[slot]) tensor->data = executor->bound[slot];
+  tensor->device.type = PACKRT_DEVICE_CPU;
+}
+
 packrt_status packrt_input_buffer(packrt_executor *executor, uint32_t index, packrt_tensor *tensor,
                                   packrt_error *error) {
   const prt_plan_tensor *input;
@@ -43,7 +52,7 @@ packrt_status packrt_input_buffer(packrt_executor *executor, uint32_t index, pac
   PACKRT_TRY(find(executor, PACKRT_INPUTS, index, &input, error));
   rebind(executor, index, NULL);
   executor->input_set[index] = true;
-  prt_describe(executor, input, tensor);
+  describe_port(executor, index, input, tensor);
   return PACKRT_OK;
 }
 
@@ -128,9 +137,7 @@ packrt_status packrt_get_output(const packrt_executor *executor, uint32_t index,
                                 packrt_tensor *tensor, packrt_error *error) {
   const prt_plan_tensor *output;
   PACKRT_TRY(find(executor, PACKRT_OUTPUTS, index, &output, error));
-  prt_describe(executor, output, tensor);
-  void *bound = executor->bound[executor->model->counts[PACKRT_INPUTS] + index];
-  if (bound) tensor->data = bound;
+  describe_port(executor, executor->model->counts[PACKRT_INPUTS] + index, output, tensor);
   return PACKRT_OK;
 }
 

@@ -52,13 +52,16 @@ static packrt_status copy_node(packrt_executor *executor, const prt_plan_node *n
   return PACKRT_OK;
 }
 
-static void move_scratch(const packrt_executor *executor, const prt_plan_node *node,
-                         packrt_scratch *scratch) {
-  bool known = node->scratch_bytes != UINT64_MAX;
-  prt_scratch_reset(
-      scratch,
-      known ? executor->arenas[0] + (size_t)prt_le64(node->scratch_offset) : executor->spare,
-      known ? (size_t)prt_le64(node->scratch_bytes) : executor->spare_bytes);
+// An output that is also an input, a weight or an earlier output was not written through its
+// binding.
+static void fill_bound_outputs(const packrt_executor *executor) {
+  const packrt_model *model = executor->model;
+  for (uint32_t i = 0; i < model->counts[PACKRT_OUTPUTS]; i++) {
+    void *bound = executor->bound[model->counts[PACKRT_INPUTS] + i];
+    const prt_plan_tensor *tensor = prt_tensor_at(model, prt_index_at(model, PACKRT_OUTPUTS, i));
+    const void *data = prt_tensor_data(executor, tensor);
+    if (bound && bound != data) memmove(bound, data, prt_bytes_of(model, tensor));
+  }
 }
 
 static packrt_status run_nodes(packrt_executor *executor, packrt_call *call) {
@@ -71,7 +74,7 @@ static packrt_status run_nodes(packrt_executor *executor, packrt_call *call) {
     packrt_status status = PACKRT_OK;
     bool same_region = index && node->scratch_bytes == node[-1].scratch_bytes &&
                        node->scratch_offset == node[-1].scratch_offset;
-    if (!same_region || scratch->peak) move_scratch(executor, node, scratch);
+    if (!same_region || scratch->peak) prt_move_scratch(executor, node, scratch);
     uint32_t function = prt_le32(node->function);
     if (function < PRT_COPY) {
       call->function = executor->functions[function];
@@ -95,6 +98,7 @@ static packrt_status run_nodes(packrt_executor *executor, packrt_call *call) {
     if (status != PACKRT_OK) return prt_blame_node(model, index, status, call->error);
   }
   executor->calls_built = executor->options.cache_calls;
+  fill_bound_outputs(executor);
   return PACKRT_OK;
 }
 
@@ -115,18 +119,6 @@ static packrt_status check_inputs(packrt_executor *executor, packrt_error *error
   return PACKRT_OK;
 }
 
-// An output that is also an input, a weight or an earlier output was not written through its
-// binding.
-static void fill_bound_outputs(const packrt_executor *executor) {
-  const packrt_model *model = executor->model;
-  for (uint32_t i = 0; i < model->counts[PACKRT_OUTPUTS]; i++) {
-    void *bound = executor->bound[model->counts[PACKRT_INPUTS] + i];
-    const prt_plan_tensor *tensor = prt_tensor_at(model, prt_index_at(model, PACKRT_OUTPUTS, i));
-    const void *data = prt_tensor_data(executor, tensor);
-    if (bound && bound != data) memmove(bound, data, prt_bytes_of(model, tensor));
-  }
-}
-
 packrt_status packrt_run(packrt_executor *executor, packrt_error *error) {
   PACKRT_TRY(prt_check_ready(executor, true, error));
   PACKRT_TRY(check_inputs(executor, error));
@@ -140,9 +132,9 @@ packrt_status packrt_run(packrt_executor *executor, packrt_error *error) {
                       .type_codes = executor->type_codes};
   call.error->status = PACKRT_OK;
   executor->running = true;
-  packrt_status status = run_nodes(executor, &call);
+  const packrt_devices *devices = executor->options.devices;
+  packrt_status status = devices ? devices->run(executor, &call) : run_nodes(executor, &call);
   executor->running = false;
   prt_scratch_reset(&scratch, NULL, 0);
-  if (status == PACKRT_OK) fill_bound_outputs(executor);
   return status;
 }

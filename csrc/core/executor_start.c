@@ -102,8 +102,8 @@ static packrt_status resolve_functions(packrt_executor *executor, packrt_error *
   return prt_with_sizes(error, PACKRT_NOT_FOUND, total, total - missing);
 }
 
-static packrt_status prepare_node(packrt_executor *executor, const prt_plan_node *node,
-                                  packrt_error *error) {
+packrt_status prt_prepare_node(packrt_executor *executor, const prt_plan_node *node,
+                               packrt_error *error) {
   const packrt_model *model = executor->model;
   uint32_t index = prt_le32(node->function);
   if (index >= PRT_COPY || !executor->functions[index]->prepare) return PACKRT_OK;
@@ -118,7 +118,7 @@ static packrt_status prepare_node(packrt_executor *executor, const prt_plan_node
     if (prt_tensor_at(model, tensor)->home < PRT_WEIGHT) call.args[i].as.tensor->data = NULL;
   }
   const packrt_executor *elder = executor->options.share_with;
-  bool shares = elder && elder->model == model && elder->states &&
+  bool shares = elder && elder->model == model && elder->states && !elder->options.devices &&
                 elder->functions[index]->prepare == call.function->prepare;
   packrt_heap *heap = executor->options.heap;
   if (executor->states && !shares && heap && heap->keep) call.keeper = heap;
@@ -139,12 +139,8 @@ static packrt_status start(packrt_executor *executor, uint8_t *arena, size_t are
   const packrt_model *model = executor->model;
   if (!model || !model->plan)
     return PACKRT_FAIL(error, PACKRT_NOT_READY, "the model is not loaded");
-  if (model->counts[PACKRT_ARENAS] > 1) {
-    return PACKRT_FAIL(
-        error, PACKRT_UNSUPPORTED,
-        "the graph places tensors on device type %u, and no such device was supplied",
-        (unsigned)prt_le32(prt_arena_at(model, 1)->device));
-  }
+  const packrt_devices *devices = executor->options.devices;
+  if (model->counts[PACKRT_ARENAS] > 1 && !devices) return prt_missing_device(model, 1, error);
   size_t need = packrt_executor_bytes(model, &executor->options);
   PACKRT_TRY(prt_check_memory(arena, arena_bytes, need, error));
 
@@ -154,11 +150,12 @@ static packrt_status start(packrt_executor *executor, uint8_t *arena, size_t are
   executor->spare = executor->arenas[0] + tensor_bytes(model);
   executor->spare_bytes = arena_bytes - need;
 
-  PACKRT_TRY(resolve_functions(executor, error));
   packrt_heap *heap = executor->options.heap;
   if (heap && heap->keep) heap->keep(heap, 0);
+  if (devices) return devices->start(executor, error);
+  PACKRT_TRY(resolve_functions(executor, error));
   for (uint32_t i = 0; i < model->counts[PACKRT_NODES]; i++) {
-    packrt_status status = prepare_node(executor, prt_node_at(model, i), error);
+    packrt_status status = prt_prepare_node(executor, prt_node_at(model, i), error);
     if (status != PACKRT_OK) return prt_blame_node(model, i, status, error);
   }
   return PACKRT_OK;

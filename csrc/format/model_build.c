@@ -104,6 +104,8 @@ static packrt_status find_scratch(builder *b, const prt_node *node, size_t *byte
   const prt_function *function = &graph->functions[node->function];
   *bytes = function->scratch_bytes;
   if (!function->found || !function->found->prepare) return PACKRT_OK;
+  // A device's node is prepared at start-up, when its driver is known.
+  if (graph->entries[node->first_entry].device) return PACKRT_OK;
   packrt_call call = {.function = function->found,
                       .args = graph->values,
                       .count = (int32_t)(node->input_count + node->output_count),

@@ -34,6 +34,8 @@ packrt_status prt_session_new(packrt_session **made, const packrt_session_option
   if (!session) return PACKRT_NO_MEMORY;
   session->callers_functions = options->functions;
   session->options.cache_calls = true;
+  packrt_devices_init(&session->devices, options->drivers, options->driver_count);
+  if (options->driver_count) session->options.devices = &session->devices;
   session->options.heap = packrt_heap_new();
   if (!session->options.heap) return PACKRT_FAIL(error, PACKRT_NO_MEMORY, "cannot allocate a heap");
   if (options->threads < 0 || options->threads > 1) {
@@ -101,6 +103,7 @@ packrt_status prt_session_start_executor(packrt_session *session, packrt_error *
                     packrt_library_find(session->libraries[PRT_KERNEL_LIBRARY], info.name, entry);
   }
   size_t bytes = packrt_executor_bytes(&session->model, &session->options);
+  if (session->options.devices) bytes = prt_add(bytes, packrt_devices_bytes(&session->model));
   session->arena = prt_allocate(bytes, error);
   if (!session->arena) return PACKRT_NO_MEMORY;
   return packrt_executor_init(&session->executor, &session->model, &session->options,
@@ -108,6 +111,7 @@ packrt_status prt_session_start_executor(packrt_session *session, packrt_error *
 }
 
 void prt_session_stop(packrt_session *session) {
+  packrt_devices_release(&session->devices);
   free(session->arena);
   free(session->model_memory);
   free(session->kernels);

@@ -27,6 +27,7 @@ struct packrt_session {
   void *arena;
   packrt_model model;
   packrt_executor_options options;
+  packrt_devices devices;
   packrt_executor executor;
 };
 

@@ -1,6 +1,7 @@
 """A host-side graph of small typed operators, with passes over it. `__all__` is public."""
 
 from pyloader.graph.fusion import fuse
+from pyloader.graph.offload import DeviceRule, Offloaded, offload
 from pyloader.graph.ops_basic import call, constant, input, result
 from pyloader.graph.ops_math import (
     add,
@@ -55,8 +56,10 @@ from pyloader.graph.saving import build, from_package, to_package
 from pyloader.graph.values import Graph, Quantization, TensorType, Value
 
 __all__ = [
+    "DeviceRule",
     "Graph",
     "Match",
+    "Offloaded",
     "Pattern",
     "Quantization",
     "TensorType",
@@ -95,6 +98,7 @@ __all__ = [
     "maximum",
     "minimum",
     "multiply",
+    "offload",
     "pad",
     "prelu",
     "quantize",

@@ -90,6 +90,7 @@ class _Writer:
         self.nodes: list[dict[str, Any]] = []
         self.types: list[TensorType] = []
         self.storage: list[int] = []
+        self.devices: list[int] = []
         self.rows = [0]
 
     def _add(self, node: dict[str, Any], types: Sequence[TensorType]) -> list[int]:
@@ -123,6 +124,11 @@ class _Writer:
             self.storage[-1] = self.storage[self.rows[inputs[0][0]] + inputs[0][1]]
         return made
 
+    def place(self, device: int | None) -> None:
+        """Sets the device of the latest node's tensors."""
+        if device is not None:
+            self.devices += [device] * (len(self.types) - len(self.devices))
+
     def json(self, graph: Graph, heads: list[list[int]]) -> bytes:
         document = {
             "nodes": self.nodes,
@@ -132,6 +138,7 @@ class _Writer:
                 "dltype": ["list_str", [_type_name(each.dtype) for each in self.types]],
                 "shape": ["list_shape", [each.shape for each in self.types]],
                 "storage_id": ["list_int", self.storage],
+                **({"device_index": ["list_int", self.devices]} if self.devices else {}),
             },
             "node_row_ptr": self.rows,
             # TVM's executor refuses a key that it does not know, but stops reading at this one.
@@ -150,19 +157,21 @@ def _type_name(dtype: DType) -> str:
     return dtype.name
 
 
-def _write(graph: Graph, primitive: bool) -> Package:
+def _write(graph: Graph, primitive: bool, devices: Mapping[Value, int]) -> Package:
     names, params = _name_weights(graph, share=not primitive)
     writer = _Writer()
-    arguments: dict[str, list[int]] = {}
+    arguments: dict[tuple[str, int | None], list[int]] = {}
     places: dict[Value, list[int]] = {}
     for value in graph.values:
         inputs = [places[source] for source in value.inputs]
         extra = _primitive_attrs(value) if primitive else {}
         if value.op in ("input", "constant"):
-            name = names.get(value, value.name)
-            if name not in arguments:
-                arguments[name] = writer.argument(name, value, extra)
-            places[value] = arguments[name]
+            # A weight that two devices read is listed for each, and stored once.
+            name, device = key = names.get(value, value.name), devices.get(value)
+            if key not in arguments:
+                arguments[key] = writer.argument(name, value, extra)
+                writer.place(device)
+            places[value] = arguments[key]
             continue
         types = [value.type]
         if primitive:
@@ -180,12 +189,13 @@ def _write(graph: Graph, primitive: bool) -> Package:
                 extra["Compiler"] = value.attrs["compiler"]
         name = value.name or (function if value.op == "call" else value.op)
         places[value] = writer.call(name, function, inputs, types, extra)
+        writer.place(devices.get(value))
     return Package(writer.json(graph, [places[value] for value in graph.outputs]), params)
 
 
-def write_calls(graph: Graph) -> Package:
-    """For a graph that holds only what `fuse` leaves."""
-    return _write(graph, primitive=False)
+def write_calls(graph: Graph, devices: Mapping[Value, int] | None = None) -> Package:
+    """For a graph that holds only what `fuse` leaves. `devices` places every value, or none."""
+    return _write(graph, primitive=False, devices=devices or {})
 
 
 def build(graph: Graph, *, merge: bool = True) -> Package:
@@ -195,7 +205,7 @@ def build(graph: Graph, *, merge: bool = True) -> Package:
 
 def to_package(graph: Graph) -> Package:
     """The graph as it is, for `from_package` to read back. `pyloader.load` builds it first."""
-    return _write(graph, primitive=True)
+    return _write(graph, primitive=True, devices={})
 
 
 @contextmanager

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from pyloader._arrays import Array
+import numpy as np
+
+from pyloader._arrays import Array, address
 from pyloader._errors import InputError
+from pyloader.runtime.devices import Devices, attach
 from pyloader.runtime.functions import Table, new_heap
 from pyloader.runtime.native import CData, Outcome, ffi, lib, send_through_c
 from pyloader.runtime.plan import Node, Plan, memory_block
@@ -30,7 +33,7 @@ ffi.def_extern("pyloader_hook", error=lib.PACKRT_CALL_FAILED)(_hook_entry)
 class Executor:
     """`inputs` and `outputs` are views of the arena, and never reach user code."""
 
-    def __init__(self, plan: Plan, table: Table, threads: int) -> None:
+    def __init__(self, plan: Plan, table: Table, threads: int, devices: Devices = ()) -> None:
         self.plan, self._table = plan, table
         # Large enough to name every missing function.
         self.outcome = Outcome(4096 + sum(len(n) + len(c) + 32 for n, c in plan.functions.items()))
@@ -40,7 +43,11 @@ class Executor:
         options = ffi.new("packrt_executor_options *")
         options.functions, options.heap, options.pool = table.pointer, self._heap, self._pool
         options.cache_calls = True
-        self._arena = memory_block(lib.packrt_executor_bytes(plan.pointer, options))
+        size = lib.packrt_executor_bytes(plan.pointer, options)
+        if devices:
+            options.devices = self._devices = attach(devices)
+            size += lib.packrt_devices_bytes(plan.pointer)
+        self._arena = memory_block(size)
         self.pointer = ffi.new("packrt_executor *")
         self.outcome.check(
             lib.packrt_executor_init(
@@ -69,7 +76,13 @@ class Executor:
         return borrow(tensor)
 
     def copy_tensor(self, index: int) -> Array:
-        return self._view(lib.packrt_get_tensor, index).copy()
+        spec = self.plan.tensors[index].spec
+        copy = np.empty(spec.shape, spec.dtype)
+        data = ffi.cast("void *", address(copy))
+        self.outcome.check(
+            lib.packrt_read_tensor(self.pointer, index, data, copy.nbytes, self.error)
+        )
+        return copy
 
     def run_with_hook(self, hook: NodeHook) -> int:
         context = ffi.new_handle((self, hook))

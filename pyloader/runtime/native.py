@@ -24,6 +24,7 @@ _EXCEPTIONS: dict[int, type[Error]] = {
 # one, as when two threads fail at once, so only the latest are kept.
 _IN_FLIGHT: dict[int, BaseException] = {}
 _MOST_IN_FLIGHT = 1024
+_AS_CAUSE = 1 << 30
 _tickets = itertools.count(1 << 30)
 
 
@@ -53,6 +54,18 @@ def send_through_c(exception: BaseException, error: CData) -> int:
     return int(lib.PACKRT_CALL_FAILED)
 
 
+def send_cause_through_c(exception: Exception, error: CData) -> int:
+    """As `send_through_c`, but the exception becomes the cause of an Error that names the node."""
+    send_through_c(exception, error)
+    lib.packrt_error_append(
+        error, b": %s", ffi.new("char[]", str(exception).encode(errors="backslashreplace"))
+    )
+    error.found = _AS_CAUSE
+    if isinstance(exception, UnsupportedError):
+        error.status = lib.PACKRT_UNSUPPORTED
+    return int(error.status)
+
+
 class Outcome:
     """A packrt_error with its buffer. Pass `error` to C, and the status to `check`."""
 
@@ -66,10 +79,12 @@ class Outcome:
 
     def exception(self, status: int) -> BaseException:
         error = self.error
+        cause = _IN_FLIGHT.pop(error.expected, None) if error.found == _AS_CAUSE else None
         if status == lib.PACKRT_CALL_FAILED and error.expected in _IN_FLIGHT:
             return _IN_FLIGHT.pop(error.expected)
         kind = _EXCEPTIONS.get(status, Error)
         exception = kind(ffi.string(self._text).decode(errors="backslashreplace"))
+        exception.__cause__ = cause
         exception.node = error.node if error.node >= 0 else None
         exception.offset = error.offset if kind is FormatError else None
         return exception

@@ -32,14 +32,24 @@ int main(int argc, char **argv) {
   require(argc == 6, "usage: run_model FOLDER THREADS GRAPH PARAMS LIBRARY");
   packrt_error error = packrt_error_init(message, sizeof message);
   packrt_table linked = packrt_system_lib_table(NULL);
+  packrt_simulator *simulator = packrt_simulator_new(
+      &(packrt_simulator_options){.device_type = PACKRT_DEVICE_EXTERNAL, .memory_bytes = 1 << 20});
+  require(simulator != NULL, "no memory");
+  packrt_driver driver = packrt_simulator_driver(simulator);
   packrt_session_options options = {.threads = (int)strtol(argv[2], NULL, 10),
                                     .graph = optional(argv[3]),
                                     .params = optional(argv[4]),
                                     .library = optional(argv[5]),
                                     .functions = &linked};
   packrt_session *sessions[2];
-  for (int i = 0; i < 2; i++)
+  for (int i = 0; i < 2; i++) {
+    if (packrt_session_open(&sessions[i], &options, &error) == PACKRT_OK) continue;
+    // A model that needs a device gets the simulator.
+    require(error.status == PACKRT_UNSUPPORTED, message);
+    options.drivers = &driver;
+    options.driver_count = 1;
     require(!packrt_session_open(&sessions[i], &options, &error), message);
+  }
   for (int i = 0; i < 2; i++) {
     packrt_executor *executor = packrt_session_executor(sessions[i]);
     packrt_tensor tensor;
@@ -50,5 +60,7 @@ int main(int argc, char **argv) {
       transfer(argv[1], true, k, &tensor);
     packrt_session_close(sessions[i]);
   }
+  require(!packrt_simulator_used_bytes(simulator), "device memory was not released");
+  packrt_simulator_free(simulator);
   return 0;
 }

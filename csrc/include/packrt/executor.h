@@ -9,6 +9,7 @@
 PACKRT_BEGIN
 
 typedef struct packrt_executor packrt_executor;
+typedef struct packrt_devices packrt_devices;
 
 // Called after each node, while its arguments are valid. `scratch_bytes` is the most that the node
 // held on this thread. Any status but PACKRT_OK ends the run.
@@ -25,6 +26,7 @@ typedef struct packrt_executor_options {
   // With `cache_calls`: another executor of this model and these functions, whose packed weights
   // this one then shares.
   const packrt_executor *share_with;
+  packrt_devices *devices;  // see packrt/device.h; one for each executor
 } packrt_executor_options;
 
 // All fields are private. A zeroed executor answers PACKRT_NOT_READY.
@@ -96,6 +98,7 @@ packrt_status packrt_get_output(const packrt_executor *executor, uint32_t index,
                                 packrt_tensor *tensor, packrt_error *error);
 
 // Describes any tensor of the plan. An intermediate one has its value only in the node hook.
+// For the bytes of one that is on a device, use packrt_read_tensor.
 packrt_status packrt_get_tensor(const packrt_executor *executor, uint32_t index,
                                 packrt_tensor *tensor, packrt_error *error);
 

@@ -4,7 +4,7 @@
 #define PACKRT_HOST_H
 
 #include "packrt/bundle.h"
-#include "packrt/executor.h"
+#include "packrt/device.h"
 
 PACKRT_BEGIN
 
@@ -23,6 +23,8 @@ typedef struct packrt_session_options {
   const char *bundle;
   const char *network;
   bool skip_checksums;
+  const packrt_driver *drivers;  // optional; they must outlive the session
+  size_t driver_count;
 } packrt_session_options;
 
 // On failure, `*session` is NULL.
@@ -62,6 +64,35 @@ typedef struct packrt_runtime packrt_runtime;
 packrt_runtime *packrt_runtime_new(const packrt_table *functions);
 const packrt_table *packrt_runtime_table(const packrt_runtime *runtime);
 void packrt_runtime_free(packrt_runtime *runtime);
+
+// ---- A simulated accelerator, used by one thread at a time ----
+
+typedef struct packrt_simulator packrt_simulator;
+
+typedef struct packrt_simulator_options {
+  int32_t device_type;
+  size_t memory_bytes;
+  // Optional. Host code, which runs on the simulator's memory, as the model's own functions do.
+  const packrt_table *functions;
+  bool cpu_kernels;  // the TVM kernels that it runs were built for the CPU, not for `device_type`
+} packrt_simulator_options;
+
+typedef enum packrt_simulator_operation {
+  PACKRT_SIMULATOR_ALLOC = 0,
+  PACKRT_SIMULATOR_COPY_IN = 1,
+  PACKRT_SIMULATOR_COPY_OUT = 2,
+  PACKRT_SIMULATOR_CALL = 3,
+  PACKRT_SIMULATOR_SYNC = 4,
+} packrt_simulator_operation;
+
+// NULL if out of memory.
+packrt_simulator *packrt_simulator_new(const packrt_simulator_options *options);
+packrt_driver packrt_simulator_driver(packrt_simulator *simulator);
+// One operation of this kind fails, once `after` more have succeeded.
+void packrt_simulator_fail(packrt_simulator *simulator, packrt_simulator_operation operation,
+                           uint32_t after);
+size_t packrt_simulator_used_bytes(const packrt_simulator *simulator);
+void packrt_simulator_free(packrt_simulator *simulator);
 
 // ---- Kernel libraries ----
 

@@ -1,0 +1,15 @@
+"""Accelerators, for `pyloader.load(devices=)`. docs/porting.md is the guide."""
+
+from pyloader.runtime.c_drivers import NativeDriver, Recorder, Simulator
+from pyloader.runtime.devices import Device, check_driver
+from pyloader.runtime.python_driver import DeviceTensor, Driver
+
+__all__ = [
+    "Device",
+    "DeviceTensor",
+    "Driver",
+    "NativeDriver",
+    "Recorder",
+    "Simulator",
+    "check_driver",
+]
