@@ -7,7 +7,10 @@ from pyloader._graph_module import GraphModule
 from pyloader._load import load
 from pyloader._model import Model
 from pyloader._pack import pack, unpack
+from pyloader.deploy.board_model import BoardModel
+from pyloader.deploy.connect import open_board
 from pyloader.deploy.export import export
+from pyloader.deploy.validate import validate
 from pyloader.formats.package import Package
 from pyloader.formats.params import Params
 from pyloader.formats.weights import load_params, save_params
@@ -25,6 +28,7 @@ from pyloader.runtime.plan import Node, TensorSpec
 __version__ = "0.1.0"
 
 __all__ = [
+    "BoardModel",
     "Error",
     "FormatError",
     "Function",
@@ -45,10 +49,12 @@ __all__ = [
     "get_function",
     "load",
     "load_params",
+    "open_board",
     "pack",
     "register_function",
     "save_params",
     "tflite_weights",
     "unpack",
     "unregister_function",
+    "validate",
 ]

@@ -20,9 +20,23 @@ from pyloader.cli import (
     run,
     tpu_model,
     unpack,
+    validate,
 )
 
-_COMMANDS = (run, info, bench, params, convert, export, pack, unpack, check, bundle, tpu_model)
+_COMMANDS = (
+    run,
+    info,
+    bench,
+    params,
+    convert,
+    export,
+    validate,
+    pack,
+    unpack,
+    check,
+    bundle,
+    tpu_model,
+)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,0 +1,131 @@
+"""packrt validate"""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from pyloader import TensorSpec
+from pyloader._errors import printable
+from pyloader.cli import export, options
+from pyloader.cli.text import print_json, print_table
+from pyloader.deploy.boards import BOARD_NAMES
+from pyloader.deploy.connect import BoardOptions
+from pyloader.deploy.validate import DEFAULT_TOLERANCE, Validation, validate
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(
+        commands, "validate", _validate, "run a model on a board, and compare with the host"
+    )
+    add = parser.add_argument
+    add("models", nargs="+", metavar="[NETWORK=]MODEL", help="as for `packrt export`")
+    add("--board", required=True, choices=BOARD_NAMES)
+    options.add_network(parser)
+    options.add_inputs(parser)
+    add(
+        "--samples", type=options.positive, metavar="N", help="the most to run, or how many to draw"
+    )
+    add(
+        "--tolerance",
+        type=float,
+        default=DEFAULT_TOLERANCE,
+        metavar="X",
+        help="for floats, absolute and relative; default: %(default)s",
+    )
+    add("--reference", metavar="MODEL", help="what the host runs, in place of the model")
+    add("--port", metavar="DEVICE", help="the serial port of a board that runs an agent")
+    add(
+        "--baud",
+        type=options.positive,
+        default=BoardOptions.baud,
+        metavar="N",
+        help="default: %(default)s",
+    )
+    add("--firmware", metavar="ELF", help="emulate this program, in place of building one")
+    add(
+        "--timeout",
+        type=float,
+        default=BoardOptions.timeout,
+        metavar="SECONDS",
+        help="for each answer; default: %(default)s",
+    )
+    add("--trace", action="store_true", help="count instructions on a Linux board, slowly")
+    add("--reuse-inputs", action="store_true", help="let later tensors overwrite the inputs")
+    add("--from-json", action="store_true", help="parse graph JSON and params on the device")
+    add("--flash", type=export.size, metavar="SIZE", help="of your part; default: the board's")
+    add("--ram", type=export.size, metavar="SIZE", help="of your part; default: the board's")
+    add("--toolchain", metavar="FILE", help="a CMake toolchain file to build with")
+    add(
+        "--scratch",
+        type=export._scratch,
+        action="append",
+        default=[],
+        metavar="FUNCTION=BYTES",
+        help="as for `packrt export`",
+    )
+    options.add_overrides(parser)
+    options.add_json(parser)
+
+
+def _inputs(paths: Sequence[str], specs: Sequence[TensorSpec]) -> dict[Any, Any]:
+    """A recording may hold outputs and notes too. A missing input is still an error."""
+    found, names = options.read_inputs(paths, specs), {spec.name for spec in specs}
+    known = {key: array for key, array in found.items() if isinstance(key, int) or key in names}
+    return known if len(known) >= len(specs) else found
+
+
+def _print(result: Validation) -> None:
+    samples = f"{result.samples} {'seeded ' * result.seeded}sample{'s' * (result.samples != 1)}"
+    verdict = "matches" if result else "DIFFERS from"
+    print(
+        f"{result.board} {verdict} the host on {samples} (integers to the bit, floats within "
+        f"{result.tolerance:g})"
+    )
+    if result.mismatch:
+        print(*(f"  {printable(line)}" for line in str(result.mismatch).split("\n")), sep="\n")
+    figures = [
+        ("flash", result.flash_bytes, "bytes"),
+        ("RAM", result.ram_bytes, "bytes, with the arena and the stack"),
+        ("arena", result.arena_bytes, "bytes"),
+        ("stack", result.stack_bytes, "bytes"),
+        ("instructions", result.instructions, ""),
+    ]
+    print()
+    print_table(
+        (name, "unknown", "") if value is None else (name, value, unit)
+        for name, value, unit in figures
+    )
+    if result.instructions:
+        print()
+        rows = [
+            (
+                index,
+                node.instructions,
+                100 * (node.instructions or 0) / result.instructions,
+                node.function,
+                node.name,
+            )
+            for index, node in enumerate(result.nodes)
+        ]
+        print_table([("node", "instructions", "%", "function", "name"), *rows])
+
+
+def _validate(args: argparse.Namespace) -> int:
+    passed = (
+        "samples tolerance reference port baud firmware network timeout trace flash ram toolchain "
+        "reuse_inputs from_json params lib"
+    )
+    result = validate(
+        export._models(args),
+        args.board,
+        (lambda specs: _inputs(args.input, specs)) if args.input else None,
+        scratch=dict(args.scratch),
+        shapes=dict(args.shape),
+        **{name: getattr(args, name) for name in passed.split()},
+    )
+    if args.json:
+        print_json(asdict(result))
+    else:
+        _print(result)
+    return 0 if result else 1
