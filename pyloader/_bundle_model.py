@@ -35,7 +35,7 @@ class StageModel(Model):
         threads: int,
         functions: Functions,
         libraries: dict[Blob, list[Library]],
-        devices: Devices,
+        devices: Devices = (),
     ) -> None:
         python = {**registered_functions(), **functions}
         own: list[Library] = []

@@ -103,6 +103,29 @@ def _usable(rule: DeviceRule) -> Pattern:
     return Pattern(step, rule.pattern._roots)
 
 
+class _TrackingSearch(_Search):
+    """Also notes which operators a failed attempt had accepted."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self.accepted: set[Value] = set()
+
+    def fail(self, match: Match, reason: Callable[[], str]) -> None:
+        super().fail(match, reason)
+        self.accepted.update(match.operators)
+
+
+def _reasons(graph: Graph, pattern: Pattern, roots: Sequence[Value]) -> dict[Value, str]:
+    """For each operator that the pattern had a place for, why its longest attempt failed."""
+    reasons: dict[Value, str] = {}
+    for root in roots:
+        search = _TrackingSearch(graph)
+        pattern._search(root, search)
+        if search.accepted:
+            reasons.update(dict.fromkeys(search.accepted, pattern.explain(graph, root)))
+    return reasons
+
+
 def _device_call(rule: DeviceRule, match: Match) -> Value:
     arguments = (rule.arguments or _built_in_arguments)(match)
     if not isinstance(arguments, Sequence) or not all(isinstance(a, Value) for a in arguments):
@@ -173,12 +196,12 @@ def offload(
     used = {value.attrs.get("function") for value in rest}
     if taken := [n for n in functions if n in used or n.startswith(("packrt.", "__"))]:
         raise InputError(f"a device's function needs a name of its own, not {listing(taken)}")
+    reasons = [(rule.function, _reasons(graph, pattern, rest)) for pattern, rule in usable]
     on_cpu = {
         value: "; ".join(
-            f"{printable(rule.function)}: {pattern.explain(graph, value)}"
-            for pattern, rule in usable
+            f"{printable(name)}: {why[value]}" for name, why in reasons if value in why
         )
-        or "there are no rules"
+        or f"no pattern takes {value.op} here"
         for value in rest
     }
     calls = rewrite(graph, [(pattern, partial(_device_call, rule)) for pattern, rule in usable])

@@ -234,3 +234,17 @@ def test_the_example_port(static_library, tmp_path):
             model.run(np.int8([1, 2, 3]))
 
     assert succeeds_after_fork(is_refused)
+
+
+def test_tvm_kernels_for_the_cpu_run_on_the_simulator():
+    folder = shared("tvm", "digits", platform.machine())
+    graph_json = (folder / "graph.json").read_bytes()
+    count = len(json.loads(graph_json)["attrs"]["dltype"][1])
+    package = placed(pyloader.Package(graph_json), [12] * count)
+    files = {"params": folder / "model.params", "lib": folder / "lib.so"}
+    on_cpu = pyloader.load(folder)
+    image = np.random.default_rng(0).random(on_cpu.inputs[0].shape, "f4")
+    model = pyloader.load(package, **files, devices=[Simulator(cpu_kernels=True)])
+    np.testing.assert_array_equal(model.run(image)[0], on_cpu.run(image)[0])
+    with pytest.raises(pyloader.KernelError, match="device_type"):
+        pyloader.load(package, **files, devices=[Simulator()]).run(image)

@@ -59,8 +59,11 @@ def test_the_report_says_why_an_operator_stays():
     done = g.offload(graph, [g.DeviceRule(g.is_op("add", g.wildcard(), g.is_constant()), "f")])
     assert "is not a constant" in done.on_cpu[total] and done.on_cpu[total] in str(done)
     np.testing.assert_allclose(pyloader.load(done.package).run(X)[0], np.tanh(2 * X), rtol=1e-6)
+    assert done.on_cpu[last] == "no pattern takes tanh here"
     both = g.is_op("add").then("tanh")
     assert "not one built-in kernel" in g.offload(graph, [g.DeviceRule(both, "f")]).on_cpu[last]
+    picky = g.is_op("add").then("tanh").where(lambda value: False, "fit")
+    assert "(tanh) does not fit" in g.offload(graph, [g.DeviceRule(picky, "f")]).on_cpu[total]
     done = g.offload(graph, [g.DeviceRule(both, "f", lambda match: match.inputs)])
     model = pyloader.load(done.package, devices=[Simulator({"f": lambda a, b, _: np.tanh(a + b)})])
     np.testing.assert_array_equal(model.run(X)[0], np.tanh(2 * X))
