@@ -17,7 +17,7 @@ from pyloader.deploy.export_files import folder_files
 from pyloader.deploy.export_graph import device_graph
 from pyloader.deploy.export_models import Stage, joined_bundle, plan_stages
 from pyloader.deploy.export_project import FIRMWARE, MANIFEST
-from pyloader.formats.bundle import Bundle
+from pyloader.formats.bundle import Bundle, read_bundle
 from pyloader.formats.targets import TARGETS
 from pyloader.formats.weights import ParamsSource
 from pyloader.frontends.tflite import Shapes
@@ -75,8 +75,10 @@ def _program(stages: list[Stage], target: str, from_json: bool) -> tuple[code.Pr
     if from_json:
         graphs = [device_graph(stage.packed, TARGETS[target]) for stage in stages]
         return code.Program(target, stages, [g.arena_bytes for g in graphs], b"", graphs), bundle
-    arenas = [stage.packed.ram_bytes(target) for stage in stages]
-    return code.Program(target, stages, arenas, bundle.to_bytes(), []), bundle
+    data = bundle.to_bytes()
+    # Only a plan that was read from a bundle counts the weights that a big-endian target swaps.
+    arenas = [stage.ram_bytes(target) for stage in read_bundle(data).stages]
+    return code.Program(target, stages, arenas, data, []), bundle
 
 
 def export(
