@@ -65,6 +65,7 @@ static packrt_status call_node(const device_run *run, uint32_t index) {
   if (!call.function) {
     call.function = &unknown;
     if (!driver) driver = devices->catch_all;
+    return driver->launch(driver->context, &call);
   }
   if (driver && driver->launch) return driver->launch(driver->context, &call);
   prt_lower(call.function, args, call.count, call.type_codes);

@@ -43,7 +43,9 @@ static packrt_status obey_failure(packrt_simulator *simulator, packrt_simulator_
                                   packrt_error *error) {
   static const char names[][9] = {"alloc", "copy_in", "copy_out", "call", "sync"};
   uint64_t *left = &simulator->until_failure[operation];
-  if (!*left || --*left) return PACKRT_OK;
+  if (!*left) return PACKRT_OK;
+  --*left;
+  if (*left) return PACKRT_OK;
   return PACKRT_FAIL(error, PACKRT_CALL_FAILED, "the simulator was told to fail this %s",
                      names[operation]);
 }
