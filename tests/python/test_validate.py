@@ -352,3 +352,11 @@ def test_a_frame_is_laid_out_as_documented():
     assert protocol.delimited(protocol.packed(0xC0, protocol.Kind.CALL, ["\udcdb"])).startswith(
         wanted
     )
+
+
+def test_one_network_of_several_and_another_reference():
+    models = {"first": FLOAT, "second": SMALL}
+    inputs = recorded(SMALL)[0][:2]
+    assert pyloader.validate(models, ready("cortex-m4"), inputs, network="second", reference=SMALL)
+    with pytest.raises(pyloader.InputError, match="reference's outputs"):
+        pyloader.validate(models, "cortex-m4", inputs, network="second", reference=FLOAT)
