@@ -32,6 +32,22 @@ packrt_status prt_with_sizes(packrt_error *error, packrt_status status, size_t e
   return status;
 }
 
+packrt_status prt_with_offset(packrt_error *error, packrt_status status, size_t offset) {
+  PRT_SET(error, offset, offset);
+  return status;
+}
+
+#ifdef PACKRT_NO_MESSAGES
+packrt_status prt_fail_sizes(packrt_error *error, packrt_status status, size_t expected,
+                             size_t found) {
+  return prt_with_sizes(error, packrt_error_set(error, status), expected, found);
+}
+
+packrt_status prt_fail_at(packrt_error *error, packrt_status status, size_t offset) {
+  return prt_with_offset(error, packrt_error_set(error, status), offset);
+}
+#endif
+
 packrt_status prt_check_memory(const void *memory, size_t size, size_t need, packrt_error *error) {
   if (!memory) size = 0;
   if (size >= need && need != SIZE_MAX) return PACKRT_OK;

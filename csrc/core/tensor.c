@@ -51,28 +51,15 @@ bool packrt_tensor_is_compact(const packrt_tensor *tensor) {
   return compact || stride == 0;
 }
 
-packrt_dtype prt_legacy_dtype(packrt_dtype dtype) {
-  if (dtype.code == PACKRT_BOOL) return (packrt_dtype){PACKRT_UINT, 1, dtype.lanes};
-  if (dtype.code == PRT_FLOAT8_E4M3FN) dtype.code = 6;
-  if (dtype.code == PRT_FLOAT8_E5M2) dtype.code = 7;
-  return dtype;
-}
-
-packrt_status prt_check_same(const packrt_tensor *wanted, const packrt_tensor *given,
-                             const char *name, packrt_error *error) {
+packrt_status prt_check_same_type(const packrt_tensor *wanted, const packrt_tensor *given,
+                                  const char *name, packrt_error *error) {
   // The graph's type settles what an ambiguous code means.
   bool same = prt_same_dtype(wanted->dtype, given->dtype) ||
               prt_same_dtype(prt_legacy_dtype(wanted->dtype), given->dtype);
-  same = same && wanted->rank == given->rank;
-  for (int32_t axis = 0; same && axis < wanted->rank; axis++) {
-    same = wanted->shape[axis] == given->shape[axis];
-  }
-  if (same) {
-    if (given->device.type == PACKRT_DEVICE_CPU && packrt_tensor_is_compact(given)) {
-      return PACKRT_OK;
-    }
-    return PACKRT_FAIL(error, PACKRT_MISMATCH, "'%s' must be compact, row-major CPU data", name);
-  }
+  same = same && wanted->rank == given->rank &&
+         (!wanted->rank ||
+          memcmp(wanted->shape, given->shape, (size_t)wanted->rank * sizeof(int64_t)) == 0);
+  if (same) return PACKRT_OK;
   (void)PACKRT_FAIL(error, PACKRT_MISMATCH, "the graph needs '%s' as ", name);
   if (PRT_MESSAGES) {
     prt_append_type(error, wanted);
@@ -80,4 +67,11 @@ packrt_status prt_check_same(const packrt_tensor *wanted, const packrt_tensor *g
     prt_append_type(error, given);
   }
   return PACKRT_MISMATCH;
+}
+
+packrt_status prt_check_same(const packrt_tensor *wanted, const packrt_tensor *given,
+                             const char *name, packrt_error *error) {
+  PACKRT_TRY(prt_check_same_type(wanted, given, name, error));
+  if (given->device.type == PACKRT_DEVICE_CPU && packrt_tensor_is_compact(given)) return PACKRT_OK;
+  return PACKRT_FAIL(error, PACKRT_MISMATCH, "'%s' must be compact, row-major CPU data", name);
 }

@@ -30,10 +30,8 @@ const char *packrt_target(void) { return PACKRT_TARGET; }
 
 static packrt_status damaged(const packrt_bundle *bundle, const void *where, packrt_error *error) {
   size_t offset = (size_t)((const uint8_t *)where - bundle->data);
-  (void)PACKRT_FAIL(error, PACKRT_MALFORMED,
-                    "the bundle is damaged: the record at byte %zu is not valid", offset);
-  PRT_SET(error, offset, offset);
-  return PACKRT_MALFORMED;
+  return PRT_FAIL_AT(error, PACKRT_MALFORMED, offset,
+                     "the bundle is damaged: the record at byte %zu is not valid", offset);
 }
 
 packrt_bytes prt_part(const packrt_bundle *bundle, uint32_t stage, int part) {

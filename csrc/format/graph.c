@@ -11,7 +11,9 @@ _Static_assert(PRT_COUNTS <= PACKRT_COUNT(((packrt_graph *)0)->counts), "counts 
 
 packrt_status packrt_graph_open(packrt_graph *graph, const void *json, size_t size,
                                 packrt_error *error) {
-  *graph = (packrt_graph){.json = json ? json : "", .json_bytes = json ? size : 0};
+  memset(graph, 0, sizeof *graph);
+  graph->json = json ? json : "";
+  if (json) graph->json_bytes = size;
   prt_json reader;
   prt_json_start(&reader, graph->json, graph->json_bytes, NULL);
   bool is_utf16 = graph->json_bytes > 1 && graph->json[1] == 0;
@@ -39,52 +41,66 @@ void prt_graph_guess(packrt_graph *graph, const void *json, size_t size) {
   graph->counts[PRT_COUNT_WIDEST] = graph->counts[PRT_COUNT_HEADS] = 64;
 }
 
-// Returns how much of the block is to start zeroed in `*zeroed`.
-static size_t lay_out(const uint32_t *counts, prt_graph *parsed, uint8_t *base, size_t *zeroed) {
-  uint32_t entries = counts[PRT_COUNT_ENTRIES] + counts[PRT_COUNT_FLATTENED];
-  uint32_t calls = counts[PRT_COUNT_CALLS];
+// Lengths that the JSON's counts do not give.
+enum { NOTHING = PRT_COUNTS, TWO, HASH_SLOTS, LENGTHS };
+
+// Each array of a prt_graph has as many items as two lengths add up to.
+#define ARRAY(field, first, second) \
+  {offsetof(prt_graph, field), sizeof *((prt_graph *)0)->field, first, second}
+static const struct {
+  uint8_t field;
+  uint8_t item_bytes;
+  uint8_t first;
+  uint8_t second;
+} arrays[] = {
+    ARRAY(entries, PRT_COUNT_ENTRIES, PRT_COUNT_FLATTENED),
+    ARRAY(argument_slots, HASH_SLOTS, NOTHING),
+    ARRAY(function_slots, HASH_SLOTS, NOTHING),
+    // Everything up to the first byte of this one starts zeroed.
+    ARRAY(strings, PRT_COUNT_STRINGS, NOTHING),
+    ARRAY(nodes, PRT_COUNT_NODES, NOTHING),
+    ARRAY(refs, PRT_COUNT_REFS, NOTHING),
+    ARRAY(heads, PRT_COUNT_HEADS, NOTHING),
+    ARRAY(arg_nodes, PRT_COUNT_ARG_NODES, NOTHING),
+    ARRAY(row_ptr, PRT_COUNT_NODES, TWO),
+    ARRAY(dims, PRT_COUNT_DIMS, PRT_COUNT_FLATTENED),
+    ARRAY(functions, PRT_COUNT_CALLS, NOTHING),
+    ARRAY(blocks, PRT_COUNT_ENTRIES, PRT_COUNT_CALLS),
+    ARRAY(live_bytes, PRT_COUNT_CALLS, TWO),
+    ARRAY(values, PRT_COUNT_WIDEST, NOTHING),
+    ARRAY(tensors, PRT_COUNT_WIDEST, NOTHING),
+};
+
+// Returns the memory that is needed. Unless `parsed` is NULL, points it at the arrays after it.
+static size_t lay_out(const packrt_graph *graph, prt_graph *parsed) {
+  uint32_t lengths[LENGTHS];
+  memcpy(lengths, graph->counts, PRT_COUNTS * sizeof *lengths);
   uint32_t slots = 2;
-  while (slots < 2 * calls || slots < 2 * counts[PRT_COUNT_ARG_NODES]) slots *= 2;
-  parsed->slot_mask = slots - 1;
-  prt_carver carver = {base, 0};
-  prt_carve(&carver, 1, sizeof *parsed);
-  parsed->entries = prt_carve(&carver, entries, sizeof(prt_entry));
-  parsed->argument_slots = prt_carve(&carver, slots, sizeof(uint32_t));
-  parsed->function_slots = prt_carve(&carver, slots, sizeof(uint32_t));
-  *zeroed = carver.used;
-  parsed->strings = prt_carve(&carver, counts[PRT_COUNT_STRINGS], 1);
-  parsed->nodes = prt_carve(&carver, counts[PRT_COUNT_NODES], sizeof(prt_node));
-  parsed->refs = prt_carve(&carver, counts[PRT_COUNT_REFS], sizeof(prt_ref));
-  parsed->heads = prt_carve(&carver, counts[PRT_COUNT_HEADS], sizeof(prt_ref));
-  parsed->arg_nodes = prt_carve(&carver, counts[PRT_COUNT_ARG_NODES], sizeof(uint32_t));
-  parsed->row_ptr = prt_carve(&carver, counts[PRT_COUNT_NODES] + 1, sizeof(uint32_t));
-  parsed->dims =
-      prt_carve(&carver, counts[PRT_COUNT_DIMS] + counts[PRT_COUNT_FLATTENED], sizeof(int64_t));
-  parsed->functions = prt_carve(&carver, calls, sizeof(prt_function));
-  parsed->blocks = prt_carve(&carver, counts[PRT_COUNT_ENTRIES] + calls, sizeof(prt_block));
-  parsed->live_bytes = prt_carve(&carver, calls + 2, sizeof(size_t));
-  parsed->values = prt_carve(&carver, counts[PRT_COUNT_WIDEST], sizeof(packrt_value));
-  parsed->tensors = prt_carve(&carver, counts[PRT_COUNT_WIDEST], sizeof(packrt_tensor));
+  while (slots < 2 * lengths[PRT_COUNT_CALLS] || slots < 2 * lengths[PRT_COUNT_ARG_NODES])
+    slots *= 2;
+  lengths[NOTHING] = 0;
+  lengths[TWO] = 2;
+  lengths[HASH_SLOTS] = slots;
+  if (parsed) parsed->slot_mask = slots - 1;
+  prt_carver carver = {(uint8_t *)parsed, prt_align(sizeof *parsed, 8)};
+  for (size_t i = 0; i < PACKRT_COUNT(arrays); i++) {
+    void *array = prt_carve(&carver, lengths[arrays[i].first] + lengths[arrays[i].second],
+                            arrays[i].item_bytes);
+    if (parsed) memcpy((uint8_t *)parsed + arrays[i].field, (const void *)&array, sizeof array);
+  }
   return prt_add(carver.used, 7);
 }
 
-size_t packrt_graph_bytes(const packrt_graph *graph) {
-  prt_graph parsed;
-  size_t zeroed;
-  return lay_out(graph->counts, &parsed, NULL, &zeroed);
-}
+size_t packrt_graph_bytes(const packrt_graph *graph) { return lay_out(graph, NULL); }
 
 packrt_status packrt_graph_read(packrt_graph *graph, void *memory, size_t size,
                                 packrt_error *error) {
   graph->parsed = NULL;
   if (!graph->json) return PACKRT_FAIL(error, PACKRT_NOT_READY, "the graph did not open");
   PACKRT_TRY(prt_check_memory(memory, size, packrt_graph_bytes(graph), error));
-  uint8_t *base = prt_align_pointer(memory, 8);
-  prt_graph *parsed = memset(base, 0, sizeof *parsed);
-  size_t zeroed;
-  lay_out(graph->counts, parsed, base, &zeroed);
-  memset(parsed + 1, 0, zeroed - sizeof *parsed);
-  parsed->strings[0] = '\0';
+  prt_graph *parsed = memset(prt_align_pointer(memory, 8), 0, sizeof *parsed);
+  lay_out(graph, parsed);
+  memset(parsed->entries, 0, (size_t)(parsed->strings + 1 - (char *)parsed->entries));
   PACKRT_TRY(prt_graph_parse(graph, parsed, error));
   PACKRT_TRY(prt_graph_link(graph, parsed, error));
   graph->parsed = parsed;

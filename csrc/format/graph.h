@@ -31,6 +31,9 @@ enum {
 typedef struct prt_entry {
   const void *weight;  // NULL unless bound
   size_t bytes;
+  prt_block *block;  // the planner's
+  bool is_argument;
+  bool little_endian;  // of `weight`; otherwise it is in this machine's order
   packrt_dtype dtype;
   uint32_t name;
   uint32_t first_dim;
@@ -39,9 +42,6 @@ typedef struct prt_entry {
   uint32_t device;     // its type; once checked, its arena
   uint32_t root;       // the entry whose memory this is
   uint32_t same_name;  // another argument of this name, plus one, or 0
-  uint32_t block;      // the planner's
-  bool is_argument;
-  bool little_endian;  // of `weight`; otherwise it is in this machine's order
 } prt_entry;
 
 typedef struct prt_node {
@@ -109,7 +109,8 @@ packrt_status prt_graph_link(const packrt_graph *graph, prt_graph *parsed, packr
 // belongs.
 uint32_t *prt_graph_slot(const prt_graph *parsed, bool function, const char *name, size_t length);
 
-packrt_tensor prt_entry_tensor(const prt_graph *parsed, const prt_entry *entry);
+// Describes a checked entry, with no data.
+void prt_describe_entry(const prt_graph *parsed, const prt_entry *entry, packrt_tensor *tensor);
 
 // Fills in one arena of a plan that is being written: its size, and the offsets of its root tensors
 // and of scratch.

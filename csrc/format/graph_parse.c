@@ -12,15 +12,16 @@ typedef struct parser {
 
 // Each enum follows the order of its keys.
 enum { NODES, ARG_NODES, HEADS, ATTRS, ROW_PTR };
-static const prt_json_name graph_keys[] = {"nodes", "arg_nodes", "heads", "attrs", "node_row_ptr"};
+static const prt_json_keys graph_keys[] =
+    PRT_JSON_KEYS("nodes", "arg_nodes", "heads", "attrs", "node_row_ptr");
 enum { OP, NAME, INPUTS, NODE_ATTRS, OLD_NODE_ATTRS };
-static const prt_json_name node_keys[] = {"op", "name", "inputs", "attrs", "attr"};
+static const prt_json_keys node_keys[] = PRT_JSON_KEYS("op", "name", "inputs", "attrs", "attr");
 enum { FUNC_NAME, COMPILER, NUM_INPUTS, NUM_OUTPUTS, FLATTEN_DATA };
-static const prt_json_name attr_keys[] = {"func_name", "Compiler", "num_inputs", "num_outputs",
-                                          "flatten_data"};
+static const prt_json_keys attr_keys[] =
+    PRT_JSON_KEYS("func_name", "Compiler", "num_inputs", "num_outputs", "flatten_data");
 enum { SHAPE, DLTYPE, STORAGE_ID, DEVICE_INDEX, STORAGE_SCOPE, ENTRY_LISTS };
-static const prt_json_name list_keys[] = {"shape", "dltype", "storage_id", "device_index",
-                                          "storage_scope"};
+static const prt_json_keys list_keys[] =
+    PRT_JSON_KEYS("shape", "dltype", "storage_id", "device_index", "storage_scope");
 
 // Counts `more` items. True if they are to be stored.
 static bool add(parser *p, int count, uint32_t more) {
@@ -38,9 +39,8 @@ static uint32_t read_index(parser *p) { return (uint32_t)prt_json_integer(&p->js
 
 static uint32_t keep_string(parser *p) {
   uint32_t start = p->counts[PRT_COUNT_STRINGS];
-  size_t length = p->out ? prt_json_string(&p->json, p->out->strings + start,
-                                           p->capacity[PRT_COUNT_STRINGS] - start)
-                         : prt_json_string(&p->json, NULL, 0);
+  size_t length = prt_json_string(&p->json, p->out ? p->out->strings + start : NULL,
+                                  p->out ? p->capacity[PRT_COUNT_STRINGS] - start : 0);
   if (length > PRT_MAX_NAME_BYTES) {
     prt_json_fail(&p->json, PACKRT_TOO_LARGE, "a name is longer than 65,535 bytes", NULL);
   }
@@ -49,14 +49,14 @@ static uint32_t keep_string(parser *p) {
 }
 
 static uint32_t read_refs(parser *p, int count) {
-  uint32_t first = p->counts[count];
-  PRT_JSON_EACH (&p->json, '[') {
-    uint32_t fields[2] = {0};
-    size_t length = 0;
-    for (bool item = prt_json_open(&p->json, '['); item; item = prt_json_next(&p->json, '[')) {
+  uint32_t total;
+  PRT_JSON_EACH (&p->json, total) {
+    prt_ref ref = {0};
+    uint32_t length;
+    PRT_JSON_EACH (&p->json, length) {
       uint32_t value = read_index(p);
-      if (length < 2) fields[length] = value;
-      length++;
+      if (length == 0) ref.node = value;
+      if (length == 1) ref.entry = value;
     }
     if (length < 2 || length > 3) {
       prt_json_fail(&p->json, PACKRT_MALFORMED, "a reference must be [node, output, version]",
@@ -64,16 +64,16 @@ static uint32_t read_refs(parser *p, int count) {
     }
     if (add(p, count, 1)) {
       prt_ref *refs = count == PRT_COUNT_HEADS ? p->out->heads : p->out->refs;
-      refs[p->counts[count] - 1] = (prt_ref){fields[0], fields[1]};
+      refs[p->counts[count] - 1] = ref;
     }
   }
-  return p->counts[count] - first;
+  return total;
 }
 
 static void read_node_attrs(parser *p, prt_node *node, uint32_t *declared_inputs) {
   uint32_t seen = 0;
-  PRT_JSON_EACH (&p->json, '{') {
-    switch (PRT_JSON_KEY(&p->json, attr_keys, &seen)) {
+  for (int key; (key = prt_json_member(&p->json, attr_keys, &seen)) >= 0;) {
+    switch (key) {
       case FUNC_NAME:
         node->function = keep_string(p);
         break;
@@ -86,11 +86,9 @@ static void read_node_attrs(parser *p, prt_node *node, uint32_t *declared_inputs
       case NUM_OUTPUTS:
         node->output_count = read_index(p);
         break;
-      case FLATTEN_DATA:
+      default:  // FLATTEN_DATA
         node->flatten = read_index(p) != 0;
         break;
-      default:
-        prt_json_skip(&p->json);
     }
   }
 }
@@ -133,8 +131,8 @@ static void read_node(parser *p) {
                    .first_entry = p->counts[PRT_COUNT_ENTRIES]};
   uint32_t declared_inputs = PRT_NONE;
   uint32_t seen = 0;
-  PRT_JSON_EACH (&p->json, '{') {
-    switch (PRT_JSON_KEY(&p->json, node_keys, &seen)) {
+  for (int key; (key = prt_json_member(&p->json, node_keys, &seen)) >= 0;) {
+    switch (key) {
       case OP:
         node.is_call = read_op(p);
         break;
@@ -144,12 +142,9 @@ static void read_node(parser *p) {
       case INPUTS:
         node.input_count = read_refs(p, PRT_COUNT_REFS);
         break;
-      case NODE_ATTRS:
-      case OLD_NODE_ATTRS:
+      default:  // NODE_ATTRS or OLD_NODE_ATTRS
         read_node_attrs(p, &node, &declared_inputs);
         break;
-      default:
-        prt_json_skip(&p->json);
     }
   }
   check_node(p, &node, seen >> OP & 1, declared_inputs);
@@ -172,16 +167,16 @@ static void read_entry_value(parser *p, int list, prt_entry *entry) {
   char text[PACKRT_DTYPE_NAME_BYTES];
   if (list == SHAPE) {
     entry->first_dim = p->counts[PRT_COUNT_DIMS];
-    PRT_JSON_EACH (json, '[') {
-      int64_t dim = prt_json_integer(json, 0, INT64_MAX);
+    PRT_JSON_EACH (json, entry->rank) {
+      // Linking refuses a dimension that saturates.
+      int64_t dim = (int64_t)prt_json_integer(json, 0, SIZE_MAX);
       if (add(p, PRT_COUNT_DIMS, 1)) p->out->dims[p->counts[PRT_COUNT_DIMS] - 1] = dim;
     }
-    entry->rank = p->counts[PRT_COUNT_DIMS] - entry->first_dim;
     if (entry->rank > PACKRT_MAX_RANK) {
       prt_json_fail(json, PACKRT_TOO_LARGE, "a shape has over 32 dimensions", NULL);
     }
   } else if (list == STORAGE_ID) {
-    entry->storage_id = (uint32_t)prt_json_integer(json, INT32_MIN, INT32_MAX);
+    entry->storage_id = (uint32_t)prt_json_integer(json, INT32_MAX + 1U, INT32_MAX);
   } else if (list == DEVICE_INDEX) {
     entry->device = read_index(p);
   } else {
@@ -198,43 +193,39 @@ static void read_entry_value(parser *p, int list, prt_entry *entry) {
 
 static void read_entry_lists(parser *p, uint32_t *lengths, uint32_t *seen) {
   prt_json *json = &p->json;
-  PRT_JSON_EACH (json, '{') {
-    int list = PRT_JSON_KEY(json, list_keys, seen);
-    if (list < 0) {
-      prt_json_skip(json);
-      continue;
-    }
+  for (int list; (list = prt_json_member(json, list_keys, seen)) >= 0;) {
     // The tag, such as "list_int", says nothing that the key does not.
-    prt_json_open(json, '[');
+    prt_json_item(json, 0);
     prt_json_string(json, NULL, 0);
-    prt_json_next(json, '[');
-    for (bool item = prt_json_open(json, '['); item; item = prt_json_next(json, '[')) {
+    prt_json_item(json, 1);
+    uint32_t index;
+    PRT_JSON_EACH (json, index) {
       prt_entry unused;
-      bool stored = p->out && lengths[list] < p->capacity[PRT_COUNT_ENTRIES];
-      read_entry_value(p, list, stored ? &p->out->entries[lengths[list]] : &unused);
-      lengths[list]++;
+      bool stored = p->out && index < p->capacity[PRT_COUNT_ENTRIES];
+      read_entry_value(p, list, stored ? &p->out->entries[index] : &unused);
     }
-    if (prt_json_next(json, '['))
+    lengths[list] = index;
+    if (prt_json_item(json, 2))
       prt_json_fail(json, PACKRT_MALFORMED, "expected [tag, values]", NULL);
   }
 }
 
-static void read_arg_nodes(parser *p) {
-  PRT_JSON_EACH (&p->json, '[') {
-    uint32_t node = read_index(p);
-    if (add(p, PRT_COUNT_ARG_NODES, 1))
-      p->out->arg_nodes[p->counts[PRT_COUNT_ARG_NODES] - 1] = node;
-  }
-}
-
-static uint32_t read_row_ptr(parser *p) {
-  uint32_t length = 0;
-  PRT_JSON_EACH (&p->json, '[') {
+// Reads the value of NODES, ARG_NODES or ROW_PTR, and returns its length.
+static uint32_t read_node_list(parser *p, int key) {
+  uint32_t index;
+  PRT_JSON_EACH (&p->json, index) {
+    if (key == NODES) {
+      read_node(p);
+      continue;
+    }
     uint32_t value = read_index(p);
-    if (p->out && length <= p->capacity[PRT_COUNT_NODES]) p->out->row_ptr[length] = value;
-    length++;
+    if (key == ARG_NODES) {
+      if (add(p, PRT_COUNT_ARG_NODES, 1)) p->out->arg_nodes[index] = value;
+    } else if (p->out && index <= p->capacity[PRT_COUNT_NODES]) {
+      p->out->row_ptr[index] = value;
+    }
   }
-  return length;
+  return index;
 }
 
 static packrt_status check_length(const char *key, uint32_t length, uint32_t wanted,
@@ -254,39 +245,29 @@ packrt_status prt_graph_parse(packrt_graph *graph, prt_graph *parsed, packrt_err
   const uint32_t required_lists = 1 << SHAPE | 1 << DLTYPE;
   uint32_t given_lists = 0;
   prt_json_start(&p.json, graph->json, graph->json_bytes, error);
-  PRT_JSON_EACH (&p.json, '{') {
-    switch (PRT_JSON_KEY(&p.json, graph_keys, &seen)) {
-      case NODES:
-        for (bool item = prt_json_open(&p.json, '['); item; item = prt_json_next(&p.json, '['))
-          read_node(&p);
-        break;
-      case ARG_NODES:
-        read_arg_nodes(&p);
-        break;
-      case HEADS:
-        read_refs(&p, PRT_COUNT_HEADS);
-        break;
-      case ATTRS:
-        read_entry_lists(&p, lengths, &given_lists);
-        break;
-      case ROW_PTR:
-        row_ptr_length = read_row_ptr(&p);
-        break;
-      default:
-        prt_json_skip(&p.json);
+  for (int key; (key = prt_json_member(&p.json, graph_keys, &seen)) >= 0;) {
+    if (key == HEADS) {
+      read_refs(&p, PRT_COUNT_HEADS);
+    } else if (key == ATTRS) {
+      read_entry_lists(&p, lengths, &given_lists);
+    } else {
+      uint32_t length = read_node_list(&p, key);
+      if (key == ROW_PTR) row_ptr_length = length;
     }
   }
   prt_json_finish(&p.json);
   PACKRT_TRY(p.json.status);
 
-  for (int i = NODES; i <= ATTRS; i++) {
-    if (seen >> i & 1) continue;
+  uint32_t missing = ~seen & (1 << NODES | 1 << ARG_NODES | 1 << HEADS | 1 << ATTRS);
+  if (missing) {
     return PACKRT_FAIL(error, PACKRT_WRONG_FILE,
-                       "this JSON is not a graph compiled by TVM: it has no '%s'", graph_keys[i]);
+                       "this JSON is not a graph compiled by TVM: it has no '%s'",
+                       prt_json_key(graph_keys, __builtin_ctz(missing)));
   }
   for (int list = SHAPE; list <= DEVICE_INDEX; list++) {
     if (!((required_lists | given_lists) >> list & 1)) continue;
-    PACKRT_TRY(check_length(list_keys[list], lengths[list], p.counts[PRT_COUNT_ENTRIES], error));
+    PACKRT_TRY(check_length(PRT_MESSAGES ? prt_json_key(list_keys, list) : NULL, lengths[list],
+                            p.counts[PRT_COUNT_ENTRIES], error));
   }
   if (seen >> ROW_PTR & 1) {
     PACKRT_TRY(check_length("node_row_ptr", row_ptr_length, p.counts[PRT_COUNT_NODES] + 1, error));

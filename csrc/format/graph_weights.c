@@ -4,13 +4,18 @@
 #include "graph.h"
 #include "packrt/stack.h"
 
+typedef packrt_status tensor_check(const packrt_tensor *wanted, const packrt_tensor *given,
+                                   const char *name, packrt_error *error);
+
 static packrt_status bind(prt_graph *parsed, uint32_t slot, const packrt_tensor *value,
-                          size_t bytes, bool little_endian, packrt_error *error) {
+                          size_t bytes, bool little_endian, tensor_check *check,
+                          packrt_error *error) {
   for (; slot; slot = parsed->entries[slot - 1].same_name) {
     prt_entry *entry = &parsed->entries[slot - 1];
     const char *name = parsed->strings + entry->name;
-    packrt_tensor wanted = prt_entry_tensor(parsed, entry);
-    PACKRT_TRY(prt_check_same(&wanted, value, name, error));
+    packrt_tensor wanted;
+    prt_describe_entry(parsed, entry, &wanted);
+    PACKRT_TRY(check(&wanted, value, name, error));
     if (bytes != entry->bytes) {
       return PRT_FAIL_SIZES(error, PACKRT_MISMATCH, entry->bytes, bytes,
                             "the weight '%s' needs %zu bytes, but has %zu", name, entry->bytes,
@@ -41,9 +46,9 @@ packrt_status packrt_graph_bind_params(packrt_graph *graph, const packrt_params 
       return PACKRT_FAIL(error, PACKRT_MALFORMED, "params: duplicate name '%.*s'",
                          (int)param.name_bytes, param.name);
     }
-    packrt_tensor value = packrt_tensor_of((void *)param.data, 0, 0, param.rank, param.shape);
-    value.dtype = param.dtype;
-    PACKRT_TRY(bind(graph->parsed, slot, &value, param.bytes, true, error));
+    packrt_tensor value = {
+        .data = (void *)param.data, .rank = param.rank, .dtype = param.dtype, .shape = param.shape};
+    PACKRT_TRY(bind(graph->parsed, slot, &value, param.bytes, true, prt_check_same_type, error));
   }
   return PACKRT_OK;
 }
@@ -54,7 +59,7 @@ packrt_status packrt_graph_bind_weight(packrt_graph *graph, const char *name,
   uint32_t slot = *prt_graph_slot(graph->parsed, false, name, strlen(name));
   if (!slot) return PACKRT_FAIL(error, PACKRT_NOT_FOUND, "the graph has no argument '%s'", name);
   return bind(graph->parsed, slot, value, value->data ? packrt_tensor_bytes(value) : 0, false,
-              error);
+              prt_check_same, error);
 }
 
 packrt_status packrt_graph_bind_linked(packrt_graph *graph, const packrt_table *functions,

@@ -4,6 +4,9 @@
 
 #include "packrt/status.h"
 
+// 64-bit machines spend code on speed, and read several bytes at a time where they can.
+#define PRT_WIDE_STEPS (SIZE_MAX > UINT32_MAX)
+
 typedef struct prt_json {
   const uint8_t *text;
   const uint8_t *at;
@@ -21,35 +24,43 @@ void prt_json_finish(prt_json *json);
 // The next byte that is not white space, or 0.
 uint8_t prt_json_peek(prt_json *json);
 
-// Loops over the items of a list ('[') or the members of an object ('{').
-#define PRT_JSON_EACH(json, opener) \
-  for (bool more = prt_json_open(json, opener); more; more = prt_json_next(json, opener))
-bool prt_json_open(prt_json *json, uint8_t opener);
-bool prt_json_next(prt_json *json, uint8_t opener);
+// Loops over the items of a list, counting them in `index`.
+#define PRT_JSON_EACH(json, index) for ((index) = 0; prt_json_item(json, index); (index)++)
 
-typedef char prt_json_name[16];
+// Moves to a list's item: past the '[' for item 0, and otherwise past a comma. False at the end.
+bool prt_json_item(prt_json *json, uint32_t index);
 
-// Reads a member's key and colon. Returns its position in the array `known`, or -1. `seen` has a
-// bit for each, so that a repeated key is a fault.
-#define PRT_JSON_KEY(json, known, seen) prt_json_key(json, known, PACKRT_COUNT(known), seen)
-int prt_json_key(prt_json *json, const prt_json_name *known, int count, uint32_t *seen);
+// The keys that an object may have: padded for wide comparisons, or else packed.
+enum { PRT_JSON_KEY_COUNT = 5, PRT_JSON_KEY_BYTES = 16 };
+#if PRT_WIDE_STEPS
+typedef char prt_json_keys[PRT_JSON_KEY_BYTES];
+#define PRT_JSON_KEYS(a, b, c, d, e) {a, b, c, d, e}
+#else
+typedef char prt_json_keys;
+#define PRT_JSON_KEYS(a, b, c, d, e) a "\0" b "\0" c "\0" d "\0" e
+#endif
+
+const char *prt_json_key(const prt_json_keys *known, int index);
+
+// Moves to the value of an object's next known member, and returns the index of its key, or -1 at
+// the end. `seen` starts as 0, and gets a bit for each key, so that a repeated one is a fault.
+int prt_json_member(prt_json *json, const prt_json_keys *known, uint32_t *seen);
 
 // Decodes a string into `out`, cut to `capacity` and terminated. Returns its whole length.
 size_t prt_json_string(prt_json *json, char *out, size_t capacity);
 
-// Reads an integer, bare or in quotes, that must lie between `least` and `most`.
-int64_t prt_json_integer(prt_json *json, int32_t least, int64_t most);
+// Reads an integer, bare or in quotes, that must lie between minus `most_negative` and `most`. A
+// negative one wraps, and one that is near SIZE_MAX or past it counts as SIZE_MAX.
+size_t prt_json_integer(prt_json *json, size_t most_negative, size_t most);
 
-void prt_json_skip(prt_json *json);
+// Records a fault at the current position.
+void prt_json_stop(prt_json *json, packrt_status status);
 
-// Records a fault at the current position. `detail`, if not NULL, is quoted after `what`.
-void prt_json_report(prt_json *json, packrt_status status, const char *what, const char *detail);
-
+// The same with a message. `detail`, if not NULL, is quoted after `what`.
 #ifdef PACKRT_NO_MESSAGES
-#define prt_json_fail(json, status, what, detail) \
-  ((void)sizeof(what), prt_json_report(json, status, NULL, NULL))
+#define prt_json_fail(json, status, what, detail) ((void)sizeof(what), prt_json_stop(json, status))
 #else
-#define prt_json_fail prt_json_report
+void prt_json_fail(prt_json *json, packrt_status status, const char *what, const char *detail);
 #endif
 
 #endif

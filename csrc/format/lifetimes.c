@@ -7,84 +7,74 @@ typedef struct timeline {
   prt_graph *graph;
   uint32_t arena;
   uint32_t block_count;
+  uint32_t step;
   size_t total_bytes;
-  size_t resident_bytes;
 } timeline;
 
-static uint32_t add_block(timeline *t, size_t bytes, uint32_t step) {
-  bytes = prt_align(bytes, t->model->alignment);
-  t->total_bytes = prt_add(t->total_bytes, bytes);
-  t->graph->blocks[t->block_count] = (prt_block){.bytes = bytes, .first = step, .last = step};
-  return t->block_count++;
+// `destination` is the plan's field that is to get the block's offset.
+static prt_block *add_block(timeline *t, size_t bytes, uint64_t *destination) {
+  prt_block *block = &t->graph->blocks[t->block_count++];
+  block->bytes = prt_align(bytes, t->model->alignment);
+  block->first = block->last = t->step;
+  block->destination = destination;
+  t->total_bytes = prt_add(t->total_bytes, block->bytes);
+  return block;
 }
 
 // A tensor lives from the first step that mentions it, or any view of it, to the last.
-static void mention(timeline *t, uint32_t tensor, uint32_t step) {
-  uint32_t root = t->graph->entries[tensor].root;
-  prt_entry *entry = &t->graph->entries[root];
-  if (entry->device != t->arena || !entry->bytes) return;
-  if (prt_tensor_at(t->model, root)->home >= PRT_WEIGHT) return;
-  if (entry->block == PRT_NONE) entry->block = add_block(t, entry->bytes, step);
-  t->graph->blocks[entry->block].last = step;
+static void mention(timeline *t, int list, uint32_t first, uint32_t count) {
+  for (uint32_t i = first; i < first + count; i++) {
+    uint32_t root = t->graph->entries[prt_index_at(t->model, list, i)].root;
+    prt_entry *entry = &t->graph->entries[root];
+    prt_plan_tensor *tensor = (prt_plan_tensor *)prt_tensor_at(t->model, root);
+    if (entry->device != t->arena || !entry->bytes || tensor->home >= PRT_WEIGHT) continue;
+    if (!entry->block) entry->block = add_block(t, entry->bytes, &tensor->offset);
+    entry->block->last = t->step;
+  }
 }
 
-static void mention_list(timeline *t, int list, uint32_t step) {
-  for (uint32_t i = 0; i < t->model->counts[list]; i++)
-    mention(t, prt_index_at(t->model, list, i), step);
-}
-
-static bool has_scratch(const timeline *t, const prt_plan_node *node) {
-  return t->arena == 0 && node->scratch_bytes && node->scratch_bytes != UINT64_MAX;
-}
+static void mention_all(timeline *t, int list) { mention(t, list, 0, t->model->counts[list]); }
 
 packrt_status prt_plan_arena_offsets(const packrt_model *model, prt_graph *parsed, uint32_t arena,
                                      packrt_error *error) {
-  timeline t = {.model = model, .graph = parsed, .arena = arena};
-  prt_plan_tensor *tensors = (prt_plan_tensor *)prt_tensor_at(model, 0);
-  prt_plan_node *nodes = (prt_plan_node *)prt_node_at(model, 0);
-  const uint32_t end = model->counts[PACKRT_NODES];
+  size_t resident_bytes = 0;
   for (uint32_t i = 0; i < parsed->entry_count; i++) {
     prt_entry *entry = &parsed->entries[i];
-    entry->block = PRT_NONE;
-    if (tensors[i].home != PRT_RESIDENT || entry->device != arena) continue;
-    tensors[i].offset = prt_le64(t.resident_bytes);
-    t.resident_bytes = prt_add(t.resident_bytes, prt_align(entry->bytes, model->alignment));
+    prt_plan_tensor *tensor = (prt_plan_tensor *)prt_tensor_at(model, i);
+    entry->block = NULL;
+    if (tensor->home != PRT_RESIDENT || entry->device != arena) continue;
+    tensor->offset = prt_le64(resident_bytes);
+    resident_bytes = prt_add(resident_bytes, prt_align(entry->bytes, model->alignment));
   }
 
+  timeline t = {.model = model, .graph = parsed, .arena = arena, .total_bytes = resident_bytes};
   // A tight packing is only worth its time when the scratch is known too.
   bool thorough = true;
-  mention_list(&t, PACKRT_INPUTS, 0);
-  for (uint32_t step = 0; step < end; step++) {
-    prt_plan_node *node = &nodes[step];
-    for (uint32_t i = 0; i < prt_arg_count(node); i++) {
-      mention(&t, prt_index_at(model, PRT_ARGS, prt_le32(node->first_arg) + i), step);
+  mention_all(&t, PACKRT_INPUTS);
+  for (; t.step < model->counts[PACKRT_NODES]; t.step++) {
+    prt_plan_node *node = (prt_plan_node *)prt_node_at(model, t.step);
+    mention(&t, PRT_ARGS, prt_le32(node->first_arg), prt_arg_count(node));
+    size_t scratch = (size_t)prt_le64(node->scratch_bytes);
+    if (scratch == SIZE_MAX) {
+      thorough = false;
+    } else if (scratch && arena == 0) {
+      add_block(&t, scratch, &node->scratch_offset);
     }
-    if (node->scratch_bytes == UINT64_MAX) thorough = false;
-    // Holds the block's index until its offset is known.
-    if (has_scratch(&t, node))
-      node->scratch_offset = add_block(&t, (size_t)prt_le64(node->scratch_bytes), step);
   }
-  mention_list(&t, PACKRT_OUTPUTS, end);
-  if (!(model->flags & PRT_PLAN_REUSES_INPUTS)) mention_list(&t, PACKRT_INPUTS, end);
-  if (prt_add(t.total_bytes, t.resident_bytes) == SIZE_MAX) {
+  mention_all(&t, PACKRT_OUTPUTS);
+  if (!(model->flags & PRT_PLAN_REUSES_INPUTS)) mention_all(&t, PACKRT_INPUTS);
+  if (t.total_bytes == SIZE_MAX) {
     return PACKRT_FAIL(error, PACKRT_TOO_LARGE, "the tensors are too large to address");
   }
 
   size_t height =
-      prt_place_blocks(parsed->blocks, t.block_count, parsed->live_bytes, end + 1, thorough);
-  for (uint32_t i = 0; i < parsed->entry_count; i++) {
-    uint32_t block = parsed->entries[i].block;
-    if (block != PRT_NONE)
-      tensors[i].offset = prt_le64(t.resident_bytes + parsed->blocks[block].offset);
+      prt_place_blocks(parsed->blocks, t.block_count, parsed->live_bytes, t.step + 1, thorough);
+  for (const prt_block *block = parsed->blocks; t.block_count--; block++) {
+    *(uint64_t PRT_RECORD *)block->destination = prt_le64(resident_bytes + block->offset);
   }
-  for (prt_plan_node *node = nodes; node < nodes + end; node++) {
-    if (!has_scratch(&t, node)) continue;
-    node->scratch_offset = prt_le64(t.resident_bytes + parsed->blocks[node->scratch_offset].offset);
-  }
-  *(prt_plan_arena *)prt_arena_at(model, arena) = (prt_plan_arena){
-      .device = prt_le32(parsed->devices[arena]),
-      .bytes = prt_le64(t.resident_bytes + height),
-      .resident_bytes = prt_le64(t.resident_bytes),
-  };
+  prt_plan_arena *record = (prt_plan_arena *)prt_arena_at(model, arena);
+  record->device = prt_le32(parsed->devices[arena]);
+  record->bytes = prt_le64(resident_bytes + height);
+  record->resident_bytes = prt_le64(resident_bytes);
   return PACKRT_OK;
 }

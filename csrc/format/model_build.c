@@ -8,12 +8,12 @@ enum { DEFAULT_ALIGNMENT = 64 };
 
 // The model's memory holds the plan, a pointer to each weight, and the weights that are copied.
 typedef struct builder {
-  packrt_model model;
   const uint32_t *counts;
   prt_graph *graph;
   packrt_build_options options;
   const void **weights;
   uint8_t *copies;
+  packrt_model model;
 } builder;
 
 static void *section(const builder *b, int index) { return (void *)b->model.sections[index]; }
@@ -115,10 +115,10 @@ static packrt_status find_scratch(builder *b, const prt_node *node, size_t *byte
   for (int32_t i = 0; i < call.count; i++) {
     const prt_entry *entry = &graph->entries[graph->refs[node->first_ref + (uint32_t)i].entry];
     const prt_plan_tensor *root = prt_tensor_at(&b->model, entry->root);
-    graph->tensors[i] = prt_entry_tensor(graph, entry);
-    graph->tensors[i].device.type = (int32_t)graph->devices[entry->device];
-    if (root->home == PRT_WEIGHT) graph->tensors[i].data = (void *)b->weights[prt_le32(root->slot)];
-    graph->values[i] = (packrt_value){.type = PACKRT_TYPE_TENSOR, .as.tensor = &graph->tensors[i]};
+    packrt_tensor *tensor = &graph->tensors[i];
+    prt_describe_entry(graph, entry, tensor);
+    if (root->home == PRT_WEIGHT) tensor->data = (void *)b->weights[prt_le32(root->slot)];
+    graph->values[i] = (packrt_value){.type = PACKRT_TYPE_TENSOR, .as.tensor = tensor};
   }
   packrt_needs needs = {0};
   PACKRT_TRY(call.function->prepare(&call, &needs));
@@ -143,17 +143,16 @@ static packrt_status write_calls(builder *b, packrt_error *error) {
   for (uint32_t i = 0; i < b->counts[PRT_COUNT_NODES]; i++) {
     const prt_node *node = &graph->nodes[i];
     if (!node->is_call) continue;
+    prt_plan_node *record = &records[written];
+    record->name = prt_le32(node->name);
+    record->function = prt_le32(node->function);
+    record->first_arg = prt_le32(node->first_ref);
+    record->input_count = prt_le16((uint16_t)node->input_count);
+    record->output_count = prt_le16((uint16_t)node->output_count);
     size_t scratch;
     packrt_status status = find_scratch(b, node, &scratch, error);
-    records[written] = (prt_plan_node){
-        .name = prt_le32(node->name),
-        .function = prt_le32(node->function),
-        .first_arg = prt_le32(node->first_ref),
-        .input_count = prt_le16((uint16_t)node->input_count),
-        .output_count = prt_le16((uint16_t)node->output_count),
-        .scratch_bytes = scratch == SIZE_MAX ? UINT64_MAX : prt_le64(scratch),
-    };
     if (status != PACKRT_OK) return prt_blame_node(&b->model, written, status, error);
+    record->scratch_bytes = scratch == SIZE_MAX ? UINT64_MAX : prt_le64(scratch);
     written++;
   }
   return PACKRT_OK;
@@ -167,7 +166,7 @@ static void write_tensors(const builder *b) {
     prt_plan_tensor *tensor = &tensors[i];
     *tensor = tensors[entry->root];
     tensor->dtype = entry->dtype;
-    tensor->dtype.lanes = prt_le16(entry->dtype.lanes);
+    if (PRT_BIG_ENDIAN) tensor->dtype.lanes = prt_le16(entry->dtype.lanes);
     tensor->name = prt_le32(entry->name);
     tensor->first_dim = prt_le32(entry->first_dim);
     tensor->rank = (uint8_t)entry->rank;
@@ -201,7 +200,8 @@ packrt_status packrt_model_build(packrt_model *model, packrt_graph *graph,
   header->alignment = prt_le32(b.model.alignment);
   header->flags = prt_le32(b.model.flags);
   header->widest_call = prt_le32(b.model.widest_call);
-  for (int i = 0; i < PRT_SECTIONS; i++) header->counts[i] = prt_le32(b.model.counts[i]);
+  memcpy(header->counts, b.model.counts, sizeof header->counts);
+  if (PRT_BIG_ENDIAN) prt_swap_bytes(header->counts, sizeof header->counts, sizeof(uint32_t));
   memcpy(section(&b, PRT_STRINGS), b.graph->strings, b.counts[PRT_COUNT_STRINGS]);
 
   PRT_SET(error, status, PACKRT_OK);

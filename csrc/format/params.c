@@ -8,114 +8,113 @@
 // Keeps a description out of builds without messages.
 #define WHAT(text) (PRT_MESSAGES ? (text) : NULL)
 
-static packrt_status at_offset(packrt_error *error, packrt_status status, size_t offset) {
-  PACKRT_NOTE(error, " at byte %zu", offset);
-  PRT_SET(error, offset, offset);
-  return status;
-}
+// PACKRT_FAIL for a fault at `offset`, which ends the message.
+#define FAIL_AT(error, status, offset, format, ...) \
+  PRT_FAIL_AT(error, status, offset, format " at byte %zu", __VA_ARGS__, (size_t)(offset))
+
+#define FAIL_SIZES_AT(error, status, offset, expected, found, ...)                            \
+  ((void)prt_with_sizes(error, FAIL_AT(error, status, offset, __VA_ARGS__), expected, found), \
+   status)
+
+// A position in a blob. The first fault sticks: after it, nothing is read.
+typedef struct reader {
+  const packrt_params *params;
+  packrt_error *error;
+  size_t at;
+  packrt_status status;
+} reader;
 
 // With no buffer, only checks that the bytes are there.
-static packrt_status fetch(const packrt_params *params, size_t at, void *buffer, size_t bytes,
-                           const char *what, packrt_error *error) {
+static bool take(reader *r, void *buffer, size_t bytes, const char *what) {
+  if (r->status != PACKRT_OK) return false;
+  const packrt_params *params = r->params;
+  size_t at = r->at;
+  r->at = prt_add(at, bytes);
   if (!prt_within(at, bytes, params->size)) {
-    size_t need = prt_add(at, bytes);
-    (void)PRT_FAIL_SIZES(error, PACKRT_TRUNCATED, need, params->size,
-                         "params are truncated: %zu bytes are needed and there are %zu, for %s",
-                         need, params->size, what);
-    return at_offset(error, PACKRT_TRUNCATED, at);
+    r->status =
+        FAIL_SIZES_AT(r->error, PACKRT_TRUNCATED, at, r->at, params->size,
+                      "params are truncated: %zu bytes are needed and there are %zu, for %s", r->at,
+                      params->size, what);
+    return false;
   }
-  if (!buffer || !bytes) return PACKRT_OK;
+  if (!buffer || !bytes) return true;
   if (params->data) {
     memcpy(buffer, params->data + at, bytes);
   } else if (!params->source.read(params->source.context, at, buffer, bytes)) {
-    return at_offset(
-        error,
-        PACKRT_FAIL(error, PACKRT_SYSTEM_ERROR, "params: the source failed to read %s", what), at);
+    r->status =
+        FAIL_AT(r->error, PACKRT_SYSTEM_ERROR, at, "params: the source failed to read %s", what);
+    return false;
   }
-  return PACKRT_OK;
+  return true;
 }
 
-static packrt_status fetch_size(const packrt_params *params, size_t at, size_t *size,
-                                const char *what, packrt_error *error) {
-  uint64_t stored = 0;
-  PACKRT_TRY(fetch(params, at, &stored, sizeof stored, what, error));
-  *size = prt_size(prt_le64(stored));
-  return PACKRT_OK;
+// 0 after a fault.
+static size_t take_size(reader *r, const char *what) {
+  uint64_t stored;
+  return take(r, &stored, sizeof stored, what) ? prt_size(prt_le64(stored)) : 0;
 }
 
 packrt_status prt_check_param(const packrt_param *param, size_t at, packrt_error *error) {
   if (param->rank < 0 || param->rank > PACKRT_MAX_RANK) {
-    return at_offset(error,
-                     PACKRT_FAIL(error, PACKRT_MALFORMED, "params: rank %d is not from 0 to 32",
-                                 (int)param->rank),
-                     at + 24);
+    return FAIL_AT(error, PACKRT_MALFORMED, at + 24, "params: rank %d is not from 0 to 32",
+                   (int)param->rank);
   }
   if (!param->dtype.bits || !param->dtype.lanes) {
-    return at_offset(
-        error, PACKRT_FAIL(error, PACKRT_MALFORMED, "params: a type of no bits or lanes"), at + 28);
+    return FAIL_AT(error, PACKRT_MALFORMED, at + 28, "params: %s", "a type of no bits or lanes");
   }
   at += sizeof(prt_tensor_header);
   for (int32_t axis = 0; PRT_MESSAGES && axis < param->rank; axis++) {
     if (param->shape[axis] >= 0) continue;
-    return at_offset(error,
-                     PACKRT_FAIL(error, PACKRT_MALFORMED, "params: negative dimension %lld",
-                                 (long long)param->shape[axis]),
-                     at + 8 * (size_t)axis);
+    return FAIL_AT(error, PACKRT_MALFORMED, at + 8 * (size_t)axis,
+                   "params: negative dimension %lld", (long long)param->shape[axis]);
   }
   size_t wanted =
       prt_shape_bytes(prt_element_bytes(param->dtype), param->rank, param->shape, false);
   if (wanted == SIZE_MAX) {
-    return at_offset(error,
-                     PACKRT_FAIL(error, PACKRT_TOO_LARGE,
-                                 "params: the dimensions overflow the largest tensor size"),
-                     at);
+    return FAIL_AT(error, PACKRT_TOO_LARGE, at, "params: %s",
+                   "the dimensions overflow the largest tensor size");
   }
   // TVM leaves the lanes out of a vector type's size.
-  size_t as_tvm_counts =
-      prt_shape_bytes((param->dtype.bits + 7U) / 8, param->rank, param->shape, false);
+  size_t as_tvm_counts = wanted / prt_element_bytes(param->dtype) * ((param->dtype.bits + 7U) / 8);
   if (param->bytes == wanted || param->bytes == as_tvm_counts) return PACKRT_OK;
-  (void)PRT_FAIL_SIZES(error, PACKRT_MALFORMED, wanted, param->bytes,
+  return FAIL_SIZES_AT(error, PACKRT_MALFORMED, at + 8 * (size_t)param->rank, wanted, param->bytes,
                        "params: the shape and type make %zu bytes, but the byte count is %zu",
                        wanted, param->bytes);
-  return at_offset(error, PACKRT_MALFORMED, at + 8 * (size_t)param->rank);
 }
 
 static packrt_status read_tensor(packrt_params *params, packrt_param *param, packrt_error *error) {
+  reader r = {params, error, params->name_at, PACKRT_OK};
   param->name = NULL;
   param->bytes = 0;
-  param->name_offset = params->name_at + 8;
-  PACKRT_TRY(fetch_size(params, params->name_at, &param->name_bytes, WHAT("a name"), error));
-  PACKRT_TRY(fetch(params, param->name_offset, NULL, param->name_bytes, WHAT("a name"), error));
-  if (params->data) param->name = (const char *)params->data + param->name_offset;
+  param->name_bytes = take_size(&r, WHAT("a name"));
+  param->name_offset = r.at;
+  if (take(&r, NULL, param->name_bytes, WHAT("a name")) && params->data)
+    param->name = (const char *)params->data + param->name_offset;
 
-  size_t at = params->tensor_at;
-  prt_tensor_header header = {0};
-  PACKRT_TRY(fetch(params, at, &header, sizeof header, WHAT("the header"), error));
+  r.at = params->tensor_at;
+  prt_tensor_header header;
+  if (!take(&r, &header, sizeof header, WHAT("the header"))) return r.status;
   if (prt_le64(header.magic) != PRT_TENSOR_MAGIC) {
-    return at_offset(error,
-                     PACKRT_FAIL(error, PACKRT_MALFORMED, "params: wrong tensor magic 0x%llx",
-                                 (unsigned long long)prt_le64(header.magic)),
-                     at);
+    return FAIL_AT(error, PACKRT_MALFORMED, params->tensor_at, "params: wrong tensor magic 0x%llx",
+                   (unsigned long long)prt_le64(header.magic));
   }
   param->reserved = prt_le64(header.reserved);
   param->device =
       (packrt_device){(int32_t)prt_le32(header.device_type), (int32_t)prt_le32(header.device_id)};
   param->rank = (int32_t)prt_le32(header.rank);
   param->dtype = header.dtype;
-  param->dtype.lanes = prt_le16(header.dtype.lanes);
-  at += sizeof header;
+  if (PRT_BIG_ENDIAN) param->dtype.lanes = prt_le16(header.dtype.lanes);
   if ((uint32_t)param->rank <= PACKRT_MAX_RANK) {
     size_t shape_bytes = 8 * (size_t)param->rank;
-    PACKRT_TRY(fetch(params, at, param->shape, shape_bytes, WHAT("the shape"), error));
-    if (PRT_BIG_ENDIAN) prt_swap_bytes(param->shape, shape_bytes, 8);
-    PACKRT_TRY(fetch_size(params, at + shape_bytes, &param->bytes, WHAT("the byte count"), error));
-    at += shape_bytes + 8;
+    if (take(&r, param->shape, shape_bytes, WHAT("the shape")) && PRT_BIG_ENDIAN)
+      prt_swap_bytes(param->shape, shape_bytes, 8);
+    param->bytes = take_size(&r, WHAT("the byte count"));
   }
-  PACKRT_TRY(prt_check_param(param, params->tensor_at, error));
-  PACKRT_TRY(fetch(params, at, NULL, param->bytes, WHAT("the data"), error));
-  param->data_offset = at;
-  param->data = params->data ? params->data + at : NULL;
-  params->tensor_at = at + param->bytes;
+  if (r.status == PACKRT_OK) r.status = prt_check_param(param, params->tensor_at, error);
+  param->data_offset = r.at;
+  if (!take(&r, NULL, param->bytes, WHAT("the data"))) return r.status;
+  param->data = params->data ? params->data + param->data_offset : NULL;
+  params->tensor_at = r.at;
   params->name_at = param->name_offset + param->name_bytes;
   params->index++;
   return PACKRT_OK;
@@ -123,25 +122,20 @@ static packrt_status read_tensor(packrt_params *params, packrt_param *param, pac
 
 packrt_status prt_params_scan(packrt_params *params, size_t at, bool counted_again,
                               packrt_error *error) {
-  size_t count;
-  size_t length;
-  PACKRT_TRY(fetch_size(params, at, &count, WHAT("the count of names"), error));
-  params->name_at = at += 8;
-  for (size_t i = 0; i < count; i++, at += 8 + length) {
-    PACKRT_TRY(fetch_size(params, at, &length, WHAT("the length of a name"), error));
-    PACKRT_TRY(fetch(params, at + 8, NULL, length, WHAT("a name"), error));
+  reader r = {params, error, at, PACKRT_OK};
+  size_t count = take_size(&r, WHAT("the count of names"));
+  params->name_at = r.at;
+  for (size_t i = 0; i < count && r.status == PACKRT_OK; i++) {
+    take(&r, NULL, take_size(&r, WHAT("the length of a name")), WHAT("a name"));
   }
-  if (counted_again) {
-    PACKRT_TRY(fetch_size(params, at, &length, WHAT("the count of tensors"), error));
-    if (length != count) {
-      (void)PRT_FAIL_SIZES(error, PACKRT_MALFORMED, count, length,
-                           "params: count mismatch: %zu names, but %zu tensors", count, length);
-      return at_offset(error, PACKRT_MALFORMED, at);
-    }
-    at += 8;
+  size_t tensors = counted_again ? take_size(&r, WHAT("the count of tensors")) : count;
+  PACKRT_TRY(r.status);
+  if (tensors != count) {
+    return FAIL_SIZES_AT(error, PACKRT_MALFORMED, r.at - 8, count, tensors,
+                         "params: count mismatch: %zu names, but %zu tensors", count, tensors);
   }
   params->count = count;
-  params->tensor_at = at;
+  params->tensor_at = r.at;
   packrt_params cursor = *params;
   while (cursor.index < count) {
     packrt_param param;
@@ -159,21 +153,21 @@ packrt_status prt_params_scan(packrt_params *params, size_t at, bool counted_aga
 }
 
 static packrt_status open_blob(packrt_params *params, packrt_error *error) {
-  const uint64_t magic = prt_le64(PRT_PARAMS_MAGIC);
-  uint64_t header[2] = {0};
+  static const uint64_t magic = prt_le64(PRT_PARAMS_MAGIC);
+  reader r = {params, error, 0, PACKRT_OK};
+  uint64_t header[2];
   size_t present = params->size < sizeof magic ? params->size : sizeof magic;
-  PACKRT_TRY(fetch(params, 0, header, present, WHAT("the header"), error));
-  if (memcmp(header, &magic, present) != 0) {
+  if (take(&r, header, present, WHAT("the header")) && memcmp(header, &magic, present) != 0) {
     return PACKRT_FAIL(error, PACKRT_WRONG_FILE,
                        "expected TVM params, but this is %s (wrong magic at byte 0)",
                        params->data ? packrt_identify(params->data, params->size)
                                     : packrt_identify(header, present));
   }
   // The first NUL of a blob is its ninth byte.
-  PACKRT_TRY(
-      fetch(params, 0, header, sizeof header,
-            WHAT(params->size == 8 ? "the header (were they passed as a C string?)" : "the header"),
-            error));
+  const char *what =
+      params->size == 8 ? "the header (were they passed as a C string?)" : "the header";
+  r.at = 0;
+  if (!take(&r, header, sizeof header, WHAT(what))) return r.status;
   params->reserved = prt_le64(header[1]);
   return prt_params_scan(params, sizeof header, true, error);
 }
@@ -198,7 +192,9 @@ packrt_status packrt_params_read_name(const packrt_params *params, const packrt_
                                       char *name, size_t capacity, packrt_error *error) {
   PACKRT_TRY(prt_check_memory(name, capacity, prt_add(param->name_bytes, 1), error));
   name[param->name_bytes] = '\0';
-  return fetch(params, param->name_offset, name, param->name_bytes, WHAT("a name"), error);
+  reader r = {params, error, param->name_offset, PACKRT_OK};
+  take(&r, name, param->name_bytes, WHAT("a name"));
+  return r.status;
 }
 
 packrt_status packrt_params_read_data(const packrt_params *params, const packrt_param *param,
@@ -209,5 +205,7 @@ packrt_status packrt_params_read_data(const packrt_params *params, const packrt_
                           "%zu bytes from %zu lie outside a tensor of %zu", size, offset,
                           param->bytes);
   }
-  return fetch(params, param->data_offset + offset, buffer, size, WHAT("the data"), error);
+  reader r = {params, error, param->data_offset + offset, PACKRT_OK};
+  take(&r, buffer, size, WHAT("the data"));
+  return r.status;
 }

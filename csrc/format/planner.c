@@ -13,10 +13,11 @@ enum {
   MOST_ROUNDS = 4000,
 };
 
-static size_t lower_bound(const prt_block *blocks, uint32_t count, size_t *live_bytes,
-                          uint32_t steps) {
+// Also puts the blocks in the order of time.
+static size_t lower_bound(prt_block *blocks, uint32_t count, size_t *live_bytes, uint32_t steps) {
   memset(live_bytes, 0, (steps + 1) * sizeof *live_bytes);
   for (uint32_t i = 0; i < count; i++) {
+    blocks[i].order = i;
     live_bytes[blocks[i].first] += blocks[i].bytes;
     live_bytes[blocks[i].last + 1] -= blocks[i].bytes;
   }
@@ -74,30 +75,27 @@ static size_t first_fit(prt_block *blocks, uint32_t count, bool sweep) {
   return height;
 }
 
-static void move_earlier(prt_block *blocks, uint32_t from, uint32_t to) {
-  uint32_t moved = blocks[from].order;
-  for (; from > to; from--) blocks[from].order = blocks[from - 1].order;
-  blocks[to].order = moved;
-}
-
-static void order_by_size(prt_block *blocks, uint32_t count) {
-  for (uint32_t i = 1; i < count; i++) {
-    uint32_t to = i;
-    while (to && blocks[blocks[to - 1].order].bytes < blocks[blocks[i].order].bytes) to--;
-    move_earlier(blocks, i, to);
-  }
-}
-
 // A number below `limit`, which is at most 65,536.
 static uint32_t random_below(uint32_t *state, uint32_t limit) {
   *state = *state * 1664525U + 1013904223U;
   return (*state >> 16) * limit >> 16;
 }
 
-static void promote_offenders(prt_block *blocks, uint32_t count, size_t goal, uint32_t *random) {
+// Sorts the blocks by size, or else moves each one that ends past `goal` to a random earlier place.
+static void reorder(prt_block *blocks, uint32_t count, bool by_size, size_t goal,
+                    uint32_t *random) {
   for (uint32_t i = 1; i < count; i++) {
-    const prt_block *block = &blocks[blocks[i].order];
-    if (block->trial + block->bytes > goal) move_earlier(blocks, i, random_below(random, i));
+    uint32_t moved = blocks[i].order;
+    const prt_block *block = &blocks[moved];
+    uint32_t earliest = 0;
+    if (!by_size) earliest = block->trial + block->bytes > goal ? random_below(random, i) : i;
+    uint32_t to = i;
+    for (; to > earliest; to--) {
+      uint32_t before = blocks[to - 1].order;
+      if (by_size && blocks[before].bytes >= block->bytes) break;
+      blocks[to].order = before;
+    }
+    blocks[to].order = moved;
   }
 }
 
@@ -107,7 +105,6 @@ size_t prt_place_blocks(prt_block *blocks, uint32_t count, size_t *live_bytes, u
   int32_t budget = thorough ? THOROUGH_BUDGET : QUICK_BUDGET;
   uint32_t random = 1;
   size_t best = SIZE_MAX;
-  for (uint32_t i = 0; i < count; i++) blocks[i].order = i;
   for (uint32_t round = 0; round < MOST_ROUNDS; round++) {
     size_t height = first_fit(blocks, count, round == 0);
     if (height < best) {
@@ -116,11 +113,7 @@ size_t prt_place_blocks(prt_block *blocks, uint32_t count, size_t *live_bytes, u
     }
     if (best <= goal || count > SEARCH_BLOCKS || budget < 0) break;
     budget -= (int32_t)(count * count);
-    if (round == 0) {
-      order_by_size(blocks, count);
-    } else {
-      promote_offenders(blocks, count, goal, &random);
-    }
+    reorder(blocks, count, round == 0, goal, &random);
   }
   return best;
 }

@@ -13,6 +13,7 @@ typedef struct prt_block {
   size_t trial;
   uint32_t above;
   uint32_t order;
+  void *destination;  // the caller's
 } prt_block;
 
 // Blocks come in the order of `first`, and the sum of their sizes fits a size_t. `live_bytes` has

@@ -142,8 +142,8 @@ static void start_threads(thread_pool *pool) {
 
 static packrt_status report(worker *failed, packrt_error *error) {
   prt_complete_error(&failed->error, failed->status);
-  return PRT_FAIL_SIZES(error, failed->status, (size_t)failed->error.expected,
-                        (size_t)failed->error.found, "%s", failed->message);
+  return PRT_FAIL_SIZES(error, failed->status, failed->error.expected, failed->error.found, "%s",
+                        failed->message);
 }
 
 static packrt_status run(packrt_pool *api, packrt_call *call, packrt_task task, void *closure,

@@ -31,9 +31,9 @@ typedef struct packrt_error {
   packrt_status status;
   int32_t node;     // index in the plan, or -1
   int32_t tensor;   // index in the plan or the params blob, or -1
-  uint64_t offset;  // of the fault, in the data being read
-  uint64_t expected;
-  uint64_t found;
+  size_t offset;  // of the fault, in the data being read
+  size_t expected;
+  size_t found;
 } packrt_error;
 
 packrt_error packrt_error_init(char *buffer, size_t capacity);
