@@ -20,7 +20,8 @@ from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Node, ParsedGraph, Plan, TensorSpec, build_plan
 from pyloader.runtime.tensors import as_array, is_tensor
 
-_run = lib.packrt_run
+# Looked up once, since a small model runs in microseconds.
+_run, _ARRAY, _copy = lib.packrt_run, np.ndarray, np.ndarray.copy
 LINKED_PARAMS = "_lookup_linked_param"
 
 
@@ -34,7 +35,8 @@ class _Loaded:
     ) -> None:
         self.plan, self.table, self.threads, self._package = plan, table, threads, package
         # Taking and returning are single list operations, so no lock can be left held by a fork.
-        self.idle = [Executor(plan, table, threads, self.devices)]
+        self._first = Executor(plan, table, threads, self.devices)
+        self.idle = [self._first]
 
     @cached_property
     def package(self) -> Package:
@@ -44,14 +46,14 @@ class _Loaded:
         try:
             return self.idle.pop()
         except IndexError:
-            return Executor(self.plan, self.table, self.threads, self.devices)
+            return Executor(self.plan, self.table, self.threads, self.devices, self._first)
 
     def give_back(self, executor: Executor) -> None:
         self.idle.append(executor)
 
     @contextmanager
     def for_measuring(self, threads: int) -> Iterator[Executor]:
-        yield Executor(self.plan, self.table, threads)
+        yield Executor(self.plan, self.table, threads, elder=self._first)
 
 
 class _LoadedOnDevices(_Loaded):
@@ -108,7 +110,6 @@ class Model:
 
     inputs: list[TensorSpec]
     outputs: list[TensorSpec]
-    weights: list[TensorSpec]
     unused_params: list[str]
     """The names in the params that the graph does not have."""
 
@@ -132,7 +133,6 @@ class Model:
         self._start(_load_plan(plan, table, threads, lambda: kept, devices), functions)
 
     def _start(self, loaded: _Loaded, functions: Mapping[str, PythonFunction]) -> None:
-        self.weights = loaded.plan.specs(lib.PACKRT_WEIGHTS)
         self._specs = tuple(self.inputs)
         self._names = tuple(spec.name for spec in self.inputs)
         self._functions = {
@@ -151,19 +151,6 @@ class Model:
         return loaded
 
     def _set_inputs(self, executor: Executor, inputs: Any) -> None:
-        # The usual call, a dict of exactly matching arrays, skips the general checks.
-        if type(inputs) is dict and len(inputs) == len(self._names):
-            for name, place in zip(self._names, executor.inputs):  # noqa: B905 (strict is slower)
-                value = inputs.get(name)
-                if (
-                    type(value) is not np.ndarray
-                    or value.shape != place.shape
-                    or value.dtype != place.dtype
-                ):
-                    break
-                place[...] = value
-            else:
-                return
         for place, array in zip(executor.inputs, checked_inputs(self._specs, inputs), strict=True):
             place[...] = array
 
@@ -176,7 +163,17 @@ class Model:
         loaded = self._loaded or self._open()
         executor = loaded.take()
         try:
-            self._set_inputs(executor, inputs)
+            # The usual call, a dict of exactly matching arrays, skips the general checks.
+            matched = 0
+            if type(inputs) is dict and len(inputs) == len(self._names):
+                for place, shape, dtype in executor.input_types:
+                    value = inputs.get(self._names[matched])
+                    if type(value) is not _ARRAY or value.shape != shape or value.dtype != dtype:
+                        break
+                    place[...] = value
+                    matched += 1
+            if not matched or matched < len(self._names):
+                self._set_inputs(executor, inputs)
             status = (
                 _run(executor.pointer, executor.error)
                 if hook is None
@@ -184,9 +181,13 @@ class Model:
             )
             if status:
                 raise executor.outcome.exception(status)
-            return [output.copy() for output in executor.outputs]
+            return [*map(_copy, executor.outputs)]
         finally:
             loaded.give_back(executor)
+
+    @cached_property
+    def weights(self) -> list[TensorSpec]:
+        return self._open().plan.specs(lib.PACKRT_WEIGHTS)
 
     @property
     def nodes(self) -> list[Node]:

@@ -2,20 +2,6 @@
 #include "../core/error.h"
 #include "bundle.h"
 
-uint32_t prt_crc32(uint32_t crc, const void *data, size_t size) {
-  static const uint32_t by_nibble[16] = {0x00000000, 0x1DB71064, 0x3B6E20C8, 0x26D930AC,
-                                         0x76DC4190, 0x6B6B51F4, 0x4DB26158, 0x5005713C,
-                                         0xEDB88320, 0xF00F9344, 0xD6D6A3E8, 0xCB61B38C,
-                                         0x9B64C2B0, 0x86D3D2D4, 0xA00AE278, 0xBDBDF21C};
-  crc = ~crc;
-  for (const uint8_t *byte = data; size; size--) {
-    crc ^= *byte++;
-    crc = crc >> 4 ^ by_nibble[crc & 15];
-    crc = crc >> 4 ^ by_nibble[crc & 15];
-  }
-  return ~crc;
-}
-
 static packrt_status check(const packrt_bundle *bundle, size_t offset, size_t size, uint32_t stored,
                            packrt_error *error) {
   uint32_t found = prt_crc32(0, bundle->data + offset, size);

@@ -25,6 +25,7 @@ typedef enum prt_conv_kind {
 // an image of one row.
 typedef struct prt_conv {
   prt_conv_kind kind;
+  bool quantized;
   int32_t batches;
   prt_axis y;
   prt_axis x;
@@ -44,6 +45,16 @@ typedef struct prt_conv {
   int32_t scale_step;       // 1 with a scale for each output channel, 0 with one for all
   prt_range_s8 range;
 } prt_conv;
+
+static inline bool prt_is_pointwise(const prt_axis *axis) {
+  return axis->taps == 1 && axis->stride == 1 && axis->padding == 0 && axis->input == axis->output;
+}
+
+// Whether it is a matrix times one vector.
+static inline bool prt_is_one_row(const prt_conv *conv) {
+  return conv->kind != PRT_CONV_DEPTHWISE && conv->groups == 1 && prt_is_pointwise(&conv->y) &&
+         prt_is_pointwise(&conv->x) && conv->batches * conv->y.input * conv->x.input == 1;
+}
 
 typedef struct prt_pool2d {
   bool average;  // or else the maximum

@@ -1,4 +1,5 @@
 // Arithmetic with broadcasting: (a, b, a walk over both, attributes, output).
+#include "../kernels/select.h"
 #include "walk.h"
 
 enum { A, B, WALK, ATTRS, OUTPUT };
@@ -52,7 +53,9 @@ static packrt_status prepare(const packrt_call *call, const char *types, int32_t
   return PACKRT_OK;
 }
 
-static void add_s8(const void *attrs, const prt_row *row) { prt_add_s8_reference(attrs, row); }
+static void add_s8(const void *attrs, const prt_row *row) {
+  prt_best_add(prt_add_s8_loops)->run(attrs, row);
+}
 
 static void binary_s8(const void *context, const prt_row *row) {
   const prt_binary_s8 attrs = *(const prt_binary_s8 *)context;
@@ -87,14 +90,27 @@ static inline float combine_f32(int32_t kind, float a, float b) {
   }
 }
 
+static inline void row_f32(int32_t kind, prt_range_f32 bounds, const prt_row *row, int32_t a_step,
+                           int32_t b_step) {
+  const float *a = row->a;
+  const float *b = row->b;
+  float *output = row->output;
+  for (ptrdiff_t i = 0, count = row->count; i < count; i++)
+    output[i] = prt_finish_f32(combine_f32(kind, a[i * a_step], b[i * b_step]), bounds);
+}
+
 static void binary_f32(const void *context, const prt_row *row) {
   const plain_attrs attrs = *(const plain_attrs *)context;
   prt_range_f32 bounds;
   memcpy(&bounds, attrs.bounds, sizeof bounds);
-  for (int32_t i = 0; i < row->count; i++) {
-    float value = combine_f32(attrs.kind, ((const float *)row->a)[i * row->a_step],
-                              ((const float *)row->b)[i * row->b_step]);
-    ((float *)row->output)[i] = prt_finish_f32(value, bounds);
+  // Constant arguments let the compiler vectorise the usual cases.
+  bool contiguous = row->a_step == 1 && row->b_step == 1;
+  if (contiguous && attrs.kind == PRT_ADD) {
+    row_f32(PRT_ADD, bounds, row, 1, 1);
+  } else if (contiguous && attrs.kind == PRT_MULTIPLY) {
+    row_f32(PRT_MULTIPLY, bounds, row, 1, 1);
+  } else {
+    row_f32(attrs.kind, bounds, row, row->a_step, row->b_step);
   }
 }
 

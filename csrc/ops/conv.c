@@ -1,4 +1,5 @@
 // Convolutions and dense layers: (input, weights, bias, [scales,] attributes, output).
+#include "../kernels/select.h"
 #include "args.h"
 
 enum { INPUT, WEIGHTS, BIAS, SCALES };
@@ -40,6 +41,7 @@ static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, bool quan
   int32_t last = prt_arg(call, INPUT)->rank - 1;
   prt_conv conv = {
       .kind = kind,
+      .quantized = quantized,
       .batches = last == 3 ? prt_dim(call, INPUT, 0) : 1,
       .y = read_axis(call, attrs, 0),
       .x = read_axis(call, attrs, 1),
@@ -56,8 +58,9 @@ static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, bool quan
     conv.input_zero_point = more->input_zero_point;
     conv.weight_zero_point = more->weight_zero_point;
     conv.range = more->range;
-    conv.scales = prt_elements(call, SCALES) ? prt_data(call, SCALES) : NULL;
-    conv.scale_step = prt_elements(call, SCALES) > 2;
+    int32_t numbers = prt_elements(call, SCALES);
+    conv.scales = numbers ? prt_data(call, SCALES) : NULL;
+    conv.scale_step = numbers > 2;
   } else {
     memcpy(&conv.bounds, &((const conv_attrs_f32 *)attrs)->bounds, sizeof conv.bounds);
   }
@@ -101,7 +104,8 @@ static packrt_status check_quantization(const packrt_call *call, const prt_conv 
   return PACKRT_OK;
 }
 
-static packrt_status prepare(const packrt_call *call, prt_conv_kind kind, bool quantized) {
+static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_conv_kind kind,
+                             bool quantized, const prt_conv_loop *loops) {
   PACKRT_TRY(prt_check_tensors(call, quantized ? "bbiII?" : "fffIf"));
   int32_t rank = prt_arg(call, INPUT)->rank;
   PRT_REQUIRE(call,
@@ -113,23 +117,29 @@ static packrt_status prepare(const packrt_call *call, prt_conv_kind kind, bool q
               "its attributes");
   prt_conv conv = read_conv(call, kind, quantized);
   PACKRT_TRY(check_shapes(call, &conv));
-  return quantized ? check_quantization(call, &conv) : PACKRT_OK;
+  if (quantized) PACKRT_TRY(check_quantization(call, &conv));
+  bool constant = conv.weights && (conv.bias || !prt_elements(call, BIAS));
+  prt_conv_prepare(call, loops, &conv, constant, needs);
+  return PACKRT_OK;
 }
 
-#define DEFINE_CONV(name, kind, quantized, loop)                                      \
-  packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
-    (void)needs;                                                                      \
-    return prepare(call, kind, quantized);                                            \
-  }                                                                                   \
-  packrt_status packrt_op_##name(packrt_call *call) {                                 \
-    prt_conv conv = read_conv(call, kind, quantized);                                 \
-    loop(&conv);                                                                      \
-    return PACKRT_OK;                                                                 \
-  }
+static packrt_status run(packrt_call *call, prt_conv_kind kind, bool quantized,
+                         const prt_conv_loop *loops) {
+  if (PRT_HAS_TILINGS && call->state)
+    return prt_tiled_run(call, call->state, prt_data(call, INPUT), prt_data(call, call->count - 1));
+  prt_conv conv = read_conv(call, kind, quantized);
+  return prt_conv_run(call, loops, &conv);
+}
 
-DEFINE_CONV(conv2d_s8, PRT_CONV_PLAIN, true, prt_conv_s8_reference)
-DEFINE_CONV(depthwise_conv2d_s8, PRT_CONV_DEPTHWISE, true, prt_conv_s8_reference)
-DEFINE_CONV(transpose_conv2d_s8, PRT_CONV_TRANSPOSED, true, prt_conv_s8_reference)
-DEFINE_CONV(conv2d_f32, PRT_CONV_PLAIN, false, prt_conv_f32_reference)
-DEFINE_CONV(depthwise_conv2d_f32, PRT_CONV_DEPTHWISE, false, prt_conv_f32_reference)
-DEFINE_CONV(transpose_conv2d_f32, PRT_CONV_TRANSPOSED, false, prt_conv_f32_reference)
+#define DEFINE_CONV(name, kind, quantized, loops)                                     \
+  packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
+    return prepare(call, needs, kind, quantized, loops);                              \
+  }                                                                                   \
+  packrt_status packrt_op_##name(packrt_call *call) { return run(call, kind, quantized, loops); }
+
+DEFINE_CONV(conv2d_s8, PRT_CONV_PLAIN, true, prt_conv_s8_loops)
+DEFINE_CONV(depthwise_conv2d_s8, PRT_CONV_DEPTHWISE, true, prt_depthwise_s8_loops)
+DEFINE_CONV(transpose_conv2d_s8, PRT_CONV_TRANSPOSED, true, prt_conv_s8_loops)
+DEFINE_CONV(conv2d_f32, PRT_CONV_PLAIN, false, prt_conv_f32_loops)
+DEFINE_CONV(depthwise_conv2d_f32, PRT_CONV_DEPTHWISE, false, prt_depthwise_f32_loops)
+DEFINE_CONV(transpose_conv2d_f32, PRT_CONV_TRANSPOSED, false, prt_conv_f32_loops)

@@ -1,4 +1,5 @@
 // Pooling: (input, attributes, output).
+#include "../kernels/select.h"
 #include "args.h"
 
 enum { INPUT, ATTRS, OUTPUT };
@@ -64,7 +65,7 @@ packrt_status packrt_prepare_pool2d_s8(const packrt_call *call, packrt_needs *ne
 
 packrt_status packrt_op_pool2d_s8(packrt_call *call) {
   prt_pool2d pool = read_pool(call);
-  prt_pool_s8_reference(&pool);
+  prt_best_pool(prt_pool_s8_loops)->run(&pool);
   return PACKRT_OK;
 }
 
@@ -75,6 +76,6 @@ packrt_status packrt_prepare_pool2d_f32(const packrt_call *call, packrt_needs *n
 
 packrt_status packrt_op_pool2d_f32(packrt_call *call) {
   prt_pool2d pool = read_pool(call);
-  prt_pool_f32_reference(&pool);
+  prt_best_pool(prt_pool_f32_loops)->run(&pool);
   return PACKRT_OK;
 }

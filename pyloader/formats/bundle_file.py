@@ -2,19 +2,21 @@
 
 import mmap
 import os
+import stat
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from pyloader._arrays import Array, address, aligned_copy, chunks
+from pyloader._arrays import Array, aligned_copy, chunks
 from pyloader._errors import Error, FormatError, quoted
-from pyloader._files import Buffer, PathLike, ReadOnlyMap, reserve
+from pyloader._files import CHUNK_BYTES, Buffer, PathLike, ReadOnlyMap, reserve
 from pyloader.formats.container import Progress
+from pyloader.formats.targets import this_machine
 from pyloader.runtime.native import Outcome, decode, encode, ffi, lib
 from pyloader.runtime.plan import Plan
 
@@ -74,7 +76,7 @@ class Parts:
     network: str
     dynamic: bool
     plan: Blob
-    weights: tuple[Blob, ...]
+    weights: Sequence[Blob]
     axes: Blob = EMPTY
     metadata: Blob = EMPTY
     graph: Blob = EMPTY
@@ -94,15 +96,21 @@ def is_bundle(data: Buffer) -> bool:
 
 def map_bundle(path: PathLike) -> memoryview | None:
     """None if this is not a bundle."""
-    if not os.path.isfile(path):
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
+    except (OSError, ValueError):
+        # Whichever reader comes next says why.
         return None
     try:
-        with open(path, "rb") as file:
-            if not is_bundle(file.read(len(_MAGIC))):
-                return None
-            return memoryview(ReadOnlyMap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode) or not is_bundle(
+            os.read(descriptor, len(_MAGIC))
+        ):
+            return None
+        return memoryview(ReadOnlyMap(descriptor, 0, access=mmap.ACCESS_READ))
     except OSError as error:
         raise Error(f"cannot read {quoted(path)}: {error.strerror}") from None
+    finally:
+        os.close(descriptor)
 
 
 def _damaged(fault: str, offset: int) -> FormatError:
@@ -111,56 +119,82 @@ def _damaged(fault: str, offset: int) -> FormatError:
     return error
 
 
+class _Selected(Sequence[Blob]):
+    """A stage's weights. Running it needs none of them as objects, so they are made on demand."""
+
+    def __init__(self, file: "BundleFile", indices: Sequence[int]) -> None:
+        self._file, self._indices = file, indices
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._file.blob(self._indices[position])
+
+
 class BundleFile:
     """A packrt_bundle, opened for any target, with every checksum verified."""
 
     def __init__(self, data: Buffer) -> None:
-        array = np.frombuffer(data, np.uint8)
-        if address(array) % _MOST_ALIGNMENT:
-            array = aligned_copy(array, _MOST_ALIGNMENT)
-        self.data = array.data.toreadonly()
-        self.pointer, outcome = ffi.new("packrt_bundle *"), Outcome()
-        start = ffi.from_buffer(self.data)
-        outcome.check(lib.packrt_bundle_open(self.pointer, start, len(array), outcome.error))
+        start = ffi.from_buffer(data)
+        if int(ffi.cast("uintptr_t", start)) % _MOST_ALIGNMENT:
+            data = aligned_copy(np.frombuffer(data, np.uint8), _MOST_ALIGNMENT).data
+            start = ffi.from_buffer(data)
+        self.data = memoryview(data).toreadonly()
+        self.pointer, self._outcome = ffi.new("packrt_bundle *"), Outcome()
+        self._outcome.check(
+            lib.packrt_bundle_open(self.pointer, start, len(start), self._outcome.error)
+        )
         self.pointer.ignore_target = True
         self.target = decode(self.pointer.target)
-        _, _, blobs, stages, _ = _HEADER.unpack_from(self.data, _PREFIX.size)
-        middle = _TABLES + blobs * _BLOB.size
-        end = middle + stages * _STAGE.size
-        self._verify(
-            Blob(self.data[_PREFIX.size : end]), _PREFIX.unpack_from(self.data)[2], _PREFIX.size
-        )
-        self._records = list(_STAGE.iter_unpack(self.data[middle:end]))
-        self._blobs = []
-        for offset, size, checksum in _BLOB.iter_unpack(self.data[_TABLES:middle]):
-            if array[end:offset].any():
-                raise _damaged(f"the padding after byte {end} is not zero", end)
-            end = offset + size
-            self._blobs.append(Blob(self.data[offset:end]))
-            self._verify(self._blobs[-1], checksum, offset)
-        if end != len(array):
-            raise _damaged(f"{len(array) - end} bytes follow its end", end)
+        size, _, self._blob_count, stages, _ = _HEADER.unpack_from(self.data, _PREFIX.size)
+        middle = _TABLES + self._blob_count * _BLOB.size
+        self._tables_end = middle + stages * _STAGE.size
+        self._records = list(_STAGE.iter_unpack(self.data[middle : self._tables_end]))
+        self._blobs = {_ABSENT: EMPTY}
+        if size <= CHUNK_BYTES and this_machine() == "x86_64":
+            self._outcome.check(lib.packrt_bundle_verify(self.pointer, self._outcome.error))
+        else:
+            self._verify_in_pieces()
+        if size != len(start):
+            raise _damaged(f"{len(start) - size} bytes follow its end", size)
 
-    @staticmethod
-    def _verify(blob: Blob, checksum: int, offset: int) -> None:
-        if blob.checksum != checksum:
-            raise _damaged(f"the {len(blob)} bytes from byte {offset} fail their checksum", offset)
+    def _record(self, index: int) -> tuple[int, int, int]:
+        offset, size, checksum = _BLOB.unpack_from(self.data, _TABLES + index * _BLOB.size)
+        return offset, offset + size, checksum
+
+    def blob(self, index: int) -> Blob:
+        if index not in self._blobs:
+            start, end, checksum = self._record(index)
+            self._blobs[index] = Blob(self.data[start:end])
+            self._blobs[index].checksum = checksum
+        return self._blobs[index]
+
+    def _verify_in_pieces(self) -> None:
+        """Leaves little of a large file resident, and zlib is quick on every CPU."""
+        at = _PREFIX.size
+        directory = (at, self._tables_end, _PREFIX.unpack_from(self.data)[2])
+        for start, end, checksum in (directory, *map(self._record, range(self._blob_count))):
+            if np.frombuffer(self.data[at:start], np.uint8).any():
+                raise _damaged(f"the padding after byte {at} is not zero", at)
+            if Blob(self.data[start:end]).checksum != checksum:
+                raise _damaged(
+                    f"the {end - start} bytes from byte {start} fail their checksum", start
+                )
+            at = end
 
     def stages(self) -> Iterator[tuple[Parts, Plan]]:
-        outcome = Outcome()
+        outcome = self._outcome
         for index, (flags, *indices) in enumerate(self._records):
             model = ffi.new("packrt_model *")
             outcome.check(lib.packrt_bundle_load(self.pointer, index, model, outcome.error))
-            name, plan, table, *rest = (EMPTY if i == _ABSENT else self._blobs[i] for i in indices)
-            weights = np.frombuffer(table.data, "<u4", len(table) // 4).tolist()
-            parts = Parts(
-                decode(ffi.from_buffer(name.data)),
-                bool(flags),
-                plan,
-                tuple(self._blobs[i] for i in weights),
-                *rest[: len(OPTIONAL_PARTS)],
+            name, plan, table, *rest = map(self.blob, indices)
+            weights = _Selected(self, struct.unpack_from(f"<{len(table) // 4}I", table.data))
+            network = decode(ffi.from_buffer(name.data))
+            yield (
+                Parts(network, bool(flags), plan, weights, *rest[: len(OPTIONAL_PARTS)]),
+                Plan(model, self),
             )
-            yield parts, Plan(model, self)
 
 
 class Layout:

@@ -65,16 +65,22 @@ class BundleStage(Stage):
         if not isinstance(self.metadata, dict) or len(parts.axes) % AXIS.size:
             raise FormatError("a stage's metadata or dynamic axes are not valid")
         self.input_specs, self.output_specs = labelled_ports(plan, self.metadata.get("ports", {}))
-        self.inputs = [_port(spec) for spec in self.input_specs]
-        self.outputs = [_port(spec) for spec in self.output_specs]
         for blob, ports in (
-            (parts.reference_inputs, self.inputs),
-            (parts.reference_outputs, self.outputs),
+            (parts.reference_inputs, self.input_specs),
+            (parts.reference_outputs, self.output_specs),
         ):
             if blob and len(blob) != sum(port.nbytes for port in ports):
                 raise FormatError(
                     f"the reference data of {quoted(self.network)} has the wrong size"
                 )
+
+    @cached_property
+    def inputs(self) -> list[Port]:  # type: ignore[override]
+        return list(map(_port, self.input_specs))
+
+    @cached_property
+    def outputs(self) -> list[Port]:  # type: ignore[override]
+        return list(map(_port, self.output_specs))
 
     def changed(self, **parts: Any) -> "BundleStage":
         return BundleStage(replace(self.parts, **parts), self.plan)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from pyloader._arrays import Array
@@ -62,10 +62,12 @@ def port_labels(graph_json: bytes) -> Any:
 
 def labelled_ports(plan: Plan, labels: Any) -> tuple[list[TensorSpec], list[TensorSpec]]:
     def labelled(spec: TensorSpec, label: Any) -> TensorSpec:
-        spec = replace(spec, name=str(label.get("name", spec.name)))
+        name = str(label.get("name", spec.name))
         if label.get("scale") is None:
-            return spec
-        return replace(spec, scale=float(label["scale"]), zero_point=int(label["zero_point"]))
+            return TensorSpec(name, spec.shape, spec.dtype)
+        return TensorSpec(
+            name, spec.shape, spec.dtype, float(label["scale"]), int(label["zero_point"])
+        )
 
     inputs, outputs = plan.specs(lib.PACKRT_INPUTS), plan.specs(lib.PACKRT_OUTPUTS)
     try:

@@ -33,8 +33,18 @@ ffi.def_extern("pyloader_hook", error=lib.PACKRT_CALL_FAILED)(_hook_entry)
 class Executor:
     """`inputs` and `outputs` are views of the arena, and never reach user code."""
 
-    def __init__(self, plan: Plan, table: Table, threads: int, devices: Devices = ()) -> None:
-        self.plan, self._table = plan, table
+    pointer: CData
+
+    def __init__(
+        self,
+        plan: Plan,
+        table: Table,
+        threads: int,
+        devices: Devices = (),
+        elder: "Executor | None" = None,
+    ) -> None:
+        """`elder` is an executor of the same plan and table, whose packed weights this shares."""
+        self.plan, self._table, self._elder = plan, table, elder
         # Large enough to name every missing function.
         self.outcome = Outcome(4096 + sum(len(n) + len(c) + 32 for n, c in plan.functions.items()))
         self.error = self.outcome.error
@@ -43,6 +53,7 @@ class Executor:
         options = ffi.new("packrt_executor_options *")
         options.functions, options.heap, options.pool = table.pointer, self._heap, self._pool
         options.cache_calls = True
+        options.share_with = elder.pointer if elder else ffi.NULL
         size = lib.packrt_executor_bytes(plan.pointer, options)
         if devices:
             options.devices = self._devices = attach(devices)
@@ -60,6 +71,7 @@ class Executor:
         self.outputs = [
             self._view(lib.packrt_get_output, i) for i in range(plan.count(lib.PACKRT_OUTPUTS))
         ]
+        self.input_types = [(place, place.shape, place.dtype) for place in self.inputs]
 
     def _new_pool(self, threads: int) -> CData:
         if not isinstance(threads, int) or not 1 <= threads <= 256:

@@ -13,15 +13,16 @@ from pyloader._arrays import (
     DType,
     Shape,
     aligned_copy,
-    aligned_empty,
     is_aligned,
     is_immutable,
     type_text,
 )
-from pyloader._errors import InputError, quoted
+from pyloader._errors import Error, InputError, quoted
 from pyloader.runtime.functions import Table
 from pyloader.runtime.native import CData, Outcome, decode, encode, ffi, lib
 from pyloader.runtime.tensors import code_of, describe, numpy_type, type_name
+
+_allocate = ffi.new_allocator(should_clear_after_alloc=False)
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ class Placement:
 
 
 def memory_block(size: int) -> CData:
-    return ffi.from_buffer(aligned_empty((size,), np.dtype(np.uint8), 8))
+    try:
+        return _allocate("char[]", size)
+    except (MemoryError, OverflowError):
+        raise Error(f"cannot allocate {size:,} bytes") from None
 
 
 def _names(getter: Callable[[CData, int], CData], graph: CData) -> list[str]:

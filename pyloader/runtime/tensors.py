@@ -54,7 +54,7 @@ def numpy_type(code: TypeCode, shape: Shape) -> tuple[DType, Shape]:
 def borrow(tensor: CData) -> Array:
     """A view that does not keep the memory alive, so it must never reach user code."""
     dtype, shape = numpy_type(
-        code_of(tensor.dtype), tuple(tensor.shape[i] for i in range(tensor.rank))
+        code_of(tensor.dtype), tuple(ffi.unpack(tensor.shape, tensor.rank)) if tensor.rank else ()
     )
     size = math.prod(shape) * dtype.itemsize
     if tensor.device.type != lib.PACKRT_DEVICE_CPU or not lib.packrt_tensor_is_compact(tensor):
@@ -62,7 +62,7 @@ def borrow(tensor: CData) -> Array:
     if not size:
         return np.empty(shape, dtype)
     start = ffi.cast("char *", tensor.data) + tensor.byte_offset
-    return np.frombuffer(ffi.buffer(start, size), dtype).reshape(shape)
+    return np.ndarray(shape, dtype, ffi.buffer(start, size))
 
 
 def describe(array: Array, keep: list[object]) -> CData:

@@ -1,31 +1,9 @@
-#include "../kernels.h"
-
-// The part of one output's window that lies inside the image. It is never empty.
-typedef struct patch {
-  int32_t first;  // the index of its first element
-  int32_t height;
-  int32_t width;
-} patch;
-
-static int32_t clip_window(const prt_axis *axis, int32_t output, int32_t *length) {
-  int32_t start = output * axis->stride - axis->padding;
-  *length = prt_min(start + axis->taps, axis->input) - prt_max(start, 0);
-  return prt_max(start, 0);
-}
-
-static patch patch_of(const prt_pool2d *pool, int32_t pixel) {
-  patch p;
-  int32_t row = pixel / pool->x.output;
-  int32_t y = clip_window(&pool->y, row % pool->y.output, &p.height);
-  int32_t x = clip_window(&pool->x, pixel % pool->x.output, &p.width);
-  p.first = ((row / pool->y.output * pool->y.input + y) * pool->x.input + x) * pool->channels;
-  return p;
-}
+#include "../patch.h"
 
 void prt_pool_s8_reference(const prt_pool2d *pool) {
   int8_t *output = pool->output;
   for (int32_t pixel = 0; pixel < pool->batches * pool->y.output * pool->x.output; pixel++) {
-    patch p = patch_of(pool, pixel);
+    prt_patch p = prt_patch_of(pool, pixel);
     int32_t count = p.height * p.width;
     for (int32_t channel = 0; channel < pool->channels; channel++) {
       const int8_t *input = (const int8_t *)pool->input + p.first + channel;
@@ -45,7 +23,7 @@ void prt_pool_s8_reference(const prt_pool2d *pool) {
 void prt_pool_f32_reference(const prt_pool2d *pool) {
   float *output = pool->output;
   for (int32_t pixel = 0; pixel < pool->batches * pool->y.output * pool->x.output; pixel++) {
-    patch p = patch_of(pool, pixel);
+    prt_patch p = prt_patch_of(pool, pixel);
     for (int32_t channel = 0; channel < pool->channels; channel++) {
       const float *input = (const float *)pool->input + p.first + channel;
       float value = pool->average ? 0 : *input;

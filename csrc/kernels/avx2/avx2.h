@@ -1,0 +1,32 @@
+// Loops for x86-64 with AVX2 and FMA. Only they are compiled for those, so one build runs
+// everywhere.
+#ifndef PRT_AVX2_H
+#define PRT_AVX2_H
+
+#include "../tiled.h"
+
+#ifdef __x86_64__
+#define PRT_HAS_AVX2 1
+
+#define PRT_AVX2 __attribute__((target("avx2,fma")))
+// For loops whose constant arguments are to become unrolled code.
+#define PRT_AVX2_INLINE static inline __attribute__((target("avx2,fma"), always_inline))
+
+static inline bool prt_cpu_has_avx2(void) {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+extern const prt_tiling prt_avx2_conv_s8;
+extern const prt_tiling prt_avx2_depthwise_s8;
+extern const prt_tiling prt_avx2_conv_f32;
+extern const prt_tiling prt_avx2_depthwise_f32;
+bool prt_avx2_takes_dense(const prt_conv *conv, bool has_scratch);
+void prt_avx2_dense_s8(const prt_conv *conv, void *scratch);
+void prt_avx2_dense_f32(const prt_conv *conv, void *scratch);
+void prt_avx2_add_s8(const prt_binary_s8 *add, const prt_row *row);
+
+#else
+#define PRT_HAS_AVX2 0
+#endif
+
+#endif

@@ -1,0 +1,319 @@
+// Every inner loop against the reference loop, on seeded odd shapes and extreme values. On Linux
+// each buffer touches a guard page; on a board, bytes around it are checked instead.
+#include "../../csrc/core/call.h"
+#include "../../csrc/kernels/select.h"
+#include "check.h"
+
+#ifdef __linux__
+#include <sys/mman.h>
+enum { ROOM = 1 << 18, GUARD = 1 << 16, ROUNDS = 1500, MOST_SIDE = 13, MOST_CHANNELS = 50 };
+#elif defined(__ARM_ARCH_6M__)
+enum { ROOM = 1536, GUARD = 16, ROUNDS = 600, MOST_SIDE = 7, MOST_CHANNELS = 12 };
+#else
+enum { ROOM = 1 << 15, GUARD = 64, ROUNDS = 1000, MOST_SIDE = 9, MOST_CHANNELS = 40 };
+#endif
+
+enum { INPUT, WEIGHTS, BIAS, SCALES, EXPECTED, OUTPUT, SCRATCH, PACKED, BUFFERS };
+enum { BOARD_BUFFERS = PACKED, CANARY = 0x5A };
+
+static uint32_t seed;
+static uint8_t *starts[BUFFERS];
+static size_t sizes[BUFFERS];
+
+static int32_t between(int32_t low, int32_t high) {
+  seed = seed * 1664525U + 1013904223U;
+  return low + (int32_t)((seed >> 8) % (uint32_t)(high - low + 1));
+}
+
+static bool one_in(int32_t count) { return between(1, count) == 1; }
+static int32_t any_s8(void) { return one_in(3) ? (one_in(2) ? -128 : 127) : between(-128, 127); }
+static int32_t any_s32(void) {
+  return (int32_t)((uint32_t)between(0, 0xFFFF) << 16 | (uint32_t)between(0, 0xFFFF));
+}
+
+static void *buffer(int which, size_t bytes, size_t alignment) {
+#ifdef __linux__
+  static uint8_t *rooms[BUFFERS];
+  const size_t room = (size_t)ROOM * 64;
+  if (!rooms[which]) {
+    rooms[which] =
+        (uint8_t *)mmap(NULL, room + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) +
+        GUARD;
+    mprotect(rooms[which], room, PROT_READ | PROT_WRITE);
+  }
+  starts[which] = rooms[which] + (one_in(4) ? 0 : (room - bytes) / alignment * alignment);
+#else
+  static _Alignas(8) uint8_t rooms[BOARD_BUFFERS][ROOM + 2 * GUARD];
+  (void)alignment;
+  starts[which] = rooms[which] + GUARD;
+  memset(rooms[which], CANARY, bytes + 2 * GUARD);
+#endif
+  sizes[which] = bytes;
+  return memset(starts[which], CANARY, bytes);
+}
+
+static bool intact(int which) {
+#ifndef __linux__
+  for (size_t i = 0; starts[which] && i < GUARD; i++) {
+    if (starts[which][sizes[which] + i] != CANARY || (starts[which] - GUARD)[i] != CANARY)
+      return false;
+  }
+#endif
+  (void)which;
+  return true;
+}
+
+// Floats are small multiples of 1/8, whose sums are exact in any order.
+static void *values(int which, int32_t count, bool quantized) {
+  void *data = buffer(which, (size_t)count * (quantized ? 1 : 4), 8);
+  int32_t constant = one_in(12) ? any_s8() : 0;
+  for (int32_t i = 0; i < count; i++) {
+    if (quantized) ((int8_t *)data)[i] = (int8_t)(constant ? constant : any_s8());
+    if (!quantized) ((float *)data)[i] = (float)between(-16, 16) / 8;
+  }
+  return data;
+}
+
+static bool same_output(bool quantized) {
+  if (!intact(OUTPUT) || !intact(SCRATCH)) return false;
+  if (quantized) return memcmp(starts[OUTPUT], starts[EXPECTED], sizes[OUTPUT]) == 0;
+  for (size_t i = 0; i < sizes[OUTPUT] / 4; i++) {
+    if (((const float *)starts[OUTPUT])[i] != ((const float *)starts[EXPECTED])[i]) return false;
+  }
+  return true;
+}
+
+static prt_range_s8 any_range(void) {
+  prt_range_s8 range = {any_s8(), -128, 127};
+  if (one_in(2)) range.low = one_in(2) ? range.zero_point : between(-128, 0);
+  if (one_in(3)) range.high = between(range.low, 127);
+  return range;
+}
+
+static prt_scale any_scale(int32_t usual_shift, bool wild) {
+  if (wild)
+    return (prt_scale){one_in(2) ? any_s32() & INT32_MAX : INT32_MAX * between(0, 1),
+                       one_in(2) ? between(-31, 30) : between(-2, 2)};
+  // A power of two makes ties, where the roundings show.
+  return (prt_scale){one_in(3) ? 1 << 30 : (any_s32() & INT32_MAX) | 1 << 30,
+                     usual_shift + between(-2, 2)};
+}
+
+static prt_axis any_axis(prt_conv_kind kind, int32_t taps, bool plain) {
+  prt_axis axis = {between(1, MOST_SIDE), 0, taps, plain || one_in(2) ? 1 : between(1, 3), 1, 0};
+  if (!plain && kind != PRT_CONV_TRANSPOSED && one_in(4)) axis.dilation = between(2, 3);
+  int32_t span = (taps - 1) * axis.dilation + 1;
+  int32_t after = 0;
+  if (!one_in(3)) after = axis.padding = (span - 1) / 2;
+  if (!plain && one_in(3)) {
+    axis.padding = between(0, span + 1);
+    after = between(0, span + 1);
+  }
+  axis.output = kind == PRT_CONV_TRANSPOSED
+                    ? (axis.input - 1) * axis.stride + span - axis.padding + after - 1
+                    : (axis.input + axis.padding + after - span) / axis.stride + 1;
+  axis.output = prt_max(axis.output, 1);
+  return axis;
+}
+
+static int32_t any_channels(void) {
+  return one_in(2) ? between(1, MOST_CHANNELS) : 4 << between(0, 3);
+}
+
+static bool draw_conv(prt_conv *conv, bool depthwise, bool quantized) {
+  prt_conv_kind kind = depthwise   ? PRT_CONV_DEPTHWISE
+                       : one_in(5) ? PRT_CONV_TRANSPOSED
+                                   : PRT_CONV_PLAIN;
+  int32_t square = one_in(2) ? (!depthwise && one_in(2) ? 1 : 3) : 0;
+  bool plain = one_in(3);
+  *conv = (prt_conv){.kind = kind,
+                     .quantized = quantized,
+                     .batches = one_in(4) ? 2 : 1,
+                     .groups = one_in(6) ? between(2, 3) : 1};
+  conv->y = any_axis(kind, square ? square : between(1, 5), plain);
+  conv->x = any_axis(kind, square ? square : between(1, 5), plain);
+  bool dense = kind == PRT_CONV_PLAIN && one_in(4);
+  if (dense) {
+    conv->batches = 1;
+    int32_t rows = one_in(2) ? 1 : between(1, 7);
+    conv->y = (prt_axis){1, 1, 1, 1, 1, 0};
+    conv->x = (prt_axis){rows, rows, 1, 1, 1, 0};
+  }
+  int32_t depth = depthwise ? 1 : dense ? between(1, one_in(20) ? 9000 : 150) : any_channels();
+  if (depthwise) conv->groups = any_channels();
+  conv->input_channels = depth * conv->groups;
+  int32_t channels = conv->output_channels = conv->groups * (!depthwise  ? any_channels()
+                                                             : one_in(5) ? between(2, 3)
+                                                                         : 1);
+  int32_t inputs = conv->batches * conv->y.input * conv->x.input * conv->input_channels;
+  int32_t outputs = conv->batches * conv->y.output * conv->x.output * channels;
+  int32_t weights = conv->y.taps * conv->x.taps * depth * channels;
+  int32_t width = quantized ? 1 : 4;
+  if (prt_max(prt_max(inputs, outputs), prt_max(weights, channels * 8)) * width > ROOM ||
+      (int64_t)outputs * weights / channels > 200000 || prt_conv_scratch_bytes(conv) > ROOM)
+    return false;
+  conv->input = values(INPUT, inputs, quantized);
+  conv->weights = values(WEIGHTS, weights, quantized);
+  conv->bias = one_in(6) ? NULL : values(BIAS, channels, false);
+  conv->output = buffer(EXPECTED, (size_t)(outputs * width), 8);
+  conv->bounds = (prt_range_f32){one_in(2) ? 0.0F : -1e30F, one_in(2) ? 6.0F : 1e30F};
+  if (!quantized) return true;
+  bool wild = one_in(6);
+  prt_scale *scales = buffer(SCALES, (size_t)channels * sizeof *scales, 8);
+  for (int32_t i = 0; i < channels; i++) {
+    scales[i] = any_scale(one_in(8) ? -3 : -9, wild);
+    if (conv->bias)
+      ((int32_t *)starts[BIAS])[i] = wild && one_in(3) ? any_s32() : between(-20000, 20000);
+  }
+  conv->scales = scales;
+  conv->scale_step = !one_in(4);
+  conv->input_zero_point = any_s8();
+  conv->weight_zero_point = one_in(10) ? any_s8() : 0;
+  conv->range = any_range();
+  return true;
+}
+
+#if PRT_HAS_TILINGS
+static void *guarded_scratch(packrt_heap *heap, size_t bytes, size_t alignment) {
+  (void)heap;
+  return buffer(SCRATCH, bytes, alignment);
+}
+
+static void release_nothing(packrt_heap *heap, void *block) { (void)heap, (void)block; }
+
+// Three shares, one after the other.
+static packrt_status in_thirds(packrt_pool *pool, packrt_call *call, packrt_task task,
+                               void *closure, int count) {
+  (void)pool, (void)count;
+  for (int index = 0; index < 3; index++) PACKRT_TRY(task(call, index, 3, closure));
+  return PACKRT_OK;
+}
+
+static bool run_tiled(const prt_tiling *tiling, const prt_conv *conv) {
+  size_t bytes = prt_tiled_bytes(tiling, conv);
+  if (!bytes) return false;
+  const void *packed = prt_tiled_pack(tiling, conv, buffer(PACKED, bytes, 64));
+  packrt_heap heap = {guarded_scratch, release_nothing, NULL};
+  packrt_pool pool = {3, in_thirds, NULL};
+  packrt_scratch scratch;
+  prt_scratch_init(&scratch, &heap, 8);
+  packrt_call call = {.scratch = &scratch, .pool = one_in(2) ? &pool : NULL};
+  return prt_tiled_run(&call, packed, conv->input, conv->output) == PACKRT_OK;
+}
+#endif
+
+// False if the loop declines.
+static bool run_conv(const prt_conv_loop *loop, prt_conv conv) {
+  conv.output = buffer(OUTPUT, sizes[EXPECTED], 8);
+#if PRT_HAS_TILINGS
+  if (loop->tiling) return run_tiled(loop->tiling, &conv);
+#endif
+  size_t bytes = prt_conv_scratch_bytes(&conv);
+  void *scratch = bytes && !one_in(8) ? buffer(SCRATCH, bytes, 8) : NULL;
+  if (!prt_runs_in_place(loop, &conv, scratch != NULL)) return false;
+  loop->run(&conv, scratch);
+  return true;
+}
+
+// Skips the reference itself, and loops that this CPU lacks. The message then names loop and round.
+static bool begin(const prt_loop_name *id) {
+  if (!prt_usable(id) || strcmp(id->name, "reference") == 0) return false;
+  test_print(id->name);
+  test_print(": ");
+  return true;
+}
+
+static void start_round(const prt_loop_name *id, int round) {
+  seed = (uint32_t)round * 2654435761U;
+  packrt_error_set(&error, PACKRT_OK);
+  packrt_error_append(&error, "%s, round %d", id->name, round);
+}
+
+static void check_convs(const prt_conv_loop *loop, bool depthwise, bool quantized) {
+  for (; loop->id.name; loop++) {
+    if (!begin(&loop->id)) continue;
+    int accepted = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+      start_round(&loop->id, round);
+      prt_conv conv;
+      while (!draw_conv(&conv, depthwise, quantized)) continue;
+      if (!run_conv(loop, conv)) continue;
+      (quantized ? prt_conv_s8_reference : prt_conv_f32_reference)(&conv);
+      CHECK(same_output(quantized));
+      accepted++;
+    }
+    CHECK(accepted >= 20);
+  }
+}
+
+static void check_pools(const prt_pool_loop *loop, bool quantized) {
+  for (; loop->id.name; loop++) {
+    for (int round = 0, rounds = begin(&loop->id) ? ROUNDS / 4 : 0; round < rounds; round++) {
+      start_round(&loop->id, round);
+      prt_pool2d pool = {.average = one_in(2),
+                         .batches = between(1, 2),
+                         .channels = any_channels(),
+                         .range = any_range(),
+                         .bounds = {-1, 1.5F}};
+      pool.range.zero_point = 0;
+      for (int i = 0; i < 2; i++) {
+        prt_axis *axis = i ? &pool.x : &pool.y;
+        *axis = (prt_axis){between(1, MOST_SIDE), 0, between(1, 6), between(1, 3), 1, 0};
+        axis->padding = between(0, axis->taps - 1);
+        axis->output = between(1, (axis->input + axis->padding - 1) / axis->stride + 1);
+      }
+      int32_t inputs = pool.batches * pool.y.input * pool.x.input * pool.channels;
+      size_t bytes = (size_t)(pool.batches * pool.y.output * pool.x.output * pool.channels) *
+                     (quantized ? 1 : 4);
+      if (inputs * (quantized ? 1 : 4) > ROOM || bytes > ROOM) continue;
+      pool.input = values(INPUT, inputs, quantized);
+      pool.output = buffer(EXPECTED, bytes, 8);
+      (quantized ? prt_pool_s8_reference : prt_pool_f32_reference)(&pool);
+      pool.output = buffer(OUTPUT, bytes, 8);
+      loop->run(&pool);
+      CHECK(same_output(quantized));
+    }
+  }
+}
+
+static void add_s8(void) {
+  for (const prt_add_loop *loop = prt_add_s8_loops; loop->id.name; loop++) {
+    for (int round = 0, rounds = begin(&loop->id) ? ROUNDS : 0; round < rounds; round++) {
+      start_round(&loop->id, round);
+      prt_binary_s8 add = {between(PRT_ADD, PRT_SUBTRACT), any_s8(),   any_s8(), {0, 0}, {0, 0},
+                           any_scale(-19, one_in(6)),      any_range()};
+      add.a_scale = any_scale(-1, one_in(6));
+      add.b_scale = one_in(2) ? (prt_scale){1 << 30, 0} : any_scale(-3, one_in(6));
+      add.a_scale.shift = prt_min(add.a_scale.shift, 0);
+      add.b_scale.shift = prt_min(add.b_scale.shift, 0);
+      prt_row row = {.a_step = one_in(5) ? between(0, 2) : 1,
+                     .b_step = one_in(4) ? between(0, 2) : 1,
+                     .count = between(1, one_in(4) ? 700 : 70)};
+      row.a = values(INPUT, (row.count - 1) * row.a_step + 1, true);
+      row.b = values(WEIGHTS, (row.count - 1) * row.b_step + 1, true);
+      row.output = buffer(EXPECTED, (size_t)row.count, 1);
+      prt_add_s8_reference(&add, &row);
+      row.output = buffer(OUTPUT, (size_t)row.count, 1);
+      loop->run(&add, &row);
+      CHECK(same_output(true));
+    }
+  }
+}
+
+static void conv_s8(void) { check_convs(prt_conv_s8_loops, false, true); }
+static void depthwise_s8(void) { check_convs(prt_depthwise_s8_loops, true, true); }
+static void conv_f32(void) { check_convs(prt_conv_f32_loops, false, false); }
+static void depthwise_f32(void) { check_convs(prt_depthwise_f32_loops, true, false); }
+static void pool_s8(void) { check_pools(prt_pool_s8_loops, true); }
+static void pool_f32(void) { check_pools(prt_pool_f32_loops, false); }
+
+int main(void) {
+  RUN(conv_s8);
+  RUN(depthwise_s8);
+  RUN(conv_f32);
+  RUN(depthwise_f32);
+  RUN(pool_s8);
+  RUN(pool_f32);
+  RUN(add_s8);
+  return failures != 0;
+}
