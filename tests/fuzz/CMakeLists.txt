@@ -1,0 +1,10 @@
+# One libFuzzer program for each fuzz_*.c. fuzzing.py configures the build for them.
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source IN LISTS targets)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source} fuzz.c)
+  target_compile_options(${name} PRIVATE ${packrt_warnings})
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(${name} PRIVATE packrt)
+endforeach()
