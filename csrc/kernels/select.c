@@ -71,8 +71,11 @@ const prt_add_loop prt_add_s8_loops[] = {
 // clang-format on
 
 size_t prt_conv_scratch_bytes(const prt_conv *conv) {
-  (void)conv;
-  return 0;
+  // Two int16 columns or four int8 ones, each rounded up to 16 values.
+  enum { LONGEST_COLUMN = 8192 };
+  if (!conv->quantized || conv->kind == PRT_CONV_DEPTHWISE || prt_is_one_row(conv)) return 0;
+  int64_t length = (int64_t)conv->y.taps * conv->x.taps * (conv->input_channels / conv->groups);
+  return length > LONGEST_COLUMN ? 0 : 4 * (((size_t)length + 15) & ~(size_t)15);
 }
 
 void prt_conv_prepare(const packrt_call *call, const prt_conv_loop *loops, const prt_conv *conv,
