@@ -41,6 +41,10 @@ typedef struct prt_conv {
   // For int8.
   int32_t input_zero_point;
   int32_t weight_zero_point;
+  // The bias already holds -input_zero_point times the sum of its channel's weights, wrapping. So
+  // loops multiply raw inputs, and padding counts as input_zero_point. Then there is a bias, the
+  // weights' zero point is 0, and the convolution is not transposed.
+  bool folded;
   const prt_scale *scales;  // NULL: the output is the int32 sums
   int32_t scale_step;       // 1 with a scale for each output channel, 0 with one for all
   prt_range_s8 range;

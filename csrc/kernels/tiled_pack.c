@@ -93,6 +93,7 @@ INLINE void pack(const prt_tiled *plan, const prt_tiled_phase *phase, const prt_
     if (conv->bias)
       memcpy(&header.bias.integer[lane], (const int32_t *)conv->bias + channel, sizeof(int32_t));
     if (!conv->quantized) continue;
+    if (conv->folded) sum = 0;
     header.bias.integer[lane] = prt_wrapping_add(
         header.bias.integer[lane], (int32_t)((uint32_t)sum * (uint32_t)-conv->input_zero_point));
     header.scales[lane] = conv->scales[channel * conv->scale_step];

@@ -36,12 +36,16 @@ static prt_axis read_axis(const packrt_call *call, const conv_attrs *attrs, int3
   return read;
 }
 
-static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, bool quantized) {
+typedef enum conv_format { FLOAT, INT8, INT8_FOLDED } conv_format;
+
+static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, conv_format format) {
+  bool quantized = format != FLOAT;
   const conv_attrs *attrs = prt_data(call, call->count - 2);
   int32_t last = prt_arg(call, INPUT)->rank - 1;
   prt_conv conv = {
       .kind = kind,
       .quantized = quantized,
+      .folded = format == INT8_FOLDED,
       .batches = last == 3 ? prt_dim(call, INPUT, 0) : 1,
       .y = read_axis(call, attrs, 0),
       .x = read_axis(call, attrs, 1),
@@ -101,11 +105,14 @@ static packrt_status check_quantization(const packrt_call *call, const prt_conv 
               prt_is_s8(conv->input_zero_point) && prt_is_s8(conv->weight_zero_point) &&
                   prt_valid_range(&conv->range),
               "zero points and bounds within int8");
+  PRT_REQUIRE(call, !conv->folded || (prt_elements(call, BIAS) && !conv->weight_zero_point),
+              "a bias, and weights with no zero point");
   return PACKRT_OK;
 }
 
 static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_conv_kind kind,
-                             bool quantized, const prt_conv_loop *loops) {
+                             conv_format format, const prt_conv_loop *loops) {
+  bool quantized = format != FLOAT;
   PACKRT_TRY(prt_check_tensors(call, quantized ? "bbiII?" : "fffIf"));
   int32_t rank = prt_arg(call, INPUT)->rank;
   PRT_REQUIRE(call,
@@ -115,7 +122,7 @@ static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_c
   PRT_REQUIRE(call,
               quantized ? PRT_HOLDS(call, 4, conv_attrs_s8) : PRT_HOLDS(call, 3, conv_attrs_f32),
               "its attributes");
-  prt_conv conv = read_conv(call, kind, quantized);
+  prt_conv conv = read_conv(call, kind, format);
   PACKRT_TRY(check_shapes(call, &conv));
   if (quantized) PACKRT_TRY(check_quantization(call, &conv));
   bool constant = conv.weights && (conv.bias || !prt_elements(call, BIAS));
@@ -123,23 +130,25 @@ static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_c
   return PACKRT_OK;
 }
 
-static packrt_status run(packrt_call *call, prt_conv_kind kind, bool quantized,
+static packrt_status run(packrt_call *call, prt_conv_kind kind, conv_format format,
                          const prt_conv_loop *loops) {
   if (PRT_HAS_TILINGS && call->state)
     return prt_tiled_run(call, call->state, prt_data(call, INPUT), prt_data(call, call->count - 1));
-  prt_conv conv = read_conv(call, kind, quantized);
+  prt_conv conv = read_conv(call, kind, format);
   return prt_conv_run(call, loops, &conv);
 }
 
-#define DEFINE_CONV(name, kind, quantized, loops)                                     \
+#define DEFINE_CONV(name, kind, format, loops)                                        \
   packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
-    return prepare(call, needs, kind, quantized, loops);                              \
+    return prepare(call, needs, kind, format, loops);                                 \
   }                                                                                   \
-  packrt_status packrt_op_##name(packrt_call *call) { return run(call, kind, quantized, loops); }
+  packrt_status packrt_op_##name(packrt_call *call) { return run(call, kind, format, loops); }
 
-DEFINE_CONV(conv2d_s8, PRT_CONV_PLAIN, true, prt_conv_s8_loops)
-DEFINE_CONV(depthwise_conv2d_s8, PRT_CONV_DEPTHWISE, true, prt_depthwise_s8_loops)
-DEFINE_CONV(transpose_conv2d_s8, PRT_CONV_TRANSPOSED, true, prt_conv_s8_loops)
-DEFINE_CONV(conv2d_f32, PRT_CONV_PLAIN, false, prt_conv_f32_loops)
-DEFINE_CONV(depthwise_conv2d_f32, PRT_CONV_DEPTHWISE, false, prt_depthwise_f32_loops)
-DEFINE_CONV(transpose_conv2d_f32, PRT_CONV_TRANSPOSED, false, prt_conv_f32_loops)
+DEFINE_CONV(conv2d_s8, PRT_CONV_PLAIN, INT8, prt_conv_s8_loops)
+DEFINE_CONV(depthwise_conv2d_s8, PRT_CONV_DEPTHWISE, INT8, prt_depthwise_s8_loops)
+DEFINE_CONV(transpose_conv2d_s8, PRT_CONV_TRANSPOSED, INT8, prt_conv_s8_loops)
+DEFINE_CONV(conv2d_f32, PRT_CONV_PLAIN, FLOAT, prt_conv_f32_loops)
+DEFINE_CONV(depthwise_conv2d_f32, PRT_CONV_DEPTHWISE, FLOAT, prt_depthwise_f32_loops)
+DEFINE_CONV(transpose_conv2d_f32, PRT_CONV_TRANSPOSED, FLOAT, prt_conv_f32_loops)
+DEFINE_CONV(conv2d_s8_folded, PRT_CONV_PLAIN, INT8_FOLDED, prt_conv_s8_loops)
+DEFINE_CONV(depthwise_conv2d_s8_folded, PRT_CONV_DEPTHWISE, INT8_FOLDED, prt_depthwise_s8_loops)

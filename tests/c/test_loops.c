@@ -170,6 +170,7 @@ static bool draw_conv(prt_conv *conv, bool depthwise, bool quantized) {
   conv->input_zero_point = any_s8();
   conv->weight_zero_point = one_in(10) ? any_s8() : 0;
   conv->range = any_range();
+  conv->folded = conv->bias && !conv->weight_zero_point && kind != PRT_CONV_TRANSPOSED && one_in(2);
   return true;
 }
 
