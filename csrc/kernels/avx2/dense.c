@@ -55,7 +55,8 @@ typedef struct stretch {
 } stretch;
 
 PRT_AVX2_INLINE void read_stretch(stretch *part, const prt_conv *conv, int32_t done) {
-  const __m256i zero_point = _mm256_set1_epi16((int16_t)conv->input_zero_point);
+  const __m256i zero_point =
+      _mm256_set1_epi16((int16_t)(conv->folded ? 0 : conv->input_zero_point));
   int32_t step = 0;
   for (int32_t left = conv->input_channels - done; left > 0 && step < MOST_STEPS;
        left -= STEP_BYTES, step++) {
