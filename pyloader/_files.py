@@ -16,7 +16,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Buffer: TypeAlias = bytes | bytearray | memoryview | mmap.mmap
 
 # A smaller file is read, which is as quick and is safe if something then rewrites it in place.
-_MAP_FROM_BYTES = 16 << 20
+MAP_FROM_BYTES = 16 << 20
 _SYNC_BELOW_BYTES = 16 << 20
 CHUNK_BYTES = 8 << 20
 
@@ -36,7 +36,7 @@ def read_file(path: PathLike, *, writable: bool = False) -> memoryview:
             facts = os.fstat(file.fileno())
             if not stat.S_ISREG(facts.st_mode):
                 raise FormatError(f"{quoted(path)} is not a regular file")
-            if facts.st_size < _MAP_FROM_BYTES:
+            if facts.st_size < MAP_FROM_BYTES:
                 return memoryview(bytearray(file.read()) if writable else file.read())
             if writable:
                 return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
@@ -65,31 +65,45 @@ def parse_json(text: Buffer, what: str) -> Any:
 
 
 @contextmanager
-def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
-    """Writes beside `path`, and takes its place only once the block has ended well."""
+def _replacement(path: PathLike) -> Iterator[Path]:
+    """A name beside `path`, whose file takes its place only once the block has ended well."""
     target = Path(os.path.realpath(path))
-    partial = target.with_name(f".packrt-{secrets.token_hex(6)}.partial")
+    partial = target.parent / f".packrt-{secrets.token_hex(6)}.partial"
     try:
         if os.path.exists(path) and not os.path.isfile(path):
             # A device or a pipe, such as /dev/stdout, must not be replaced.
-            with open(path, "wb") as file:
-                yield file
+            yield Path(path)
             return
-        with open(partial, "xb") as file:
-            yield file
-            file.flush()
-            with suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
-            # Waiting for the disk would make saving large weights about five times slower than in
-            # TVM, which never waits. So they survive a failed process, but perhaps not a power cut.
-            if os.fstat(file.fileno()).st_size < _SYNC_BELOW_BYTES:
-                os.fsync(file.fileno())
+        partial.touch(exist_ok=False)
+        yield partial
+        with suppress(FileNotFoundError):
+            partial.chmod(stat.S_IMODE(target.stat().st_mode))
         partial.replace(target)
     except OSError as error:
         raise Error(f"cannot write {quoted(path)}: {error.strerror or error}") from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def _synced(path: Path) -> Iterator[BinaryIO]:
+    # Truncating, even an empty file, would make ext4 write the data out when it is closed.
+    with open(os.open(path, os.O_WRONLY | os.O_CLOEXEC), "wb") as file:
+        yield file
+        file.flush()
+        # Waiting for the disk would make saving large weights about five times slower than in
+        # TVM, which never waits. So they survive a failed process, but perhaps not a power cut.
+        facts = os.fstat(file.fileno())
+        if stat.S_ISREG(facts.st_mode) and facts.st_size < _SYNC_BELOW_BYTES:
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
+    """A failure, or a kill, leaves the old file whole."""
+    with _replacement(path) as partial, _synced(partial) as file:
+        yield file
 
 
 def reserve(file: BinaryIO, size: int) -> None:
@@ -116,12 +130,11 @@ def write_files(folder: PathLike, files: Mapping[str, Contents]) -> None:
                 path.parent.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise Error(f"cannot create {quoted(path.parent)}: {error.strerror}") from None
-            file = pending.enter_context(atomic_file(path))
-            if callable(contents):
-                contents(file)
-            else:
-                file.write(contents)
-            file.flush()
+            with _synced(pending.enter_context(_replacement(path))) as file:
+                if callable(contents):
+                    contents(file)
+                else:
+                    file.write(contents)
 
 
 def c_sources() -> Path:

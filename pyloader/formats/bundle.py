@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, cast
 from pyloader._errors import FormatError, InputError, about, printable, quoted
 from pyloader._files import Buffer
 from pyloader.formats import container_rules as rules
-from pyloader.formats.bundle_file import EMPTY, VERSION, Blob, BundleFile, Layout, map_bundle
+from pyloader.formats.bundle_file import EMPTY, VERSION, Blob, BundleFile, Layout, bundle_bytes
 from pyloader.formats.bundle_file import is_bundle as is_bundle
 from pyloader.formats.bundle_modules import (
     as_custom_module,
@@ -191,8 +191,8 @@ def read_bundle(data: Buffer) -> Bundle:
 
 
 def open_bundle(source: object) -> Bundle | None:
-    """Maps the file. None unless `source` is the path of a bundle."""
-    if not isinstance(source, str | os.PathLike) or (data := map_bundle(source)) is None:
+    """None unless `source` is the path of a bundle."""
+    if not isinstance(source, str | os.PathLike) or (data := bundle_bytes(source)) is None:
         return None
     with about(source):
         return read_bundle(data)

@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from pyloader._arrays import Array, aligned_copy, chunks
+from pyloader._arrays import Array, aligned_copy, aligned_empty, chunks
 from pyloader._errors import Error, FormatError, quoted
-from pyloader._files import CHUNK_BYTES, Buffer, PathLike, ReadOnlyMap, reserve
+from pyloader._files import CHUNK_BYTES, MAP_FROM_BYTES, Buffer, PathLike, ReadOnlyMap, reserve
 from pyloader.formats.container import Progress
 from pyloader.formats.targets import this_machine
 from pyloader.runtime.native import Outcome, decode, encode, ffi, lib
@@ -29,6 +29,7 @@ _STAGE = struct.Struct("<12I")
 _TABLES = _PREFIX.size + _HEADER.size
 _ABSENT = 0xFFFFFFFF
 _MOST_ALIGNMENT = 4096
+_BYTE = np.dtype(np.uint8)
 OPTIONAL_PARTS = (
     "axes",
     "metadata",
@@ -94,19 +95,21 @@ def is_bundle(data: Buffer) -> bool:
     return bytes(data[: len(_MAGIC)]) == _MAGIC
 
 
-def map_bundle(path: PathLike) -> memoryview | None:
-    """None if this is not a bundle."""
+def bundle_bytes(path: PathLike) -> memoryview | None:
+    """None if this is not a bundle. As with read_file, only a large one is mapped."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
     except (OSError, ValueError):
         # Whichever reader comes next says why.
         return None
     try:
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode) or not is_bundle(
-            os.read(descriptor, len(_MAGIC))
-        ):
+        facts = os.fstat(descriptor)
+        if not stat.S_ISREG(facts.st_mode) or not is_bundle(os.pread(descriptor, len(_MAGIC), 0)):
             return None
-        return memoryview(ReadOnlyMap(descriptor, 0, access=mmap.ACCESS_READ))
+        if facts.st_size >= MAP_FROM_BYTES:
+            return memoryview(ReadOnlyMap(descriptor, 0, access=mmap.ACCESS_READ))
+        data = aligned_empty((facts.st_size,), _BYTE, _MOST_ALIGNMENT).data
+        return data[: os.readv(descriptor, [data])].toreadonly()
     except OSError as error:
         raise Error(f"cannot read {quoted(path)}: {error.strerror}") from None
     finally:

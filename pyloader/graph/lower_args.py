@@ -22,6 +22,8 @@ def suffix(value: Value) -> str:
 
 
 def integers(*values: int) -> Value:
+    if not all(-(2**31) <= value < 2**31 for value in values):
+        raise UnsupportedError("the built-in kernels take sizes below 2**31")
     return constant(np.array(values, np.int32))
 
 

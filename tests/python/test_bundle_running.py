@@ -113,7 +113,8 @@ def test_kernel_names_resolve_in_each_stage_and_custom_comes_first(tmp_path, x):
     assert pyloader.load(path).run(x)[0].tolist() == [3, 6, 9, 12]
 
 
-def test_weights_are_used_in_the_mapped_file(products):
+def test_weights_are_used_in_the_mapped_file(products, monkeypatch):
+    monkeypatch.setattr("pyloader.formats.bundle_file.MAP_FROM_BYTES", 0)
     bundle = open_bundle(products / "static")
     start = address(np.frombuffer(bundle.payload, np.uint8))
     mapping = next(line for line in open("/proc/self/maps") if line.startswith(f"{start:x}-"))  # noqa: SIM115
