@@ -62,8 +62,8 @@ static inline float prt_finish_f32(float value, prt_range_f32 range) {
 // Within 2 units in the last place, and the same on every CPU, which libm's is not. Results below
 // the normal range are 0.
 static inline float prt_exp_of_negative(float x) {
-  if (!(x > -87.0F)) return x < 0 ? 0 : x;
-  int32_t power = (int32_t)(x * 1.44269504F - 0.5F);
+  // Selections in place of branches, so that loops over this can be vectorised.
+  int32_t power = (int32_t)((x > -87.0F ? x : -87.0F) * 1.44269504F - 0.5F);
   // ln 2 in two parts, the first of which multiplies exactly.
   float r = (x - (float)power * 0.693359375F) + (float)power * 2.12194440e-4F;
   float series = 1.0F / 5040;
@@ -76,7 +76,8 @@ static inline float prt_exp_of_negative(float x) {
   uint32_t bits = (uint32_t)(power + 127) << 23;
   float two_to_power;
   memcpy(&two_to_power, &bits, sizeof bits);
-  return series * two_to_power;
+  float result = series * two_to_power;
+  return x < -87.0F ? 0 : result;
 }
 
 #endif

@@ -21,21 +21,39 @@ static void fill(const prt_tiled *plan, uint8_t *to, ptrdiff_t pixels) {
   }
 }
 
+static inline void repeat_each(uint8_t *restrict to, const uint8_t *restrict from, ptrdiff_t count,
+                               ptrdiff_t repeats, ptrdiff_t bytes) {
+  for (ptrdiff_t i = 0; i < count; i++) {
+    int16_t wide = (int16_t)(int8_t)from[i];
+    for (ptrdiff_t copy = 0; copy < repeats; copy++) {
+      memcpy(to + (i * repeats + copy) * bytes, bytes == 2 ? (const void *)&wide : from + i * bytes,
+             (size_t)bytes);
+    }
+  }
+}
+
+// For a depth multiplier. Constant arguments let the compiler vectorise the usual one.
+static inline void repeat(uint8_t *to, const uint8_t *from, ptrdiff_t count, ptrdiff_t repeats,
+                          ptrdiff_t bytes) {
+  if (repeats == 2) {
+    repeat_each(to, from, count, 2, bytes);
+  } else {
+    repeat_each(to, from, count, repeats, bytes);
+  }
+}
+
 static void convert(const prt_tiled *plan, uint8_t *to, const uint8_t *from, ptrdiff_t pixels) {
   const prt_tiling *tiling = plan->tiling;
   ptrdiff_t count = pixels * plan->conv.input_channels;
-  int32_t repeats = plan->staged_channels / plan->conv.input_channels;
-  if (repeats == 1 && tiling->stage) {
+  if (plan->staged_channels != plan->conv.input_channels) {
+    int32_t repeats = plan->staged_channels / plan->conv.input_channels;
+    if (tiling->input_bytes == 1) repeat(to, from, count, repeats, 1);
+    if (tiling->input_bytes == 2) repeat(to, from, count, repeats, 2);
+    if (tiling->input_bytes == 4) repeat(to, from, count, repeats, 4);
+  } else if (tiling->stage) {
     tiling->stage(to, from, (size_t)count);
-  } else if (repeats == 1) {
+  } else {
     memcpy(to, from, (size_t)(count * plan->element_bytes));
-  }
-  for (ptrdiff_t i = 0; repeats > 1 && i < count; i++) {
-    for (int32_t copy = 0; copy < repeats; copy++, to += tiling->input_bytes) {
-      if (tiling->input_bytes == 4) memcpy(to, from + i * 4, 4);
-      if (tiling->input_bytes == 2) *(int16_t *)to = (int8_t)from[i];
-      if (tiling->input_bytes == 1) *to = from[i];
-    }
   }
 }
 

@@ -40,28 +40,34 @@ packrt_status packrt_prepare_unary_f32(const packrt_call *call, packrt_needs *ne
   return PACKRT_OK;
 }
 
-static inline float apply(unary_attrs attrs, float x) {
-  if (attrs.kind == CLIP) return prt_finish_f32(x, attrs.bounds);
-  if (attrs.kind == LEAKY_RELU) return x > 0 ? x : x * attrs.bounds.low;
-  if (attrs.kind == HARD_SWISH) return x * prt_finish_f32(x + 3, (prt_range_f32){0, 6}) / 6;
-  float magnitude = x < 0 ? -x : x;
-  if (attrs.kind == LOGISTIC) {
-    float power = prt_exp_of_negative(-magnitude);
-    return (x < 0 ? power : 1) / (1 + power);
-  }
-  // Near zero the quotient below loses its digits, and the series needs only a few terms.
-  if (magnitude < 0.125F)
-    return x + x * x * x * (-1.0F / 3 + x * x * (2.0F / 15 - x * x * (17.0F / 315)));
-  float power = prt_exp_of_negative(-2 * magnitude);
-  return (x < 0 ? power - 1 : 1 - power) / (1 + power);
+static inline float apply(int32_t kind, prt_range_f32 bounds, float x) {
+  if (kind == CLIP) return prt_finish_f32(x, bounds);
+  if (kind == LEAKY_RELU) return x * (x > 0 ? 1 : bounds.low);
+  if (kind == HARD_SWISH) return x * prt_finish_f32(x + 3, (prt_range_f32){0, 6}) / 6;
+  float magnitude = __builtin_fabsf(x);
+  float power = prt_exp_of_negative(kind == LOGISTIC ? -magnitude : -2 * magnitude);
+  if (kind == LOGISTIC) return (x < 0 ? power : 1) / (1 + power);
+  // Near zero the quotient loses its digits, and the series needs only a few terms.
+  float series = x + x * x * x * (-1.0F / 3 + x * x * (2.0F / 15 - x * x * (17.0F / 315)));
+  float quotient = __builtin_copysignf((1 - power) / (1 + power), x);
+  return magnitude < 0.125F ? series : quotient;
+}
+
+static inline void apply_to_all(const packrt_call *call, int32_t kind, prt_range_f32 bounds) {
+  const float *input = prt_data(call, INPUT);
+  float *output = prt_data(call, OUTPUT);
+  for (int32_t i = 0, count = prt_elements(call, INPUT); i < count; i++)
+    output[i] = apply(kind, bounds, input[i]);
 }
 
 packrt_status packrt_op_unary_f32(packrt_call *call) {
   unary_attrs attrs;
   memcpy(&attrs, prt_data(call, ATTRS), sizeof attrs);
-  const float *input = prt_data(call, INPUT);
-  float *output = prt_data(call, OUTPUT);
-  for (int32_t i = 0, count = prt_elements(call, INPUT); i < count; i++)
-    output[i] = apply(attrs, input[i]);
+  // A constant kind lets the compiler vectorise each loop.
+  if (attrs.kind == CLIP) apply_to_all(call, CLIP, attrs.bounds);
+  if (attrs.kind == LEAKY_RELU) apply_to_all(call, LEAKY_RELU, attrs.bounds);
+  if (attrs.kind == HARD_SWISH) apply_to_all(call, HARD_SWISH, attrs.bounds);
+  if (attrs.kind == LOGISTIC) apply_to_all(call, LOGISTIC, attrs.bounds);
+  if (attrs.kind == TANH) apply_to_all(call, TANH, attrs.bounds);
   return PACKRT_OK;
 }

@@ -39,14 +39,10 @@ PRT_AVX2 void prt_avx2_add_s8(const prt_binary_s8 *add, const prt_row *row) {
     prt_add_s8_reference(add, row);
     return;
   }
-  prt_rescaler rescalers[3] = {0};
-  PRT_UNROLL
-  for (int lane = 0; lane < 8; lane++) {
-    prt_set_rescaler(&rescalers[0], lane, add->a_scale);
-    prt_set_rescaler(&rescalers[1], lane, add->b_scale);
-    prt_set_rescaler(&rescalers[2], lane, add->scale);
-    rescalers[0].left[lane] = rescalers[1].left[lane] = 20 + 1;
-  }
+  prt_rescaler rescalers[3];
+  prt_set_every_lane(&rescalers[0], add->a_scale, 20);
+  prt_set_every_lane(&rescalers[1], add->b_scale, 20);
+  prt_set_every_lane(&rescalers[2], add->scale, 0);
   if (prt_is_small(2 * 255 << 20, add->scale)) {
     add_row(*add, *row, rescalers, PRT_RESCALE_SMALL);
   } else {

@@ -43,6 +43,21 @@ static inline bool prt_is_small(int64_t most_value, prt_scale scale) {
 
 PRT_AVX2_INLINE __m256i prt_load(const void *from) { return _mm256_loadu_si256(from); }
 
+// As prt_set_rescaler, for values that are first shifted left by `bits`.
+PRT_AVX2_INLINE void prt_set_every_lane(prt_rescaler *rescaler, prt_scale scale, int32_t bits) {
+  prt_rescaler one;
+  prt_set_rescaler(&one, 0, scale);
+  __m256i multipliers = _mm256_set1_epi32(scale.multiplier);
+  __m256i nudges = _mm256_set1_epi64x(one.even_nudges[0]);
+  _mm256_store_si256((__m256i *)rescaler->left, _mm256_set1_epi32(one.left[0] + bits));
+  _mm256_store_si256((__m256i *)rescaler->even_multipliers, multipliers);
+  _mm256_store_si256((__m256i *)rescaler->odd_multipliers, multipliers);
+  _mm256_store_si256((__m256i *)rescaler->even_nudges, nudges);
+  _mm256_store_si256((__m256i *)rescaler->odd_nudges, nudges);
+  _mm256_store_si256((__m256i *)rescaler->sign_shifts, _mm256_set1_epi32(one.sign_shifts[0]));
+  _mm256_store_si256((__m256i *)rescaler->right, _mm256_set1_epi32(one.right[0]));
+}
+
 PRT_AVX2_INLINE __m256i prt_rescale8(__m256i values, const prt_rescaler *r, prt_rescale_mode mode) {
   const __m256i one = _mm256_set1_epi32(1);
   __m256i raised =
