@@ -47,16 +47,19 @@ PRT_AVX2_INLINE __m256 totals(const __m256 *sums, bool integers) {
 // times too large. So many steps still fit 32 bits.
 enum { MOST_STEPS = 8, MOST_GROUPS = 32 };
 
-// Part of the input, less its zero point, as the even and the odd values of each step.
+// Part of the input, less its zero point, as the even and the odd values of each step. After a ReLU
+// none is negative, and they are held as low and high nibbles instead.
 typedef struct stretch {
   __m256i values[MOST_STEPS][2];
   int32_t starts[MOST_STEPS];
   int32_t steps;
+  bool nibbles;
 } stretch;
 
 PRT_AVX2_INLINE void read_stretch(stretch *part, const prt_conv *conv, int32_t done) {
   const __m256i zero_point =
       _mm256_set1_epi16((int16_t)(conv->folded ? 0 : conv->input_zero_point));
+  part->nibbles = !conv->folded && conv->input_zero_point == INT8_MIN;
   int32_t step = 0;
   for (int32_t left = conv->input_channels - done; left > 0 && step < MOST_STEPS;
        left -= STEP_BYTES, step++) {
@@ -65,6 +68,13 @@ PRT_AVX2_INLINE void read_stretch(stretch *part, const prt_conv *conv, int32_t d
     if (left < STEP_BYTES)
       values =
           _mm256_blendv_epi8(_mm256_packs_epi16(zero_point, zero_point), values, last_bytes(left));
+    if (part->nibbles) {
+      const __m256i low_nibbles = _mm256_set1_epi8(15);
+      values = _mm256_xor_si256(values, _mm256_set1_epi8(INT8_MIN));
+      part->values[step][0] = _mm256_and_si256(values, low_nibbles);
+      part->values[step][1] = _mm256_and_si256(_mm256_srli_epi16(values, 4), low_nibbles);
+      continue;
+    }
     part->values[step][0] =
         _mm256_sub_epi16(_mm256_srai_epi16(_mm256_slli_epi16(values, 8), 8), zero_point);
     part->values[step][1] = _mm256_sub_epi16(_mm256_srai_epi16(values, 8), zero_point);
@@ -90,6 +100,37 @@ PRT_AVX2_INLINE __m256i multiply_s8(const stretch *part, const int8_t *weights, 
     }
   }
   return _mm256_srai_epi32(_mm256_castps_si256(totals(sums, true)), 8);
+}
+
+// The 8-bit multiply-add cannot saturate on nibbles, and a whole stretch of its results fits 16
+// bits.
+PRT_AVX2_INLINE __m256i multiply_nibbles(const stretch *part, const int8_t *weights,
+                                         ptrdiff_t depth) {
+  enum { AT_ONCE = 4 };
+  __m256 sums[ROWS];
+  PRT_UNROLL
+  for (int first = 0; first < ROWS; first += AT_ONCE) {
+    __m256i low[AT_ONCE];
+    __m256i high[AT_ONCE];
+    PRT_UNROLL
+    for (int row = 0; row < AT_ONCE; row++) low[row] = high[row] = _mm256_setzero_si256();
+    for (int32_t step = 0; step < part->steps; step++) {
+      PRT_UNROLL
+      for (int row = 0; row < AT_ONCE; row++) {
+        __m256i bytes = prt_load(weights + (first + row) * depth + part->starts[step]);
+        __asm__("" : "+x"(bytes));
+        low[row] = _mm256_add_epi16(low[row], _mm256_maddubs_epi16(part->values[step][0], bytes));
+        high[row] = _mm256_add_epi16(high[row], _mm256_maddubs_epi16(part->values[step][1], bytes));
+      }
+    }
+    PRT_UNROLL
+    for (int row = 0; row < AT_ONCE; row++) {
+      sums[first + row] = _mm256_castsi256_ps(
+          _mm256_add_epi32(_mm256_madd_epi16(low[row], _mm256_set1_epi16(1)),
+                           _mm256_madd_epi16(high[row], _mm256_set1_epi16(16))));
+    }
+  }
+  return _mm256_castps_si256(totals(sums, true));
 }
 
 // PRT_RESCALE_ANY reads only these four fields.
@@ -129,8 +170,9 @@ PRT_AVX2 void prt_avx2_dense_s8(const prt_conv *given, void *scratch) {
       stretch part;
       read_stretch(&part, &conv, (int32_t)done);
       for (int32_t i = 0; i < groups; i++) {
-        sums[i] = _mm256_add_epi32(
-            sums[i], multiply_s8(&part, (const int8_t *)conv.weights + firsts[i] * depth, depth));
+        const int8_t *rows = (const int8_t *)conv.weights + firsts[i] * depth;
+        sums[i] = _mm256_add_epi32(sums[i], part.nibbles ? multiply_nibbles(&part, rows, depth)
+                                                         : multiply_s8(&part, rows, depth));
       }
     }
     for (int32_t i = 0; i < groups; i++) {
