@@ -1,5 +1,10 @@
-"""Python bindings for packrt. The names in `__all__` are public; the modules behind them are
-not."""
+"""Python bindings for packrt.
+
+The names in `__all__` are public, and so are those of `graph`, `containers` and `devices`.
+"""
+
+import importlib
+from types import ModuleType
 
 from pyloader._check import check
 from pyloader._errors import Error, FormatError, InputError, KernelError, UnsupportedError
@@ -58,3 +63,10 @@ __all__ = [
     "unregister_function",
     "validate",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imports a public module on first use, so that the command starts quickly."""
+    if name in ("containers", "devices", "graph"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
