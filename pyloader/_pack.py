@@ -40,7 +40,7 @@ Models: TypeAlias = "Source | Sequence[Source] | Mapping[str, Source | Sequence[
 
 @dataclass(frozen=True)
 class PackOptions:
-    """`pack`'s options, and the last three for the command and for firmware."""
+    """`pack`'s options, and the last four for the command and for firmware."""
 
     name: str | None = None
     target: str | None = None
@@ -55,6 +55,8 @@ class PackOptions:
     shapes: Any = None
     measure_scratch: bool = False
     alignment: int | None = None
+    fold: bool = True
+    """Whether zero points go into the biases, for a microcontroller."""
     bare: bool = False
     """Leaves out what a device never reads: the modules, the metadata and the graph."""
 
@@ -103,7 +105,11 @@ def _planned(
         kernel=Blob(module),
         custom=Blob(custom_module),
     )
-    return Bundle(target, [BundleStage(parts, plan)])
+    stage = BundleStage(parts, plan)
+    # A module, or a device, may supply a built-in kernel's name in its own way.
+    own = len(plan.arenas) > 1 or any(b"conv2d_s8" in kernel.data for kernel in kernels)
+    fold = options.fold and target_named(target).microcontroller and not own
+    return Bundle(target, [stage.folded() if fold else stage])
 
 
 def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions) -> Bundle:
@@ -138,7 +144,7 @@ def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions
     new = new.changed(
         dynamic=old.dynamic,
         axes=old.axes,
-        graph=old.graph,
+        graph=old.graph and new.parts.graph,
         reference_inputs=old.reference_inputs,
         reference_outputs=EMPTY if stale else old.reference_outputs,
     )

@@ -77,6 +77,7 @@ def _planned(models: Models, board: Board, options: BoardOptions) -> tuple[Bundl
         params=options.params,
         lib=options.lib,
         shapes=options.shapes,
+        fold=not options.from_json,
     )
     return joined_bundle(plan_stages(models, packing), board.name)
 

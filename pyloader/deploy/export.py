@@ -125,6 +125,7 @@ def export(
         params=params,
         lib=lib,
         shapes=shapes,
+        fold=not from_json,
     )
     stages = plan_stages(models, options)
     if agent and from_json and len(stages) > 1:

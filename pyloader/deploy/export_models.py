@@ -15,6 +15,7 @@ from pyloader._pack import Models, PackOptions, build_bundle
 from pyloader.deploy.elf import ElfObject
 from pyloader.deploy.export_symbols import Symbols, renamed_source, source_symbols
 from pyloader.formats import container_rules as rules
+from pyloader.formats import folding
 from pyloader.formats.bundle import Bundle, open_bundle
 from pyloader.formats.bundle_file import EMPTY
 from pyloader.formats.bundle_stage import BundleStage
@@ -233,6 +234,7 @@ def plan_stages(models: Models, options: PackOptions) -> list[Stage]:
             own = PackOptions(
                 name=name,
                 target=options.target,
+                fold=options.fold and not any(map(kernels.find, folding.PLAIN)),
                 reuse_inputs=options.reuse_inputs or bool(old and old.plan.reuses_inputs),
                 alignment=kernel_alignment(package.kernels) if package.kernels else None,
             )

@@ -152,7 +152,7 @@ class Bundle(Container):
             held = [
                 (spec.name, spec.dtype.name, spec.shape) == (own.name, own.dtype, own.shape)
                 and blob.same_as(old)
-                for spec, blob in zip(stage.weight_specs, stage.parts.weights, strict=True)
+                for spec, blob in zip(stage.weight_specs, stage.plain_weights, strict=True)
             ]
             if not any(held):
                 return stage
@@ -165,9 +165,7 @@ class Bundle(Container):
                     "weight makes stale",
                     stacklevel=2,
                 )
-            pairs = zip(held, stage.parts.weights, strict=True)
-            weights = tuple(new if replaced else blob for replaced, blob in pairs)
-            return stage.changed(weights=weights, reference_outputs=EMPTY)
+            return stage.with_weight(own.name, new).changed(reference_outputs=EMPTY)
 
         return Bundle(self.target, [updated(s) if s in stages else s for s in self.stages])
 

@@ -13,6 +13,7 @@ import numpy as np
 from pyloader._arrays import Array, raw_bytes
 from pyloader._errors import FormatError, UnsupportedError, quoted
 from pyloader._files import parse_json
+from pyloader.formats import folding
 from pyloader.formats.bundle_file import EMPTY, OPTIONAL_PARTS, Blob, Parts
 from pyloader.formats.bundle_graph import graph_of
 from pyloader.formats.bundle_modules import module_kernels
@@ -93,13 +94,32 @@ class BundleStage(Stage):
     def weight_specs(self) -> list[TensorSpec]:
         return self.plan.specs(lib.PACKRT_WEIGHTS)
 
+    @cached_property
+    def _stored_params(self) -> dict[str, Array]:
+        pairs = zip(self.weight_specs, self.parts.weights, strict=True)
+        return {spec.name: _arrays(blob, [spec])[0] for spec, blob in pairs}
+
+    @cached_property
+    def _folds(self) -> list[folding.Fold]:
+        """The plan tells, so a stage that has lost its metadata is no different."""
+        if self.plan.functions.keys().isdisjoint(folding.FOLDED):
+            return []
+        return folding.find_folds(self.plan, self._stored_params, folding.FOLDED)
+
+    @cached_property
+    def plain_weights(self) -> tuple[Blob, ...]:
+        """`parts.weights`, as they were before packing."""
+        biases = {f.bias: joined([f.other_bias(self._stored_params)]) for f in self._folds}
+        pairs = zip(self.weight_specs, self.parts.weights, strict=True)
+        return tuple(biases.get(spec.name, blob) for spec, blob in pairs)
+
     def weights(self) -> list[Weight]:
-        """Offsets count the stage's weights end to end, so combining does not change them."""
+        """Plain values. Offsets count them end to end, so combining does not change them."""
         offsets = accumulate(map(len, self.parts.weights), initial=0)
         return [
             Weight(spec.name, offset, blob.data, spec.dtype.name, spec.shape)
             for spec, blob, offset in zip(
-                self.weight_specs, self.parts.weights, offsets, strict=False
+                self.weight_specs, self.plain_weights, offsets, strict=False
             )
         ]
 
@@ -116,10 +136,11 @@ class BundleStage(Stage):
         return None
 
     def refuse_derived(self, weight: str | None = None) -> None:
-        """No packed layout is known yet. Without a name, any packed weight is refused."""
+        """Refuses a weight that an unknown layout involves, or without a name, any such layout."""
         try:
             for name, entry in self.metadata.get("derived", {}).items():
-                if weight is None or weight == name or weight in entry["from"]:
+                involved = weight is None or weight == name or weight in entry["from"]
+                if involved and entry["layout"] != folding.LAYOUT:
                     raise UnsupportedError(
                         f"the weight {quoted(name)} is packed in the layout "
                         f"{quoted(entry['layout'])}, which this packrt does not know"
@@ -128,31 +149,57 @@ class BundleStage(Stage):
             raise FormatError("the 'derived' metadata of a stage is not valid") from None
 
     def package(self) -> Package:
+        """With the plain graph and values."""
         self.refuse_derived()
         parts, scratch = self.parts, dict[str, int]()
+        kernels = module_kernels(parts.custom.data, parts.kernel.data)
         for node in self.plan.nodes:
             if node.scratch_bytes is not None and node.function in self.plan.functions:
                 scratch[node.function] = max(scratch.get(node.function, 0), node.scratch_bytes)
-        return Package(
-            bytes(parts.graph.data) or graph_of(self.plan, self.metadata.get("ports")),
-            {
-                s.name: _arrays(blob, [s])[0]
-                for s, blob in zip(self.weight_specs, parts.weights, strict=True)
-            },
-            module_kernels(parts.custom.data, parts.kernel.data),
-            scratch,
+        graph = bytes(parts.graph.data) or graph_of(self.plan, self.metadata.get("ports"))
+        stored = Package(graph, dict(self._stored_params), kernels, scratch)
+        return folding.switched(stored, self._folds)
+
+    def _planned(self, package: Package, alignment: int) -> "BundleStage":
+        graph = ParsedGraph(package.graph_json)
+        plan = build_plan(
+            graph, package.params, Table({}), package.scratch, alignment, self.plan.reuses_inputs
         )
+        return BundleStage(replace(self.parts, **plan_blobs(plan)), plan).noting(derived=None)
+
+    def folded(self) -> "BundleStage":
+        """With zero points in every bias that can hold one. The stored graph stays plain."""
+        if self.plan.functions.keys().isdisjoint((*folding.PLAIN, *folding.FOLDED)):
+            return self
+        package = self.package()
+        plain = self._planned(package, self.parts.alignment) if self._folds else self
+        folds = folding.find_folds(plain.plan, package.params, folding.PLAIN)
+        if not folds:
+            return plain
+        packed = plain._planned(folding.switched(package, folds), self.parts.alignment)
+        return packed.noting(derived=folding.derived_metadata(folds))
+
+    def _replanned(self, package: Package, alignment: int) -> "BundleStage":
+        graph = Blob(package.graph_json) if self.parts.graph else EMPTY
+        plain = self.changed(graph=graph)._planned(package, alignment)
+        return plain.folded() if self._folds else plain
+
+    def with_weight(self, name: str, plain: Blob) -> "BundleStage":
+        """What derives from the weight is derived again."""
+        self.refuse_derived(name)
+        if not self._folds:
+            pairs = zip(self.weight_specs, self.parts.weights, strict=True)
+            return self.changed(weights=tuple(plain if s.name == name else b for s, b in pairs))
+        package = self.package()
+        spec = next(spec for spec in self.weight_specs if spec.name == name)
+        params = {**package.params, name: _arrays(plain, [spec])[0]}
+        return self._replanned(replace(package, params=params), self.parts.alignment)
 
     def aligned(self, alignment: int) -> "BundleStage":
         """Planned again, if its tensors are not aligned that well."""
         if self.parts.alignment >= alignment:
             return self
-        package = self.package()
-        graph = ParsedGraph(package.graph_json)
-        plan = build_plan(
-            graph, package.params, Table({}), package.scratch, alignment, self.plan.reuses_inputs
-        )
-        return BundleStage(replace(self.parts, plan=Blob(plan.stored())), plan)
+        return self._replanned(self.package(), alignment)
 
     def references(self) -> tuple[list[Array], list[Array]] | None:
         """The inputs and the outputs, if the stage has both."""

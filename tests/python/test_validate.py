@@ -158,7 +158,7 @@ def test_the_command_reports_the_costs(command):
     counts = {node["function"]: node["instructions"] for node in report["nodes"]}
     assert report["instructions"] == sum(node["instructions"] for node in report["nodes"])
     # A report of a node takes thousands of instructions to send, and must not be counted.
-    assert counts["__nop"] < 200 < 640 < counts["packrt.conv2d_s8"]
+    assert counts["__nop"] < 200 < 640 < counts["packrt.conv2d_s8_folded"]
     assert "matches the host on 1 seeded sample" in command(*arguments).out
 
 
