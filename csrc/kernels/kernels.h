@@ -15,6 +15,17 @@ typedef struct prt_axis {
   int32_t padding;  // before the input; whatever else falls outside it is padding too
 } prt_axis;
 
+// The input coordinate that a tap reads for an output coordinate, or -1.
+static inline int32_t prt_source_of(const prt_axis *axis, bool transposed, int32_t output,
+                                    int32_t tap) {
+  int32_t at = output * axis->stride + tap * axis->dilation - axis->padding;
+  if (transposed) {
+    int32_t spread = output + axis->padding - tap;
+    at = spread % axis->stride == 0 ? spread / axis->stride : -1;
+  }
+  return at >= 0 && at < axis->input ? at : -1;
+}
+
 typedef enum prt_conv_kind {
   PRT_CONV_PLAIN,
   PRT_CONV_DEPTHWISE,

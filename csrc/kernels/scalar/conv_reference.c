@@ -1,16 +1,6 @@
 // Every kind of convolution, one output at a time.
 #include "../kernels.h"
 
-// The input coordinate that a tap reads for an output coordinate, or -1.
-static int32_t source_of(const prt_axis *axis, bool transposed, int32_t output, int32_t tap) {
-  int32_t at = output * axis->stride + tap * axis->dilation - axis->padding;
-  if (transposed) {
-    int32_t spread = output + axis->padding - tap;
-    at = spread % axis->stride == 0 ? spread / axis->stride : -1;
-  }
-  return at >= 0 && at < axis->input ? at : -1;
-}
-
 // One output's progress through the taps that fall inside the image.
 typedef struct taps {
   int32_t batch, y, x, channel;
@@ -34,8 +24,8 @@ static bool next_tap(const prt_conv *conv, taps *t) {
   int32_t count = conv->y.taps * conv->x.taps;
   while (t->next < count) {
     int32_t tap = t->next++;
-    int32_t y = source_of(&conv->y, transposed, t->y, tap / conv->x.taps);
-    int32_t x = source_of(&conv->x, transposed, t->x, tap % conv->x.taps);
+    int32_t y = prt_source_of(&conv->y, transposed, t->y, tap / conv->x.taps);
+    int32_t x = prt_source_of(&conv->x, transposed, t->x, tap % conv->x.taps);
     if (y < 0 || x < 0) continue;
     int32_t group = t->channel / (conv->output_channels / conv->groups);
     int32_t pixel = (t->batch * conv->y.input + y) * conv->x.input + x;
