@@ -1,0 +1,77 @@
+// A matrix times a vector, four channels at a time.
+#include "dsp.h"
+
+#if PRT_HAS_DSP
+#include "../scalar/depthwise.h"
+#include "pairs.h"
+
+// clang-format off
+#define ROW(address, sum)                            \
+  "ldr %[four], " address "\n"                       \
+  "sxtb16 %[t], %[four]\n"                           \
+  "sxtb16 %[four], %[four], ror #8\n"                \
+  "smlad %[" sum "], %[t], %[even], %[" sum "]\n"    \
+  "smlad %[" sum "], %[four], %[odd], %[" sum "]\n"
+// clang-format on
+
+// Four values of the input, and of each of four rows, which start at v, v + length, w and w +
+// length.
+PRT_ALWAYS_INLINE void step(const int8_t **x, const int8_t **v, const int8_t **w, int32_t length,
+                            uint32_t offsets, int32_t sums[4]) {
+  uint32_t even, odd, four, t;  // NOLINT(readability-isolate-declaration)
+  // clang-format off
+  __asm__("ldr %[odd], [%[x]], #4\n"
+          "sxtab16 %[even], %[offsets], %[odd]\n"
+          "sxtab16 %[odd], %[offsets], %[odd], ror #8\n"
+          ROW("[%[v], %[length]]", "s1") ROW("[%[v]], #4", "s0")
+          ROW("[%[w], %[length]]", "s3") ROW("[%[w]], #4", "s2")
+          : [s0] "+r"(sums[0]), [s1] "+r"(sums[1]), [s2] "+r"(sums[2]), [s3] "+r"(sums[3]),
+            [x] "+r"(*x), [v] "+r"(*v), [w] "+r"(*w),
+            [even] "=&r"(even), [odd] "=&r"(odd), [four] "=&r"(four), [t] "=&r"(t)
+          : [length] "r"(length), [offsets] "r"(offsets)
+          : "memory");
+  // clang-format on
+}
+
+PRT_NEVER_INLINE void add_products(const int8_t *x, const int8_t *v, int32_t length,
+                                   uint32_t offsets, int32_t totals[4]) {
+  int32_t sums[4] = {totals[0], totals[1], totals[2], totals[3]};
+  const int8_t *w = v + 2 * length;
+  for (const int8_t *end = x + (length & ~15); x != end;) {
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) step(&x, &v, &w, length, offsets, sums);
+  }
+  for (const int8_t *end = x + (length & 12); x != end;) step(&x, &v, &w, length, offsets, sums);
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; i++) totals[i] = sums[i];
+}
+
+bool prt_dsp_takes_dense(const prt_conv *conv, bool has_scratch) {
+  (void)has_scratch;
+  return prt_is_one_row(conv) && conv->scales && !conv->weight_zero_point &&
+         conv->output_channels >= 4;
+}
+
+void prt_dsp_dense_s8(const prt_conv *conv, void *scratch) {
+  (void)scratch;
+  const int32_t length = conv->input_channels;
+  const int32_t offset = prt_input_offset(conv);
+  const int8_t *input = conv->input;
+  for (int32_t left = conv->output_channels; left > 0; left -= 4) {
+    // The last four may overlap those before.
+    const int32_t first = conv->output_channels - prt_max(left, 4);
+    const int8_t *weights = (const int8_t *)conv->weights + first * length;
+    int32_t sums[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) sums[i] = conv->bias ? ((const int32_t *)conv->bias)[first + i] : 0;
+    add_products(input, weights, length, prt_pair_of(offset), sums);
+    for (int32_t at = length & ~3; at < length; at++) {
+      for (int i = 0; i < 4; i++)
+        sums[i] = prt_wrapping_add(sums[i], (input[at] + offset) * weights[i * length + at]);
+    }
+    prt_store_four((int8_t *)conv->output + first, conv->scales + first * conv->scale_step,
+                   conv->scale_step, conv->range.zero_point, sums);
+  }
+  prt_apply_bounds(conv->output, conv->output_channels, &conv->range);
+}
+#endif

@@ -1,0 +1,20 @@
+// int8 loops for the Arm DSP extension, which multiplies pairs of int16 in general registers.
+#ifndef PRT_DSP_H
+#define PRT_DSP_H
+
+#include "../kernels.h"
+
+#if defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_SIMD32) && \
+    defined(__ARM_FEATURE_UNALIGNED) && defined(__thumb2__) && !defined(__ARM_BIG_ENDIAN)
+#define PRT_HAS_DSP 1
+#else
+#define PRT_HAS_DSP 0
+#endif
+
+bool prt_dsp_takes_dense(const prt_conv *conv, bool has_scratch);
+void prt_dsp_dense_s8(const prt_conv *conv, void *scratch);
+bool prt_dsp_takes_conv(const prt_conv *conv, bool has_scratch);
+void prt_dsp_conv_s8(const prt_conv *conv, void *scratch);
+void prt_dsp_depthwise_s8(const prt_conv *conv, void *scratch);
+
+#endif
