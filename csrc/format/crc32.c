@@ -14,7 +14,8 @@ static uint32_t by_nibbles(uint32_t state, const uint8_t *byte, size_t size) {
   return state;
 }
 
-#ifdef __x86_64__
+// Asking the CPU takes the compiler's support library, which a freestanding build may lack.
+#if defined(__x86_64__) && __STDC_HOSTED__
 #include <immintrin.h>
 
 #define CARRYLESS __attribute__((target("pclmul")))
@@ -46,7 +47,7 @@ CARRYLESS static uint32_t by_folding(uint32_t state, const __m128i *blocks, size
 uint32_t prt_crc32(uint32_t crc, const void *data, size_t size) {
   const uint8_t *bytes = data;
   uint32_t state = ~crc;
-#ifdef __x86_64__
+#ifdef CARRYLESS
   if (size >= 64 && __builtin_cpu_supports("pclmul")) {
     state = by_folding(state, data, size / 16);
     bytes += size / 16 * 16;

@@ -37,7 +37,7 @@ INLINE int32_t spread(layout l, uint8_t *lane, int32_t at, const int8_t *weights
       wide[i] = (int16_t)(weights[done + i] - l.zero_point);
 #pragma GCC unroll 4
     for (ptrdiff_t i = 0; i < groups; i++, to += l.step_bytes)
-      memcpy(to, from + i * l.group * l.bytes, (size_t)(l.group * l.bytes));
+      memcpy(to, from + i * l.group * l.bytes, (size_t)l.group * (size_t)l.bytes);
     done += groups * l.group;
   }
   for (; done < count; done++) put(l, lane, at + done, weights, done);
@@ -109,6 +109,8 @@ void prt_pack_block(const prt_tiled *plan, const prt_tiled_phase *phase,
     pack(plan, phase, block, lanes, data, 1, 4);
   } else if (group == 2 && bytes == 2) {
     pack(plan, phase, block, lanes, data, 2, 2);
+  } else if (group == 1 && bytes == 2) {
+    pack(plan, phase, block, lanes, data, 1, 2);
   } else if (group == 4 && bytes == 1) {
     pack(plan, phase, block, lanes, data, 4, 1);
   } else {

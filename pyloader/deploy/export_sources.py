@@ -13,7 +13,7 @@ _SEARCHED = ("include", "boards", "boards/agent")
 _INSTRUCTION_SETS = {
     "dsp": ("cortex-m4", "cortex-m55"),
     "mve": ("cortex-m55",),
-    "neon": ("aarch64", "armhf"),
+    "neon": ("aarch64",),
     "avx2": ("x86_64",),
 }
 _symbols = lru_cache(maxsize=512)(source_symbols)

@@ -203,6 +203,20 @@ def test_c_tests_pass(cmake_build, name):
     run("ctest", "--test-dir", folder, "--output-on-failure", "--no-tests=error")
 
 
+@pytest.mark.parametrize(
+    ("cpu", "extra"), [("max", {"neon dot", "neon dot dense"}), ("cortex-a53", set())]
+)
+def test_one_aarch64_build_runs_the_neon_loops_that_the_cpu_has(cmake_build, cpu, extra):
+    program = cross_build(cmake_build, "aarch64", "test_loops") / "tests" / "c" / "test_loops"
+    ran = {}
+    for line in run(*board_named("aarch64").emulator_command(program, cpu=cpu)).splitlines():
+        *loops, verdict = line.split(": ")
+        ran[verdict] = {loop for loop in loops if loop.startswith("neon")}
+    assert ran["ok conv_s8"] == {"neon", "neon dense", *extra}
+    assert ran["ok conv_f32"] == {"neon", "neon dense"}
+    assert ran["ok depthwise_s8"] == ran["ok depthwise_f32"] == ran["ok add_s8"] == {"neon"}
+
+
 @pytest.fixture(scope="module")
 def run_model(cmake_build, tmp_path_factory):
     """tests/c/run_model.c for AArch64, linked dynamically so that it can load kernels."""

@@ -5,7 +5,8 @@
 
 #include "../tiled.h"
 
-#ifdef __x86_64__
+// Asking the CPU takes the compiler's support library, which a freestanding build may lack.
+#if defined(__x86_64__) && __STDC_HOSTED__
 #define PRT_HAS_AVX2 1
 
 #define PRT_AVX2 __attribute__((target("avx2,fma")))

@@ -29,7 +29,7 @@ PRT_AVX2 static void widen(void *to, const void *from, size_t count) {
   int16_t *wide = to;
   const int8_t *narrow = from;
   if (count < 16) {
-    for (size_t i = 0; i < count; i++) wide[i] = narrow[i];
+    for (size_t i = 0; i < count; i++) wide[i] = (int16_t)narrow[i];
     return;
   }
   for (size_t i = 0; i < count - 16; i += 16) {
