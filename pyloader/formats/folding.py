@@ -43,7 +43,8 @@ class Fold:
     def fits(self, params: Mapping[str, Array]) -> bool:
         bias, weights, attributes = (params[n] for n in (self.bias, self.weights, self.attributes))
         return bool(
-            (bias.dtype, weights.dtype, attributes.dtype) == (np.int32, np.int8, np.int32)
+            bias.dtype == attributes.dtype == np.int32
+            and weights.dtype == np.int8
             and weights.size
             and weights.ndim
             and bias.size == len(self._channels(params))
