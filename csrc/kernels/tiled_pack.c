@@ -37,6 +37,7 @@ INLINE int32_t spread(layout l, uint8_t *lane, int32_t at, const int8_t *weights
       wide[i] = (int16_t)(weights[done + i] - l.zero_point);
 #pragma GCC unroll 4
     for (ptrdiff_t i = 0; i < groups; i++, to += l.step_bytes)
+      // NOLINTNEXTLINE(clang-analyzer-unix.cstring.UninitializedRead): `wide` was just filled
       memcpy(to, from + i * l.group * l.bytes, (size_t)l.group * (size_t)l.bytes);
     done += groups * l.group;
   }

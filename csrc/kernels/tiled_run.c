@@ -110,8 +110,9 @@ static void run_phase(const job *work, const prt_tiled_phase *phase, int32_t bat
   for (int32_t row = rows.first; row < rows.end; row += phase->band_rows) {
     int32_t count = prt_min(phase->band_rows, rows.end - row);
     int32_t top = row * y->stride - y->padding;
-    if (phase->staged) stage_band(plan, phase, image, top, prt_span(y, count), band);
-    const uint8_t *input = phase->staged ? band : image + top * input_row;
+    const bool staged = band && phase->staged;
+    if (staged) stage_band(plan, phase, image, top, prt_span(y, count), band);
+    const uint8_t *input = staged ? band : image + top * input_row;
     ptrdiff_t output_row = (ptrdiff_t)batch * conv->y.output + phase->y.first_output +
                            (ptrdiff_t)row * phase->y.output_step;
     uint8_t *output =
