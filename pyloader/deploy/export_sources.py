@@ -11,7 +11,7 @@ from pyloader.deploy.export_symbols import source_symbols
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include\s*"([^"]+)"', re.MULTILINE)
 _SEARCHED = ("include", "boards", "boards/agent")
 _INSTRUCTION_SETS = {
-    "dsp": ("cortex-m4", "cortex-m55"),
+    "dsp": ("cortex-m4", "cortex-m55", "armhf"),
     "mve": ("cortex-m55",),
     "neon": ("aarch64",),
     "avx2": ("x86_64",),

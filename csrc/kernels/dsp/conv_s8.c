@@ -33,7 +33,7 @@ PRT_ALWAYS_INLINE void widen(pair *column, uint32_t at, const int8_t *values, ui
   }
 }
 
-PRT_NEVER_INLINE void gather(const prt_conv *conv, prt_cursor *at, pair *column) {
+PRT_NEVER_INLINE void gather_at_edge(const prt_conv *conv, const prt_cursor *at, pair *column) {
   const uint32_t depth = (uint32_t)conv->input_channels;
   const int32_t offset = prt_input_offset(conv);
   const uint32_t padding = (uint8_t)conv->input_zero_point * 0x01010101U;
@@ -52,6 +52,27 @@ PRT_NEVER_INLINE void gather(const prt_conv *conv, prt_cursor *at, pair *column)
         uint32_t pixel = (uint32_t)((at->batch * conv->y.input + y) * conv->x.input + x);
         widen(column, done, (const int8_t *)conv->input + pixel * depth, 1, count, offset);
       }
+    }
+  }
+}
+
+PRT_NEVER_INLINE void gather(const prt_conv *conv, prt_cursor *at, pair *column) {
+  const int32_t top = at->y * conv->y.stride - conv->y.padding;
+  const int32_t left = at->x * conv->x.stride - conv->x.padding;
+  if ((top | left) < 0 || (conv->y.dilation | conv->x.dilation) != 1 ||
+      top + conv->y.taps > conv->y.input || left + conv->x.taps > conv->x.input) {
+    gather_at_edge(conv, at, column);
+  } else {
+    const int32_t depth = conv->input_channels;
+    const int32_t offset = prt_input_offset(conv);
+    const int32_t line = conv->x.input * depth;
+    const uint32_t count = (uint32_t)(conv->x.taps * depth);
+    const uint32_t length = count * (uint32_t)conv->y.taps;
+    const int8_t *row =
+        (const int8_t *)conv->input + (at->batch * conv->y.input + top) * line + left * depth;
+    for (uint32_t done = 0;; row += line) {
+      widen(column, done, row, 1, count, offset);
+      if ((done += count) == length) break;
     }
   }
   prt_advance(conv, at);
@@ -90,8 +111,8 @@ PRT_ALWAYS_INLINE void store(int8_t *output, ptrdiff_t second_pixel, const prt_s
                              int32_t zero_point, int32_t first, int32_t second) {
   const prt_scale scale = *at;
   if (prt_is_usual(scale)) {
-    output[second_pixel] = prt_narrow_usual(second, scale, zero_point);
-    output[0] = prt_narrow_usual(first, scale, zero_point);
+    output[second_pixel] = prt_narrow_usual(second, prt_factor_of(scale), prt_nudge_of(zero_point));
+    output[0] = prt_narrow_usual(first, prt_factor_of(scale), prt_nudge_of(zero_point));
   } else {
     output[second_pixel] = prt_narrow_any(second, at, zero_point);
     output[0] = prt_narrow_any(first, at, zero_point);

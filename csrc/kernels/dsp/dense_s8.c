@@ -2,7 +2,6 @@
 #include "dsp.h"
 
 #if PRT_HAS_DSP
-#include "../scalar/depthwise.h"
 #include "pairs.h"
 
 // clang-format off
@@ -38,8 +37,10 @@ PRT_NEVER_INLINE void add_products(const int8_t *x, const int8_t *v, int32_t len
   int32_t sums[4] = {totals[0], totals[1], totals[2], totals[3]};
   const int8_t *w = v + 2 * length;
   for (const int8_t *end = x + (length & ~15); x != end;) {
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; i++) step(&x, &v, &w, length, offsets, sums);
+    step(&x, &v, &w, length, offsets, sums);
+    step(&x, &v, &w, length, offsets, sums);
+    step(&x, &v, &w, length, offsets, sums);
+    step(&x, &v, &w, length, offsets, sums);
   }
   for (const int8_t *end = x + (length & 12); x != end;) step(&x, &v, &w, length, offsets, sums);
 #pragma GCC unroll 4
@@ -69,8 +70,18 @@ void prt_dsp_dense_s8(const prt_conv *conv, void *scratch) {
       for (int i = 0; i < 4; i++)
         sums[i] = prt_wrapping_add(sums[i], (input[at] + offset) * weights[i * length + at]);
     }
-    prt_store_four((int8_t *)conv->output + first, conv->scales + first * conv->scale_step,
-                   conv->scale_step, conv->range.zero_point, sums);
+    const prt_scale *scale = conv->scales + first * conv->scale_step;
+    int8_t *output = (int8_t *)conv->output + first;
+    const int32_t zero_point = conv->range.zero_point;
+    if (!conv->scale_step && prt_is_usual(*scale)) {
+      const prt_factor factor = prt_factor_of(*scale);
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; i++)
+        output[i] = prt_narrow_usual(sums[i], factor, prt_nudge_of(zero_point));
+    } else {
+      for (int i = 0; i < 4; i++)
+        output[i] = prt_narrow(sums[i], scale + i * conv->scale_step, zero_point);
+    }
   }
   prt_apply_bounds(conv->output, conv->output_channels, &conv->range);
 }

@@ -34,7 +34,7 @@ void prt_add_s8_portable(const prt_binary_s8 *add, const prt_row *row) {
   for (ptrdiff_t i = 0; i < r.count; i++) {
     int32_t sum = scaled(((const int8_t *)r.a)[i * r.a_step], first) +
                   sign * scaled(((const int8_t *)r.b)[i * r.b_step], second);
-    ((int8_t *)r.output)[i] = prt_narrow_usual(sum, scale, zero_point);
+    ((int8_t *)r.output)[i] = prt_narrow_usual(sum, prt_factor_of(scale), prt_nudge_of(zero_point));
   }
   prt_apply_bounds(r.output, r.count, &add->range);
 }

@@ -25,7 +25,8 @@ PRT_ALWAYS_INLINE void store(const strip *s, int32_t channel, const uint32_t sum
   if (prt_is_usual(scale)) {
 #pragma GCC unroll 4
     for (int i = 0; i < PIXELS; i++)
-      s->outputs[i][channel] = prt_narrow_usual((int32_t)sums[i], scale, zero_point);
+      s->outputs[i][channel] =
+          prt_narrow_usual((int32_t)sums[i], prt_factor_of(scale), prt_nudge_of(zero_point));
   } else {
 #pragma GCC unroll 4
     for (int i = 0; i < PIXELS; i++)
@@ -50,13 +51,16 @@ PRT_NEVER_INLINE void multiply(const strip *s) {
   {                                   \
     a[0] += (uint32_t)(x0[i] * v[i]); \
     b[0] += (uint32_t)(x0[i] * w[i]); \
+    PRT_SETTLE(a[0], b[0]);           \
     a[1] += (uint32_t)(x1[i] * v[i]); \
     b[1] += (uint32_t)(x1[i] * w[i]); \
+    PRT_SETTLE(a[1], b[1]);           \
     a[2] += (uint32_t)(x2[i] * v[i]); \
     b[2] += (uint32_t)(x2[i] * w[i]); \
+    PRT_SETTLE(a[2], b[2]);           \
     a[3] += (uint32_t)(x3[i] * v[i]); \
     b[3] += (uint32_t)(x3[i] * w[i]); \
-    PRT_END_STEP();                   \
+    PRT_SETTLE(a[3], b[3]);           \
   }
     const ptrdiff_t rest = PRT_UNROLLS ? s->length & 7 : s->length;
     for (const int8_t *end = v + (s->length - rest); v != end;

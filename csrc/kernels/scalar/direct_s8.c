@@ -6,8 +6,8 @@
 
 enum { BLOCK = 4 };
 
-PRT_NEVER_INLINE void add_products(const int8_t *x, int32_t zero_point, const int8_t *w0,
-                                   ptrdiff_t apart, ptrdiff_t count, uint32_t sums[BLOCK]) {
+PRT_ALWAYS_INLINE void accumulate(const int8_t *x, int32_t zero_point, const int8_t *w0,
+                                  ptrdiff_t apart, ptrdiff_t count, uint32_t sums[BLOCK]) {
   const int8_t *w1 = w0 + apart;
   const int8_t *w2 = w1 + apart;
   const int8_t *w3 = w2 + apart;
@@ -22,7 +22,8 @@ PRT_NEVER_INLINE void add_products(const int8_t *x, int32_t zero_point, const in
     s1 += (uint32_t)(value * w1[i]);   \
     s2 += (uint32_t)(value * w2[i]);   \
     s3 += (uint32_t)(value * w3[i]);   \
-    PRT_END_STEP();                    \
+    PRT_SETTLE(s0, s1);                \
+    PRT_SETTLE(s2, s3);                \
   }
   ptrdiff_t rest = PRT_UNROLLS ? count & 7 : count;
   for (const int8_t *end = x + (count - rest); x != end;
@@ -34,6 +35,15 @@ PRT_NEVER_INLINE void add_products(const int8_t *x, int32_t zero_point, const in
   sums[1] = s1;
   sums[2] = s2;
   sums[3] = s3;
+}
+
+PRT_NEVER_INLINE void add_products(const int8_t *x, int32_t zero_point, const int8_t *w,
+                                   ptrdiff_t apart, ptrdiff_t count, uint32_t sums[BLOCK]) {
+  if (PRT_UNROLLS && !zero_point) {
+    accumulate(x, 0, w, apart, count, sums);
+  } else {
+    accumulate(x, zero_point, w, apart, count, sums);
+  }
 }
 
 // What the weights' zero point takes from every sum of a group.

@@ -13,8 +13,21 @@ PRT_ALWAYS_INLINE bool prt_is_usual(prt_scale scale) {
   return __builtin_expect(scale.multiplier & 1 << 30 && scale.shift < -1, 1);
 }
 
-PRT_ALWAYS_INLINE int8_t prt_narrow_usual(int32_t sum, prt_scale scale, int32_t zero_point) {
-  uint32_t doubled = (uint32_t)scale.multiplier << 1;
+// A usual scale, as the instructions want it.
+typedef struct prt_factor {
+  uint32_t doubled;  // the multiplier
+  int32_t bits;      // to shift right by, less one
+} prt_factor;
+
+PRT_ALWAYS_INLINE prt_factor prt_factor_of(prt_scale scale) {
+  return (prt_factor){(uint32_t)scale.multiplier << 1, ~scale.shift};
+}
+
+// The zero point plus a half for rounding, in halves.
+PRT_ALWAYS_INLINE int32_t prt_nudge_of(int32_t zero_point) { return 2 * zero_point + 1; }
+
+PRT_ALWAYS_INLINE int8_t prt_narrow_usual(int32_t sum, prt_factor factor, int32_t nudge) {
+  const uint32_t doubled = factor.doubled;
 #ifdef __ARM_FEATURE_DSP
   // As a signed number `doubled` is 2^32 too small, which adding `sum` makes up for.
   int32_t high;
@@ -24,9 +37,10 @@ PRT_ALWAYS_INLINE int8_t prt_narrow_usual(int32_t sum, prt_scale scale, int32_t 
   int32_t high = (int32_t)(product >> 32) + (int32_t)((uint32_t)product >> 31);
 #endif
   // One less for a negative number turns rounding up into rounding away from zero.
-  int32_t halves = ((high + (high >> 31)) >> ~scale.shift) + (2 * zero_point + 1);
+  int32_t halves = ((high + (high >> 31)) >> factor.bits) + nudge;
 #ifdef __ARM_FEATURE_DSP
   __asm__("ssat %0, #8, %0, asr #1" : "+r"(halves));
+  if (halves < INT8_MIN || halves > INT8_MAX) __builtin_unreachable();
   return (int8_t)halves;
 #else
   int32_t value = halves >> 1;
@@ -39,8 +53,9 @@ int8_t prt_narrow_any(int32_t sum, const prt_scale *scale, int32_t zero_point);
 
 // Saturates to int8. prt_apply_bounds does the rest, in the few models that have tighter bounds.
 PRT_ALWAYS_INLINE int8_t prt_narrow(int32_t sum, const prt_scale *scale, int32_t zero_point) {
-  return prt_is_usual(*scale) ? prt_narrow_usual(sum, *scale, zero_point)
-                              : prt_narrow_any(sum, scale, zero_point);
+  return prt_is_usual(*scale)
+             ? prt_narrow_usual(sum, prt_factor_of(*scale), prt_nudge_of(zero_point))
+             : prt_narrow_any(sum, scale, zero_point);
 }
 
 void prt_apply_bounds(void *values, int32_t count, const prt_range_s8 *range);

@@ -4,14 +4,15 @@
 
 #include "../kernels.h"
 
-// Without vectors, loops are unrolled by hand, and a barrier after each step stops the compiler
-// from loading more values than it has registers for. With vectors, both would get in its way.
+// Without vectors, loops are unrolled by hand, and sums are settled after each step, or the
+// compiler would keep more products than it has registers for. With vectors, both would get in its
+// way.
 #if defined(__SSE2__) || defined(__ARM_NEON) || defined(__VX__) || defined(__riscv_vector)
 #define PRT_UNROLLS 0
-#define PRT_END_STEP() (void)0
+#define PRT_SETTLE(a, b) (void)0
 #else
 #define PRT_UNROLLS 1
-#define PRT_END_STEP() __asm__ volatile("")
+#define PRT_SETTLE(a, b) __asm__ volatile("" : "+r"(a), "+r"(b))
 #endif
 
 // The bias plus `factor` times each weight, wrapping: this folds a zero point in, or out again.
