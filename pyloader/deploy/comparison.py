@@ -10,6 +10,7 @@ from pyloader._arrays import Array
 from pyloader._model import Model
 from pyloader.deploy.board_model import BoardModel
 from pyloader.deploy.protocol import to_wire
+from pyloader.formats.folding import plain_name
 from pyloader.runtime.plan import Node
 
 _NODES_PER_RUN = 8
@@ -69,7 +70,8 @@ def first_wrong_node(
 ) -> tuple[Node, Difference] | None:
     """Checksums say which nodes to fetch. Floats may fail theirs, and still be close enough."""
     nodes = board._stages[stage].plan.nodes
-    if [(n.function, n.outputs) for n in nodes] != [(n.function, n.outputs) for n in host.nodes]:
+    ours, theirs = ([(plain_name(n.function), n.outputs) for n in ns] for ns in (nodes, host.nodes))
+    if ours != theirs:
         return None
     wanted: list[list[Array]] = []
     host.run(list(inputs), hook=lambda _, outputs: wanted.append(outputs))

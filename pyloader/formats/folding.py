@@ -61,6 +61,10 @@ class Fold:
         return other.astype(np.int32)
 
 
+def plain_name(function: str) -> str:
+    return function.removesuffix(_SUFFIX) if function in FOLDED else function
+
+
 def find_folds(plan: Plan, params: Mapping[str, Array], functions: Sequence[str]) -> list[Fold]:
     """Of the nodes that call `functions`, which are PLAIN or FOLDED."""
     constants = set(plan.indices(lib.PACKRT_WEIGHTS))
@@ -106,7 +110,7 @@ def switched(package: Package, folds: Sequence[Fold]) -> Package:
         calls = [node for node in graph["nodes"] if node["op"] != "null"]
         for fold in folds:
             name = fold.function
-            wanted = name.removesuffix(_SUFFIX) if name in FOLDED else name + _SUFFIX
+            wanted = plain_name(name) if name in FOLDED else name + _SUFFIX
             for index in fold.nodes:
                 attrs = calls[index].get("attrs") or calls[index]["attr"]
                 renamed |= attrs["func_name"] != wanted
