@@ -101,8 +101,9 @@ PRT_AVX2_INLINE void depthwise(const prt_tile *given, int32_t taps, bool hold_ta
   const __m256 high = _mm256_set1_ps(tile.bounds.high);
   __m256 held[HELD];
   ptrdiff_t offsets[HELD];
+  const int held_taps = hold_taps ? HELD : 0;
   PRT_UNROLL
-  for (int tap = 0; hold_taps && tap < HELD; tap++) {
+  for (int tap = 0; tap < held_taps; tap++) {
     held[tap] = weights[tap];
     offsets[tap] = tile.run_offsets[tap];
   }
