@@ -21,7 +21,8 @@ def test_c_tests_pass(cmake_build, name):
 def freestanding(tmp_path_factory):
     """The symbols of the freestanding objects linked together, as (name, nm's letter)."""
     merged = tmp_path_factory.mktemp("freestanding") / "all.o"
-    sources = [c for part in ("core", "format", "abi", "ops") for c in (CSRC / part).glob("*.c")]
+    parts = ("core", "format", "abi", "ops", "kernels")
+    sources = [c for part in parts for c in (CSRC / part).rglob("*.c")]
     flags = ["-std=c11", "-Os", "-ffreestanding", "-fno-pic", "-fno-stack-protector", "-nostdlib"]
     flags += ["-U_FORTIFY_SOURCE", f"-I{CSRC / 'include'}"]
     run(need_tool("cc"), *flags, "-r", *sources, "-o", merged)
