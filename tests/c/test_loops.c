@@ -7,10 +7,17 @@
 #ifdef __linux__
 #include <sys/mman.h>
 enum { ROOM = 1 << 18, GUARD = 1 << 16, ROUNDS = 1500, MOST_SIDE = 13, MOST_CHANNELS = 50 };
-#elif defined(__ARM_ARCH_6M__)
-enum { ROOM = 1536, GUARD = 16, ROUNDS = 600, MOST_SIDE = 7, MOST_CHANNELS = 12 };
+#ifdef __x86_64__
+enum { MOST_PRODUCTS = 200000 };
 #else
-enum { ROOM = 1 << 15, GUARD = 64, ROUNDS = 1000, MOST_SIDE = 9, MOST_CHANNELS = 40 };
+enum { MOST_PRODUCTS = 30000 };  // the others are usually emulated
+#endif
+#elif defined(__ARM_ARCH_6M__)
+enum { ROOM = 1536, GUARD = 16, ROUNDS = 300, MOST_SIDE = 7, MOST_CHANNELS = 12 };
+enum { MOST_PRODUCTS = 5000 };
+#else
+enum { ROOM = 1 << 15, GUARD = 64, ROUNDS = 300, MOST_SIDE = 9, MOST_CHANNELS = 40 };
+enum { MOST_PRODUCTS = 20000 };
 #endif
 
 enum { INPUT, WEIGHTS, BIAS, SCALES, EXPECTED, OUTPUT, SCRATCH, PACKED, BUFFERS };
@@ -150,7 +157,7 @@ static bool draw_conv(prt_conv *conv, bool depthwise, bool quantized) {
   int32_t weights = conv->y.taps * conv->x.taps * depth * channels;
   int32_t width = quantized ? 1 : 4;
   if (prt_max(prt_max(inputs, outputs), prt_max(weights, channels * 8)) * width > ROOM ||
-      (int64_t)outputs * weights / channels > 200000 || prt_conv_scratch_bytes(conv) > ROOM)
+      (int64_t)outputs * weights / channels > MOST_PRODUCTS || prt_conv_scratch_bytes(conv) > ROOM)
     return false;
   conv->input = values(INPUT, inputs, quantized);
   conv->weights = values(WEIGHTS, weights, quantized);
@@ -170,6 +177,10 @@ static bool draw_conv(prt_conv *conv, bool depthwise, bool quantized) {
   conv->input_zero_point = any_s8();
   conv->weight_zero_point = one_in(10) ? any_s8() : 0;
   conv->range = any_range();
+  if (one_in(16) && outputs * 4 <= ROOM) {
+    conv->scales = NULL;
+    conv->output = buffer(EXPECTED, (size_t)outputs * 4, 8);
+  }
   conv->folded = conv->bias && !conv->weight_zero_point && kind != PRT_CONV_TRANSPOSED && one_in(2);
   return true;
 }

@@ -6,7 +6,7 @@ void prt_gather_column(const prt_conv *conv, prt_cursor *at, int8_t *column) {
   // Where the window's rows are whole and unbroken, each is one copy.
   const int32_t run =
       conv->x.dilation == 1 && left >= 0 && left + conv->x.taps <= conv->x.input ? conv->x.taps : 1;
-  const size_t bytes = (size_t)(run * depth);
+  const size_t bytes = (size_t)run * (size_t)depth;
   for (int32_t row = 0; row < conv->y.taps; row++) {
     int32_t y = at->y * conv->y.stride - conv->y.padding + row * conv->y.dilation;
     for (int32_t tap = 0; tap < conv->x.taps; tap += run, column += bytes) {
