@@ -1,6 +1,6 @@
 """check: running a bundle against its reference data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from pyloader._bundle_model import StageModel, check_target
 from pyloader._errors import InputError, about
 from pyloader._files import PathLike
 from pyloader._pack import require_bundle
+from pyloader.runtime.devices import Device, checked_devices
 from pyloader.runtime.functions import PythonFunction
 
 
@@ -57,14 +58,16 @@ def check(
     network: str | None = None,
     tolerance: float = 0,
     functions: Mapping[str, PythonFunction] | None = None,
+    devices: Sequence[Device] = (),
 ) -> CheckResult:
     """Runs each stage that has reference data. It is an error if none has.
 
     Outputs must have the same bytes. With a `tolerance`, a float may differ by that much, times one
-    plus the size of the reference.
+    plus the size of the reference. `functions` and `devices` are as for `load`.
     """
     if not 0 <= tolerance < float("inf"):
         raise InputError(f"a tolerance is zero or more, not {tolerance}")
+    drivers = checked_devices(devices)
     bundle, results = require_bundle(path), []
     with about(path):
         check_target(bundle)
@@ -72,7 +75,8 @@ def check(
             for index, stage in enumerate(bundle.stages_of(name)):
                 faults: list[str | None] = []
                 if references := stage.references():
-                    outputs = StageModel(stage, 1, functions or {}, {}).run(references[0])
+                    with StageModel(stage, 1, functions or {}, {}, drivers) as model:
+                        outputs = model.run(references[0])
                     pairs = enumerate(zip(outputs, references[1], strict=True))
                     faults = [_fault(i, found, wanted, tolerance) for i, (found, wanted) in pairs]
                 results.append(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
-from pyloader._bundle_model import StageModel
+from pyloader._bundle_model import Functions, StageModel
 from pyloader._errors import InputError, UnsupportedError, about, quoted
 from pyloader._files import Contents, PathLike, atomic_file, read_file, write_files
 from pyloader._load import Source, package_from
@@ -30,6 +30,7 @@ from pyloader.formats.params import write_params
 from pyloader.formats.targets import ANY, target_named
 from pyloader.formats.weights import ParamsSource
 from pyloader.frontends.tflite import Shapes
+from pyloader.runtime.devices import Device, Devices, checked_devices
 from pyloader.runtime.functions import Table
 from pyloader.runtime.inputs import checked_inputs
 from pyloader.runtime.native import identify
@@ -53,6 +54,8 @@ class PackOptions:
     params: ParamsSource | None = None
     lib: PathLike | None = None
     shapes: Any = None
+    functions: Functions | None = None
+    devices: Devices = ()
     measure_scratch: bool = False
     alignment: int | None = None
     fold: bool = True
@@ -186,11 +189,14 @@ def _stages(models: Any, options: PackOptions) -> Iterator[Bundle]:
             yield _repacked(one.holding([named], [one]), custom, replace(options, shapes=shape))
 
 
-def with_references(stage: BundleStage, inputs: Any) -> BundleStage:
+def with_references(
+    stage: BundleStage, inputs: Any, functions: Functions | None = None, devices: Devices = ()
+) -> BundleStage:
     arrays = checked_inputs(stage.input_specs, inputs)
     # A stage's own plan may be older than its weights.
     (stored,) = read_bundle(Bundle(ANY, [stage]).payload).stages
-    outputs = StageModel(stored, 1, {}, {}).run(arrays)
+    with StageModel(stored, 1, functions or {}, {}, devices) as model:
+        outputs = model.run(arrays)
     return stage.changed(reference_inputs=joined(arrays), reference_outputs=joined(outputs))
 
 
@@ -211,7 +217,7 @@ def _finished(bundles: Sequence[Bundle], options: PackOptions) -> Iterator[Bundl
             if options.dynamic_axes is not None:
                 stage = with_dynamic_axes(stage, options.dynamic_axes)
             if inputs is not None:
-                stage = with_references(stage, inputs)
+                stage = with_references(stage, inputs, options.functions, options.devices)
         yield Bundle(bundle.target, [stage.changed(graph=EMPTY) if options.strip_graph else stage])
 
 
@@ -263,6 +269,8 @@ def pack(
     params: ParamsSource | None = None,
     lib: PathLike | None = None,
     shapes: Shapes | Sequence[Shapes] | Mapping[str, Shapes | Sequence[Shapes]] | None = None,
+    functions: Functions | None = None,
+    devices: Sequence[Device] = (),
 ) -> None:
     """Writes a bundle. No model runs, unless there are reference inputs.
 
@@ -281,6 +289,7 @@ def pack(
         custom_module: a library whose functions come before the kernels'.
         shapes: as for `load`. A list makes a stage of each item.
         scratch, params, lib: as for `load`.
+        functions, devices: as for `load`, to compute the reference outputs. They are not stored.
     """
     options = PackOptions(
         name,
@@ -294,6 +303,8 @@ def pack(
         params,
         lib,
         shapes,
+        functions,
+        checked_devices(devices),
     )
     write_bundle(build_bundle(models, options), path)
 

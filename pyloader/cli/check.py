@@ -13,15 +13,9 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(
         commands, "check", _check, "run a bundle against its reference data"
     )
-    parser.add_argument("bundle", metavar="BUNDLE")
+    parser.add_argument("bundle", metavar="BUNDLE", help="a .prt file")
     options.add_network(parser)
-    parser.add_argument(
-        "--tolerance",
-        type=float,
-        default=0,
-        metavar="X",
-        help="for floats, absolute and relative; default: the same bytes",
-    )
+    options.add_tolerance(parser, 0)
     options.add_json(parser)
 
 

@@ -37,11 +37,7 @@ def register(commands: options.Commands) -> None:
     parser.add_argument("--stage", type=int, metavar="N", help="one stage of that network, from 0")
     options.add_json(parser)
     parser.add_argument("--all", action="store_true", help="list every input, weight and function")
-    parser.add_argument(
-        "--measure-scratch",
-        action="store_true",
-        help="run the kernels once, on zeros, to learn their scratch",
-    )
+    options.add_measure_scratch(parser)
     parser.add_argument("--graph", action="store_true", help="list the nodes, with their types")
     parser.add_argument("--dot", metavar="FILE", help="write the graph for Graphviz")
     parser.add_argument("--svg", metavar="FILE", help="draw the graph and its memory plan")

@@ -87,6 +87,95 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_networks(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "models", nargs="+", metavar="[NETWORK=]MODEL", help="several under one name are its stages"
+    )
+
+
+def networks(args: argparse.Namespace) -> list[str] | dict[str, list[str]]:
+    """The paths of `add_networks`, by network if they have names."""
+    named: dict[str, list[str]] = {}
+    for given in args.models:
+        is_path = os.path.exists(given) or "=" not in given
+        name, path = ("", given) if is_path else given.split("=", 1)
+        named.setdefault(name, []).append(path)
+    if "" in named and len(named) > 1:
+        args.usage_error("either every model has a NETWORK= or none does")
+    return named.get("") or named
+
+
+def add_reuse_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--reuse-inputs", action="store_true", help="let later tensors overwrite the inputs"
+    )
+
+
+def add_measure_scratch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--measure-scratch",
+        action="store_true",
+        help="run the kernels once, on zeros, to learn their scratch",
+    )
+
+
+def add_tolerance(parser: argparse.ArgumentParser, default: float) -> None:
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        default=default,
+        metavar="X",
+        help=f"for floats, absolute and relative; default: {default or 'the same bytes'}",
+    )
+
+
+def _size(text: str) -> int:
+    parts = re.fullmatch(r"([1-9]\d{0,11})(?:([KM])(?:i?B)?)?", text, re.IGNORECASE)
+    if not parts:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size like 65536, 64K or 1M")
+    return int(parts[1]) << {"": 0, "K": 10, "M": 20}[(parts[2] or "").upper()]
+
+
+def _scratch(text: str) -> tuple[str, int]:
+    parts = re.fullmatch(r"(.+)=(\d{1,12})", text)
+    if not parts:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like fused_conv2d=4096")
+    return parts[1], int(parts[2])
+
+
+def add_firmware(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_reuse_inputs(parser)
+    add("--from-json", action="store_true", help="parse graph JSON and params on the device")
+    add("--flash", type=_size, metavar="SIZE", help="of your part; default: the board's")
+    add("--ram", type=_size, metavar="SIZE", help="of your part; default: the board's")
+    add("--toolchain", metavar="FILE", help="a CMake toolchain file to build with")
+    add(
+        "--scratch",
+        type=_scratch,
+        action="append",
+        default=[],
+        metavar="FUNCTION=BYTES",
+        help="a compiled kernel's scratch, in place of measuring it; may be repeated",
+    )
+    add_overrides(parser)
+
+
+def firmware(args: argparse.Namespace) -> dict[str, Any]:
+    """The options of `add_firmware`, as keywords for `export` and `validate`."""
+    return {
+        "reuse_inputs": args.reuse_inputs,
+        "from_json": args.from_json,
+        "flash": args.flash,
+        "ram": args.ram,
+        "toolchain": args.toolchain,
+        "scratch": dict(args.scratch),
+        "params": args.params,
+        "lib": args.lib,
+        "shapes": dict(args.shape),
+    }
+
+
 def load_model(args: argparse.Namespace) -> Model:
     return load(
         args.model,
@@ -99,8 +188,7 @@ def load_model(args: argparse.Namespace) -> Model:
 
 
 def read_inputs(paths: Sequence[str], specs: Sequence[TensorSpec]) -> dict[Any, Array]:
-    """By name or index. Keys such as `input0` and `arr_0` are indices, unless an input has the
-    name."""
+    """By name or index: `input0` and `arr_0` are indices, unless an input has that name."""
     names = {spec.name for spec in specs}
     inputs: dict[Any, Array] = {}
     for given in paths:

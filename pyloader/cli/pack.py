@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+from itertools import chain
 from typing import Any
 
 from pyloader._errors import InputError, quoted
@@ -22,9 +23,7 @@ def _dynamic(text: str) -> tuple[str | None, int, str]:
 def register(commands: options.Commands) -> None:
     parser = options.add_command(commands, "pack", _pack, "pack models into a bundle")
     add = parser.add_argument
-    add(
-        "models", nargs="+", metavar="[NETWORK=]MODEL", help="several under one name are its stages"
-    )
+    options.add_networks(parser)
     add("-o", "--output", required=True, metavar="FILE", help="the .prt to write")
     add("--name", help="of the network; default: that of the first model's file")
     add("--target", choices=[*TARGETS, ANY], help="default: the kernels' CPU, or any")
@@ -45,15 +44,11 @@ def register(commands: options.Commands) -> None:
         help="inputs (.npz or .npy) to store with the outputs that they give; one for each stage",
     )
     add("--strip-graph", action="store_true", help="leave out the graph JSON")
-    add("--reuse-inputs", action="store_true", help="let later tensors overwrite the inputs")
+    options.add_reuse_inputs(parser)
     add(
         "--custom-module", metavar="FILE", help="a library whose functions come before the kernels'"
     )
-    add(
-        "--measure-scratch",
-        action="store_true",
-        help="run the kernels once, on zeros, to plan their scratch",
-    )
+    options.add_measure_scratch(parser)
     options.add_overrides(parser)
 
 
@@ -79,12 +74,8 @@ def _shape_sets(pairs: list[tuple[str, list[int]]]) -> list[dict[str, list[int]]
 
 
 def _pack(args: argparse.Namespace) -> None:
-    networks: dict[str, list[str]] = {}
-    for given in args.models:
-        name, path = (
-            ("", given) if os.path.exists(given) or "=" not in given else given.split("=", 1)
-        )
-        networks.setdefault(name, []).append(path)
+    models = options.networks(args)
+    for path in chain(*models.values()) if isinstance(models, dict) else models:
         if (
             os.path.exists(args.output)
             and os.path.exists(path)
@@ -92,11 +83,9 @@ def _pack(args: argparse.Namespace) -> None:
             and not open_bundle(path)
         ):
             raise InputError(f"{quoted(path)} is an input, so name another output")
-    if "" in networks and len(networks) > 1:
-        args.usage_error("either every model has a NETWORK= or none does")
     shapes = _shape_sets(args.shape)
     bundle = build_bundle(
-        networks.get("") or networks,
+        models,
         PackOptions(
             name=args.name,
             target=args.target,

@@ -11,8 +11,10 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(
         commands, "unpack", _unpack, "write a bundle's graph JSON, params and kernels"
     )
-    parser.add_argument("bundle", metavar="BUNDLE")
-    parser.add_argument("-o", "--output", required=True, metavar="FOLDER")
+    parser.add_argument("bundle", metavar="BUNDLE", help="a .prt file")
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="FOLDER", help="the folder to write"
+    )
     options.add_network(parser)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyloader import TensorSpec
 from pyloader._errors import printable
-from pyloader.cli import export, options
+from pyloader.cli import options
 from pyloader.cli.text import print_json, print_table
 from pyloader.deploy.boards import BOARD_NAMES
 from pyloader.deploy.connect import BoardOptions
@@ -19,20 +19,14 @@ def register(commands: options.Commands) -> None:
         commands, "validate", _validate, "run a model on a board, and compare with the host"
     )
     add = parser.add_argument
-    add("models", nargs="+", metavar="[NETWORK=]MODEL", help="as for `packrt export`")
-    add("--board", required=True, choices=BOARD_NAMES)
+    options.add_networks(parser)
+    add("--board", required=True, choices=BOARD_NAMES, help="the target of `packrt export`")
     options.add_network(parser)
     options.add_inputs(parser)
     add(
         "--samples", type=options.positive, metavar="N", help="the most to run, or how many to draw"
     )
-    add(
-        "--tolerance",
-        type=float,
-        default=DEFAULT_TOLERANCE,
-        metavar="X",
-        help="for floats, absolute and relative; default: %(default)s",
-    )
+    options.add_tolerance(parser, DEFAULT_TOLERANCE)
     add("--reference", metavar="MODEL", help="what the host runs, in place of the model")
     add("--port", metavar="DEVICE", help="the serial port of a board that runs an agent")
     add(
@@ -51,20 +45,7 @@ def register(commands: options.Commands) -> None:
         help="for each answer; default: %(default)s",
     )
     add("--trace", action="store_true", help="count instructions on a Linux board, slowly")
-    add("--reuse-inputs", action="store_true", help="let later tensors overwrite the inputs")
-    add("--from-json", action="store_true", help="parse graph JSON and params on the device")
-    add("--flash", type=export.size, metavar="SIZE", help="of your part; default: the board's")
-    add("--ram", type=export.size, metavar="SIZE", help="of your part; default: the board's")
-    add("--toolchain", metavar="FILE", help="a CMake toolchain file to build with")
-    add(
-        "--scratch",
-        type=export._scratch,
-        action="append",
-        default=[],
-        metavar="FUNCTION=BYTES",
-        help="as for `packrt export`",
-    )
-    options.add_overrides(parser)
+    options.add_firmware(parser)
     options.add_json(parser)
 
 
@@ -112,17 +93,20 @@ def _print(result: Validation) -> None:
 
 
 def _validate(args: argparse.Namespace) -> int:
-    passed = (
-        "samples tolerance reference port baud firmware network timeout trace flash ram toolchain "
-        "reuse_inputs from_json params lib"
-    )
     result = validate(
-        export._models(args),
+        options.networks(args),
         args.board,
         (lambda specs: _inputs(args.input, specs)) if args.input else None,
-        scratch=dict(args.scratch),
-        shapes=dict(args.shape),
-        **{name: getattr(args, name) for name in passed.split()},
+        samples=args.samples,
+        tolerance=args.tolerance,
+        reference=args.reference,
+        port=args.port,
+        baud=args.baud,
+        firmware=args.firmware,
+        network=args.network,
+        timeout=args.timeout,
+        trace=args.trace,
+        **options.firmware(args),
     )
     if args.json:
         print_json(asdict(result))

@@ -42,10 +42,6 @@ class Firmware:
     """Static: with the arena, and without the stack."""
 
 
-def measure(path: Path) -> Firmware:
-    return Firmware(path, *memory_use(bytes(read_file(path))))
-
-
 def read_manifest(folder: PathLike) -> dict[str, Any]:
     path = Path(folder, MANIFEST)
     manifest = parse_json(read_file(path), quoted(path))

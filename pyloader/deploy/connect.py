@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pyloader._errors import InputError, quoted
 from pyloader._files import PathLike, read_file
@@ -148,7 +147,26 @@ def connect(models: Models, board_name: str, options: BoardOptions) -> Connectio
         return Connection(BoardModel(link, packed, trace, cleanup.pop_all()), chosen, firmware)
 
 
-def open_board(model: Models, board: str, **options: Any) -> BoardModel:
+def open_board(
+    model: Models,
+    board: str,
+    *,
+    port: PathLike | None = None,
+    baud: int = BoardOptions.baud,
+    firmware: PathLike | None = None,
+    network: str | None = None,
+    timeout: float = BoardOptions.timeout,
+    trace: bool = False,
+    flash: int | None = None,
+    ram: int | None = None,
+    toolchain: PathLike | None = None,
+    reuse_inputs: bool = False,
+    from_json: bool = False,
+    scratch: Mapping[str, int] | None = None,
+    params: ParamsSource | None = None,
+    lib: PathLike | None = None,
+    shapes: Shapes | None = None,
+) -> BoardModel:
     """Builds firmware for a model and starts it under QEMU, or reaches a board that has it.
 
     Args:
@@ -160,6 +178,23 @@ def open_board(model: Models, board: str, **options: Any) -> BoardModel:
         timeout: how many seconds the board may take to answer, 60 by default.
         trace: counts instructions on a Linux board, which is slow.
         flash, ram, toolchain, reuse_inputs, from_json, scratch, params, lib, shapes: as for
-        `export`.
+            `export`.
     """
-    return connect(model, board, BoardOptions(**options)).model
+    options = BoardOptions(
+        port=port,
+        baud=baud,
+        firmware=firmware,
+        network=network,
+        timeout=timeout,
+        trace=trace,
+        flash=flash,
+        ram=ram,
+        toolchain=toolchain,
+        reuse_inputs=reuse_inputs,
+        from_json=from_json,
+        scratch=scratch,
+        params=params,
+        lib=lib,
+        shapes=shapes,
+    )
+    return connect(model, board, options).model

@@ -34,8 +34,8 @@ class Export:
     arenas: dict[str, int]
     """Each stage's arena, by its name in C."""
     firmware: building.Firmware | None
-    bundle: Bundle = field(repr=False)
-    stages: list[Stage] = field(repr=False)
+    _bundle: Bundle = field(repr=False)
+    _stages: list[Stage] = field(repr=False)
     """In the bundle's order, with their ports' names and quantization."""
 
     @property

@@ -1,7 +1,7 @@
 """validate: proof that a board computes what the host does, and what that costs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from pyloader._arrays import Array
 from pyloader._errors import Error, InputError, UnsupportedError, quoted
+from pyloader._files import PathLike
 from pyloader._load import Source, load
 from pyloader._model import Model
 from pyloader._pack import Models
@@ -18,6 +19,8 @@ from pyloader.deploy.comparison import Difference, first_difference, first_wrong
 from pyloader.deploy.connect import BoardOptions, Connection, connect
 from pyloader.deploy.export_models import Stage
 from pyloader.formats.targets import target_named, this_machine
+from pyloader.formats.weights import ParamsSource
+from pyloader.frontends.tflite import Shapes
 from pyloader.runtime.inputs import in_order
 from pyloader.runtime.plan import TensorSpec
 from pyloader.runtime.tensors import as_array
@@ -147,12 +150,26 @@ def validate(
     samples: int | None = None,
     tolerance: float = DEFAULT_TOLERANCE,
     reference: "Source | None" = None,
-    **options: Any,
+    port: PathLike | None = None,
+    baud: int = BoardOptions.baud,
+    firmware: PathLike | None = None,
+    network: str | None = None,
+    timeout: float = BoardOptions.timeout,
+    trace: bool = False,
+    flash: int | None = None,
+    ram: int | None = None,
+    toolchain: PathLike | None = None,
+    reuse_inputs: bool = False,
+    from_json: bool = False,
+    scratch: Mapping[str, int] | None = None,
+    params: ParamsSource | None = None,
+    lib: PathLike | None = None,
+    shapes: Shapes | None = None,
 ) -> Validation:
     """Runs a model on a board and on the host, and compares the outputs.
 
     Args:
-        model, board, options: as for `open_board`.
+        model, board, and the options from `port` on: as for `open_board`.
         inputs: what `Model.run` takes, or the same with a first axis of samples, or a function from
             the model's input specs to either. By default they are drawn from a fixed seed.
         samples: the most samples to run, or without inputs how many to draw for each stage.
@@ -164,7 +181,23 @@ def validate(
         raise InputError(f"a tolerance is zero or more, not {tolerance}")
     if samples is not None and samples < 1:
         raise InputError(f"samples must be a positive whole number, not {samples}")
-    chosen = BoardOptions(**options)
+    chosen = BoardOptions(
+        port=port,
+        baud=baud,
+        firmware=firmware,
+        network=network,
+        timeout=timeout,
+        trace=trace,
+        flash=flash,
+        ram=ram,
+        toolchain=toolchain,
+        reuse_inputs=reuse_inputs,
+        from_json=from_json,
+        scratch=scratch,
+        params=params,
+        lib=lib,
+        shapes=shapes,
+    )
     connection = connect(model, board, chosen)
     host_model = cache(lambda stage: _host_model(connection.stages[stage], board, reference))
     supply = None if chosen.firmware else chosen.ram or board_named(board).ram_bytes

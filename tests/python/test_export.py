@@ -61,7 +61,7 @@ def emulated(program, target):
 def outputs_on_board(made, inputs):
     """Runs each stage through models.h, in an arena of the stated size at an odd address."""
     steps = []
-    for stage, given in zip(made.stages, inputs, strict=True):
+    for stage, given in zip(made._stages, inputs, strict=True):
         call, macro = f"model_{stage.identifier}", f"MODEL_{stage.identifier.upper()}"
         start = f"{call}_start(&state, arena + 1, {macro}_ARENA_BYTES"
         ports = [f"i{i}" for i in range(len(given))]
@@ -82,7 +82,7 @@ def outputs_on_board(made, inputs):
     if board_named(made.target).bare_metal:
         assert not re.search("malloc|sbrk", run(board_named(made.target).tool("nm"), program))
     sent, results = emulated(program, made.target), []
-    for stage in made.stages:
+    for stage in made._stages:
         results.append([])
         for spec in stage.packed.output_specs:
             results[-1].append(np.frombuffer(sent[: spec.nbytes], spec.dtype).reshape(spec.shape))
@@ -151,7 +151,7 @@ def test_a_bundle_keeps_its_networks_and_stages(tmp_path):
     pyloader.pack(source, tmp_path / "a.prt", name="up", shapes=shapes, dynamic_axes=[0])
     made = export([tmp_path / "a.prt", INT8], tmp_path / "out")
     assert list(made.arenas) == ["up_stage0", "up_stage1", "digits_int8"]
-    assert [stage.dynamic for stage in made.bundle.stages] == [True, True, False]
+    assert [stage.dynamic for stage in made._bundle.stages] == [True, True, False]
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,26 @@ def test_a_bundle_with_a_dynamic_axis(tmp_path):
     np.testing.assert_array_equal(model.run(X)[0], 2 * X)
 
 
+def test_reference_data_for_a_device(tmp_path):
+    x, path = g.input("x", [2, 2]), tmp_path / "a.prt"
+    package = g.offload(g.Graph(g.add(x, x)), [ADD]).package
+    device = npu()
+    pyloader.pack(package, path, reference_inputs=X, devices=[device])
+    assert pyloader.check(path, devices=[device]) and device.used_bytes == 0
+    assert pyloader.check(path, devices=[Simulator({"npu.add": lambda *_: 2 * X})])
+    assert not pyloader.check(path, devices=[Simulator({"npu.add": lambda *_: 3 * X})])
+    with pytest.raises(pyloader.Error, match="device"):
+        pyloader.check(path)
+
+
+def test_reference_data_for_a_python_function(tmp_path):
+    x, path = g.input("x", [2, 2]), tmp_path / "a.prt"
+    package = g.offload(g.Graph(g.add(x, x)), [ADD]).package
+    functions, devices = {"npu.add": lambda *_: 2 * X}, [Simulator({})]
+    pyloader.pack(package, path, reference_inputs=X, functions=functions, devices=devices)
+    assert pyloader.check(path, devices=[npu()])
+
+
 def test_the_report_says_why_an_operator_stays():
     x = g.input("x", [2, 2])
     graph = g.Graph(last := g.tanh(total := g.add(x, x)))
