@@ -19,11 +19,11 @@ Buffer: TypeAlias = bytes | bytearray | memoryview | mmap.mmap
 MAP_FROM_BYTES = 16 << 20
 _SYNC_BELOW_BYTES = 16 << 20
 CHUNK_BYTES = 8 << 20
+MOST_JSON_BYTES = 1 << 30
 
 
 class ReadOnlyMap(mmap.mmap):
-    """A mapping that nothing in this process can change, so its pages can be dropped at any
-    time."""
+    """Nothing in this process can change it, so its pages can be dropped at any time."""
 
 
 def read_file(path: PathLike, *, writable: bool = False) -> memoryview:
@@ -45,8 +45,25 @@ def read_file(path: PathLike, *, writable: bool = False) -> memoryview:
         raise Error(f"cannot read {quoted(path)}: {getattr(error, 'strerror', error)}") from None
 
 
+def read_start(path: PathLike, size: int) -> bytes:
+    """Enough of a regular file to recognise it."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
+        try:
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                return os.read(descriptor, size)
+        finally:
+            os.close(descriptor)
+    except (OSError, ValueError):
+        pass
+    # This says what is wrong.
+    return bytes(read_file(path)[:size])
+
+
 def as_utf8(text: Buffer) -> bytes:
     """JSON text as UTF-8, from whichever Unicode encoding an editor saved it in."""
+    if len(text) > MOST_JSON_BYTES:
+        raise FormatError("the JSON is over 1 GiB")
     data = bytes(text)
     encoding = json.detect_encoding(data)
     if not encoding.startswith("utf-8"):

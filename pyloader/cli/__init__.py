@@ -72,6 +72,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except (Error, OSError) as error:
         _complain("error", error)
+    except MemoryError:
+        _complain("error", "out of memory")
     except Exception as error:
         if os.environ.get("PACKRT_DEBUG"):
             raise

@@ -8,6 +8,8 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
+from itertools import islice
 from typing import BinaryIO
 
 import numpy as np
@@ -17,22 +19,25 @@ from pyloader._errors import FormatError, UnsupportedError, quoted
 from pyloader._files import Buffer
 from pyloader.runtime.native import identify
 
-_MOST_MEMBERS = 100_000
+_MOST_TAR_MEMBERS = 10_000
+_MOST_ZIP_MEMBERS = 100_000
 _FREE_BYTES = 256 << 20
 _MOST_EXPANSION = 100
+_PEEKED_MEMBERS = 256
+_PEEKED_BYTES = 16 << 20
 _VIEW_FROM_BYTES = 1 << 20
 _MOST_NAME_BYTES = 65_000
 _DAMAGE = (OSError, EOFError, ValueError, OverflowError, RuntimeError, zlib.error, lzma.LZMAError)
 
 
-def _check_expansion(expanded: int, stored: int, members: int) -> None:
+def _check_expansion(expanded: int, stored: int, members: int, most_members: int) -> None:
     if expanded > max(_FREE_BYTES, stored * _MOST_EXPANSION):
         raise FormatError(
             f"the archive expands from {stored:,} to {expanded:,} bytes or more; "
             f"the limit is {_FREE_BYTES >> 20} MiB or {_MOST_EXPANSION} times its size"
         )
-    if members > _MOST_MEMBERS:
-        raise FormatError(f"the archive has over {_MOST_MEMBERS:,} members")
+    if members > most_members:
+        raise FormatError(f"the archive has over {most_members:,} members")
 
 
 def is_tar(data: Buffer) -> bool:
@@ -60,10 +65,10 @@ def read_tar(data: Buffer) -> dict[str, memoryview]:
     """The regular files, by name."""
     files, expanded = {}, 0
     try:
-        with tarfile.open(fileobj=io.BytesIO(data), tarinfo=_BoundedMember) as archive:
+        with tarfile.open(fileobj=_BufferFile(data), tarinfo=_BoundedMember) as archive:
             for number, member in enumerate(archive, 1):
                 expanded += member.size
-                _check_expansion(expanded, len(data), number)
+                _check_expansion(expanded, len(data), number, _MOST_TAR_MEMBERS)
                 if member.isreg() and (file := archive.extractfile(member)):
                     files[posixpath.normpath(member.name)] = memoryview(file.read())
             # tarfile takes a cut or damaged header for the end of the archive.
@@ -75,6 +80,21 @@ def read_tar(data: Buffer) -> dict[str, memoryview]:
             f"the tar archive is truncated or damaged: {str(error).splitlines()[0]}"
         ) from None
     return files
+
+
+def peek_tar(data: Buffer, size: int) -> dict[str, bytes]:
+    """The first `size` bytes of its first files, as far as any damage."""
+    starts = {}
+    with (
+        suppress(FormatError, tarfile.TarError, *_DAMAGE),
+        tarfile.open(fileobj=_BufferFile(data), tarinfo=_BoundedMember) as archive,
+    ):
+        for member in islice(archive, _PEEKED_MEMBERS):
+            if member.isreg() and (file := archive.extractfile(member)):
+                starts[member.name] = file.read(size)
+            if archive.offset > _PEEKED_BYTES:
+                break
+    return starts
 
 
 def _read_npy(data: Buffer) -> Array:
@@ -146,7 +166,8 @@ def read_numpy(data: Buffer) -> Array | dict[str, Array]:
             return _read_npy(data)
         with zipfile.ZipFile(_BufferFile(data)) as archive:
             members = archive.infolist()
-            _check_expansion(sum(member.file_size for member in members), len(data), len(members))
+            expanded = sum(member.file_size for member in members)
+            _check_expansion(expanded, len(data), len(members), _MOST_ZIP_MEMBERS)
             arrays = {}
             for member in members:
                 name = member.filename.removesuffix(".npy")

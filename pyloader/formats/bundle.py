@@ -1,5 +1,6 @@
 """A bundle as a Container."""
 
+import glob
 import io
 import os
 import warnings
@@ -7,7 +8,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any, BinaryIO, cast
 
 from pyloader._errors import FormatError, InputError, about, printable, quoted
@@ -189,7 +190,10 @@ def read_bundle(data: Buffer) -> Bundle:
 
 
 def open_bundle(source: object) -> Bundle | None:
-    """None unless `source` is the path of a bundle."""
+    """None unless `source` is the path of a bundle, or of a folder that holds nothing else."""
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+        visible = list(islice(glob.iglob(os.path.join(glob.escape(os.fspath(source)), "*")), 2))
+        source = visible[0] if len(visible) == 1 else None
     if not isinstance(source, str | os.PathLike) or (data := bundle_bytes(source)) is None:
         return None
     with about(source):

@@ -1,11 +1,9 @@
 """Finding the graph, weights and kernels in each of TVM's packagings, by content. Nothing runs."""
 
 import os
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -19,106 +17,31 @@ from pyloader._errors import (
     listing,
     quoted,
 )
-from pyloader._files import PathLike, as_utf8, parse_json, read_file
-from pyloader.formats.archives import is_tar, read_tar
-from pyloader.formats.bundle import is_bundle, read_bundle
+from pyloader._files import PathLike, as_utf8, parse_json
+from pyloader.formats.bundle import read_bundle
+from pyloader.formats.candidates import (
+    Candidate,
+    graphs_among,
+    in_archive,
+    in_folder,
+    of_kind,
+    on_disk,
+)
 from pyloader.formats.kernels import KernelFile, KernelKind, kernel_files
 from pyloader.formats.package import Package
-from pyloader.formats.params import is_params, read_embedded
+from pyloader.formats.params import read_embedded
 from pyloader.formats.weights import ParamsSource, read_weights
-from pyloader.frontends.tflite import Shapes, is_tflite, tflite_package
-from pyloader.runtime.library import LibraryInfo, inspect_library
+from pyloader.frontends.tflite import Shapes, tflite_package
 from pyloader.runtime.native import identify
 from pyloader.runtime.plan import ParsedGraph
 
 _KERNEL_KINDS: tuple[KernelKind, ...] = ("library", "object", "source")
 PRIMITIVE_PREFIX = "packrt.graph."
-_BMODEL_MAGIC = b"\xee\xaa\x55\xff"
-_MLF_PARTS = (
-    "codegen/host/src",
-    "codegen/host/lib",
-    "executor-config/graph",
-    "runtime-config/graph",
-    "parameters",
-)
 
 
-@dataclass
-class _File:
-    name: str
-    read: Callable[[], memoryview]
-
-    @cached_property
-    def data(self) -> memoryview:
-        return self.read()
-
-    @cached_property
-    def elf(self) -> LibraryInfo:
-        with about(self.name):
-            return inspect_library(self.data)
-
-    @cached_property
-    def kind(self) -> str:
-        data = self.data
-        if bytes(data[:4]) == b"\x7fELF":
-            return "object" if bytes(data[16:18]) in (b"\1\0", b"\0\1") else "library"
-        if is_params(data):
-            return "params"
-        if is_tflite(data):
-            return "tflite"
-        if is_bundle(data):
-            return "bundle"
-        if bytes(data[:4]) == _BMODEL_MAGIC:
-            return "bmodel"
-        if is_tar(data):
-            return "tar"
-        start = bytes(data[:4096]).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-        if start.startswith(b"{") and len(data) <= 1 << 30:
-            return "graph" if re.search(rb'"(arg_nodes|nodes)"\s*:', as_utf8(data)) else "json"
-        if re.search(rb'#\s*include\s*["<]tvm/|__tvm_dev_mblob\s*\[', start):
-            return "source"
-        return "other"
-
-    @cached_property
-    def blob(self) -> memoryview | None:
-        if self.kind == "source":
-            array = re.search(rb"__tvm_dev_mblob\s*\[\d*\]\s*=\s*\{([^}]*)\}", self.data)
-            numbers = re.findall(rb"0x([0-9a-fA-F]{1,2})\b", array[1]) if array else []
-            return memoryview(bytes(int(number, 16) for number in numbers)) or None
-        return self.elf.blob or None
-
-    def mentions(self, name: str) -> bool:
-        return (
-            re.search(re.escape(name.encode(errors="surrogateescape")) + rb"[\0(]", self.data)
-            is not None
-        )
-
-
-def _on_disk(path: Path) -> _File:
-    return _File(str(path), lambda: read_file(path))
-
-
-def _in_archive(file: _File) -> list[_File]:
-    with about(file.name):
-        members = read_tar(file.data)
-    return [_File(name, data.toreadonly) for name, data in sorted(members.items())]
-
-
-def _in_folder(folder: Path) -> list[_File]:
-    try:
-        folders = [folder, *(folder / part for part in _MLF_PARTS if (folder / part).is_dir())]
-        paths = [path for each in folders for path in sorted(each.iterdir())]
-        return [_on_disk(path) for path in paths if path.is_file() and os.access(path, os.R_OK)]
-    except OSError as error:
-        raise Error(f"cannot read {quoted(folder)}: {error.strerror}") from None
-
-
-def _of_kind(files: list[_File], *kinds: str) -> list[_File]:
-    # macOS leaves a "._" twin beside each file that it copies or archives.
-    return [f for f in files if not PurePosixPath(f.name).name.startswith("._") and f.kind in kinds]
-
-
-def _the_one(candidates: list[_File], what: str, like: _File | None = None) -> _File | None:
+def _the_one(
+    candidates: list[Candidate], what: str, like: Candidate | None = None
+) -> Candidate | None:
     if len(candidates) > 1 and like:
         stem = PurePosixPath(like.name).stem
         candidates = [
@@ -131,17 +54,17 @@ def _the_one(candidates: list[_File], what: str, like: _File | None = None) -> _
     return candidates[0] if candidates else None
 
 
-def _refuse_impostor(files: list[_File], suffixes: tuple[str, ...], what: str) -> None:
+def _refuse_impostor(files: list[Candidate], suffixes: tuple[str, ...], what: str) -> None:
     """A part is missing. If a file is named like it, that file is the likely cause."""
-    for file in _of_kind(files, "other"):
+    for file in of_kind(files, "other"):
         if file.name.endswith(suffixes):
             raise FormatError(f"expected {what}, but {quoted(file.name)} is {identify(file.data)}")
 
 
-def _scratch_from_metadata(files: list[_File]) -> dict[str, int]:
+def _scratch_from_metadata(files: list[Candidate]) -> dict[str, int]:
     """Reads the metadata of Model Library Format, and refuses its other executors."""
     scratch: dict[str, int] = {}
-    for file in _of_kind(files, "json"):
+    for file in of_kind(files, "json"):
         if PurePosixPath(file.name).name != "metadata.json":
             continue
         # Another tool's file may have this name.
@@ -159,33 +82,44 @@ def _scratch_from_metadata(files: list[_File]) -> dict[str, int]:
     return scratch
 
 
-def _choose_kernels(files: list[_File], graph_json: bytes, like: _File | None) -> list[_File]:
+def _choose_kernels(
+    files: list[Candidate], graph_json: bytes, like: Candidate | None
+) -> list[Candidate]:
     functions = [
         name for name in ParsedGraph(graph_json).functions if not name.startswith("packrt.")
     ]
     if not functions:
         return []
-    libraries = _of_kind(files, "library")
-    named = [file for file in libraries if any(map(file.mentions, functions[:64]))]
-    # A runtime such as libdlr.so may mention a short name like "add" by chance.
-    named = [file for file in named if file.elf.has_kernels] or named
-    candidates = named or [file for file in libraries if file.elf.has_kernels]
+    libraries = of_kind(files, "library")
+
+    def naming(some: list[Candidate]) -> list[Candidate]:
+        return [file for file in some if any(map(file.mentions, functions[:64]))]
+
+    sound = [file for file in libraries if file.is_sound]
+    with_kernels = [file for file in sound if file.elf.has_kernels]
+    # A runtime such as libdlr.so may mention a short name like "add" by chance. A damaged library
+    # that names the functions is reported, not passed over.
+    named = naming(with_kernels) or naming(libraries)
+    candidates = named or with_kernels
     native = [file for file in candidates if file.elf.native]
     whole = [file for file in native if all(map(file.mentions, functions[:64]))]
-    parts = _of_kind(files, "object") or _of_kind(files, "source")
+    parts = of_kind(files, "object") or of_kind(files, "source")
     if parts and not (named and native):
         return parts
     if library := _the_one(whole or native or candidates, "kernel library", like):
         return [library]
-    for archive in _of_kind(files, "tar"):
+    for archive in of_kind(files, "tar"):
         with suppress(FormatError):
-            if inside := _of_kind(_in_archive(archive), *_KERNEL_KINDS):
-                return inside
+            if archive.begins_with(*_KERNEL_KINDS):
+                return of_kind(in_archive(archive), *_KERNEL_KINDS)
+    if damaged := [file for file in libraries if not file.is_sound]:
+        # With no other kernels, this is the likely cause, and reading it says how.
+        return damaged[:1]
     _refuse_impostor(files, (".so", ".o", ".dylib", ".dll"), "a kernel library")
     return []
 
 
-def _as_kernels(files: list[_File]) -> tuple[KernelFile, ...]:
+def _as_kernels(files: list[Candidate]) -> tuple[KernelFile, ...]:
     contents = []
     for file in files:
         if file.blob:
@@ -198,11 +132,11 @@ def _as_kernels(files: list[_File]) -> tuple[KernelFile, ...]:
     return kernel_files(contents)
 
 
-def _given_kernels(path: PathLike) -> list[_File]:
-    file = _on_disk(Path(path))
+def _given_kernels(path: PathLike) -> list[Candidate]:
+    file = on_disk(Path(path))
     if file.kind == "other" and file.name.endswith((".c", ".cc")):
         file.kind = "source"
-    files = _of_kind(_in_archive(file) if file.kind == "tar" else [file], *_KERNEL_KINDS)
+    files = of_kind(in_archive(file) if file.kind == "tar" else [file], *_KERNEL_KINDS)
     if not files:
         raise FormatError(
             f"expected a kernel library, object or C source, but {quoted(path)} is "
@@ -215,16 +149,21 @@ def read_kernels(path: PathLike) -> tuple[KernelFile, ...]:
     return _as_kernels(_given_kernels(path))
 
 
-def _embedded(file: _File) -> tuple[bytes, Mapping[str, Array]] | None:
+def _embedded(file: Candidate) -> tuple[bytes, Mapping[str, Array]] | None:
     if not file.blob:
         return None
     with about(file.name):
         return read_embedded(file.blob)
 
 
-def _may_hold_model(file: _File) -> bool:
+def _holds_model(file: Candidate) -> bool | None:
+    """None if only reading it as a model can tell, as when it is damaged."""
+    if file.kind == "tar":
+        return file.begins_with(*_KERNEL_KINDS, "params", "tflite") or None
+    if file.kind != "source" and not file.is_sound:
+        return None
     try:
-        return file.kind == "tar" or _embedded(file) is not None
+        return _embedded(file) is not None
     except Error:
         return True
 
@@ -232,7 +171,7 @@ def _may_hold_model(file: _File) -> bool:
 @dataclass
 class _Request:
     params: ParamsSource | None
-    kernels: list[_File] | None
+    kernels: list[Candidate] | None
     shapes: Shapes | None
 
     def refuse_shapes(self) -> None:
@@ -241,7 +180,7 @@ class _Request:
                 "only a TFLite model takes shapes; those of a compiled model are fixed"
             )
 
-    def from_tflite(self, file: _File) -> Package:
+    def from_tflite(self, file: Candidate) -> Package:
         with about(file.name):
             package = tflite_package(file.data, self.shapes, self.params)
         return replace(package, kernels=_as_kernels(self.kernels or []))
@@ -252,7 +191,7 @@ class _Request:
             package = replace(package, params=read_weights(self.params, package.graph_json))
         return replace(package, kernels=_as_kernels(self.kernels)) if self.kernels else package
 
-    def from_bundle(self, file: _File) -> Package:
+    def from_bundle(self, file: Candidate) -> Package:
         with about(file.name):
             stages = read_bundle(file.data).stages
             if len(stages) > 1:
@@ -261,10 +200,10 @@ class _Request:
                 )
             return self.from_package(stages[0].package())
 
-    def from_parts(self, graph: _File, files: list[_File]) -> Package:
+    def from_parts(self, graph: Candidate, files: list[Candidate]) -> Package:
         self.refuse_shapes()
-        graph_json = as_utf8(graph.data)
         with about(graph.name):
+            graph_json = as_utf8(graph.data)
             ParsedGraph(graph_json)
         kernels = (
             self.kernels if self.kernels is not None else _choose_kernels(files, graph_json, graph)
@@ -272,7 +211,7 @@ class _Request:
         weights: Mapping[str, Array] = {}
         if self.params is not None:
             weights = read_weights(self.params, graph_json)
-        elif stored := _the_one(_of_kind(files, "params"), "params", graph):
+        elif stored := _the_one(of_kind(files, "params"), "params", graph):
             with about(stored.name):
                 weights = read_weights(stored.data, graph_json)
         elif inside := next(filter(None, map(_embedded, kernels)), None):
@@ -282,7 +221,7 @@ class _Request:
         return Package(graph_json, weights, _as_kernels(kernels), _scratch_from_metadata(files))
 
     def from_embedded(
-        self, model: tuple[bytes, Mapping[str, Array]], kernels: list[_File]
+        self, model: tuple[bytes, Mapping[str, Array]], kernels: list[Candidate]
     ) -> Package:
         self.refuse_shapes()
         graph_json, weights = model
@@ -292,16 +231,21 @@ class _Request:
             graph_json, weights, _as_kernels(kernels if self.kernels is None else self.kernels)
         )
 
-    def from_files(self, files: list[_File], where: str, nested: bool = False) -> Package:
-        if graph := _the_one(_of_kind(files, "graph"), "graph"):
+    def from_files(self, files: list[Candidate], where: str, nested: bool = False) -> Package:
+        if graph := _the_one(graphs_among(files), "graph"):
             return self.from_parts(graph, files)
         _scratch_from_metadata(files)
-        holders = _of_kind(files, *_KERNEL_KINDS, *(() if nested else ("tar",)))
-        if holder := _the_one([file for file in holders if _may_hold_model(file)], "model"):
-            return self.from_file(holder, lambda: files)
-        if tflite := _the_one(_of_kind(files, "tflite"), "model"):
-            return self.from_tflite(tflite)
-        if bmodels := _of_kind(files, "bmodel"):
+        holders = of_kind(files, *_KERNEL_KINDS, *(() if nested else ("tar",)))
+        verdicts = [(file, _holds_model(file)) for file in holders]
+        models = (
+            [file for file, holds in verdicts if holds]
+            or of_kind(files, "tflite")
+            or of_kind(files, "bundle")
+            or [file for file, holds in verdicts if holds is None]
+        )
+        if model := _the_one(models, "model"):
+            return self.from_file(model, lambda: files)
+        if bmodels := of_kind(files, "bmodel"):
             return self.from_file(bmodels[0], lambda: files)
         _refuse_impostor(files, (".json", ".graph"), "graph JSON")
         _refuse_impostor(files, (".tflite",), "a TFLite model")
@@ -310,9 +254,9 @@ class _Request:
             f"{listing(PurePosixPath(f.name).name for f in files)}"
         )
 
-    def from_file(self, file: _File, neighbours: Callable[[], list[_File]]) -> Package:
+    def from_file(self, file: Candidate, neighbours: Callable[[], list[Candidate]]) -> Package:
         if file.kind == "tar":
-            return self.from_files(_in_archive(file), file.name, nested=True)
+            return self.from_files(in_archive(file), file.name, nested=True)
         if file.kind == "tflite":
             return self.from_tflite(file)
         if file.kind == "bundle":
@@ -322,21 +266,20 @@ class _Request:
                 f"{quoted(file.name)} is a bmodel, and running one needs Sophgo's hardware; "
                 "`packrt tpu_model` inspects and edits it"
             )
-        if file.kind in ("graph", "json"):
+        if file.kind == "json":
             return self.from_parts(file, neighbours())
         if file.kind not in _KERNEL_KINDS:
             raise FormatError(
                 "expected a model (a folder, graph JSON, library, archive, bundle or TFLite "
-                "file), but "
-                f"{quoted(file.name)} is {identify(file.data)}"
+                f"file), but {quoted(file.name)} is {identify(file.data)}"
             )
         if model := _embedded(file):
             return self.from_embedded(
                 model,
-                [file] if file.kind == "library" else _of_kind(neighbours(), "object", "source"),
+                [file] if file.kind == "library" else of_kind(neighbours(), "object", "source"),
             )
         files = neighbours()
-        if graph := _the_one(_of_kind(files, "graph"), "graph", file):
+        if graph := _the_one(graphs_among(files), "graph", file):
             return replace(self, kernels=self.kernels or [file]).from_parts(graph, files)
         raise FormatError(
             f"{quoted(file.name)} holds kernels but no graph, and there is no graph JSON beside it"
@@ -360,8 +303,8 @@ def read_unbuilt(
         )
     path = Path(source)
     if os.path.isdir(path):
-        return request.from_files(_in_folder(path), str(path))
-    return request.from_file(_on_disk(path), lambda: _in_folder(path.parent))
+        return request.from_files(in_folder(path), str(path))
+    return request.from_file(on_disk(path), lambda: in_folder(path.parent))
 
 
 def holds_primitives(package: Package) -> bool:
