@@ -6,8 +6,8 @@
 #include "../core/bytes.h"
 
 enum {
-  SWEEP_WINDOW = 256,    // live blocks that the sweep looks between, which keeps it linear
-  SEARCH_BLOCKS = 4096,  // a round of the search is quadratic, so larger graphs only get the sweep
+  SWEEP_WINDOW = 256,    // live blocks that the first sweep looks between, which keeps it linear
+  SEARCH_BLOCKS = 4096,  // a round of the search is quadratic, so larger graphs only get sweeps
   QUICK_BUDGET = 1 << 14,
   THOROUGH_BUDGET = 1 << 25,
   MOST_ROUNDS = 4000,
@@ -30,10 +30,10 @@ static size_t lower_bound(prt_block *blocks, uint32_t count, size_t *live_bytes,
   return peak;
 }
 
-// Gives each block, in order, the lowest free offset. Placed blocks form a list by offset. A sweep,
-// which goes in time order, drops the dead from it, and turns the lowest into a floor when it is
-// long.
-static size_t first_fit(prt_block *blocks, uint32_t count, bool sweep) {
+// Gives each block, in order, the lowest free offset. Placed blocks form a list by offset. A sweep
+// has a `window`. It goes in time order, drops the dead from the list, and turns the lowest into a
+// floor when the list is longer than that.
+static size_t first_fit(prt_block *blocks, uint32_t count, uint32_t window) {
   uint32_t lowest = PRT_NONE;
   uint32_t listed = 0;
   uint32_t floor_until = 0;
@@ -42,7 +42,7 @@ static size_t first_fit(prt_block *blocks, uint32_t count, bool sweep) {
   for (uint32_t i = 0; i < count; i++) {
     uint32_t index = blocks[i].order;
     prt_block *block = &blocks[index];
-    if (sweep && listed > SWEEP_WINDOW) {
+    if (window && listed > window) {
       const prt_block *sunk = &blocks[lowest];
       if (sunk->trial + sunk->bytes > floor) floor = sunk->trial + sunk->bytes;
       if (sunk->last > floor_until) floor_until = sunk->last;
@@ -54,7 +54,7 @@ static size_t first_fit(prt_block *blocks, uint32_t count, bool sweep) {
     uint32_t *insert_at = &lowest;
     for (uint32_t *link = &lowest; *link != PRT_NONE;) {
       prt_block *other = &blocks[*link];
-      if (sweep && other->last < block->first) {
+      if (window && other->last < block->first) {
         *link = other->above;
         listed--;
         continue;
@@ -105,13 +105,21 @@ size_t prt_place_blocks(prt_block *blocks, uint32_t count, size_t *live_bytes, u
   int32_t budget = thorough ? THOROUGH_BUDGET : QUICK_BUDGET;
   uint32_t random = 1;
   size_t best = SIZE_MAX;
+  uint32_t window = SWEEP_WINDOW;
   for (uint32_t round = 0; round < MOST_ROUNDS; round++) {
-    size_t height = first_fit(blocks, count, round == 0);
+    size_t height = first_fit(blocks, count, window);
     if (height < best) {
       best = height;
       for (uint32_t i = 0; i < count; i++) blocks[i].offset = blocks[i].trial;
     }
-    if (best <= goal || count > SEARCH_BLOCKS || budget < 0) break;
+    if (best <= goal || budget < 0) break;
+    if (count > SEARCH_BLOCKS) {
+      // A wider sweep is slower, so it is kept for when the first has wasted much.
+      if (round || best - goal < goal / 4) break;
+      window = SEARCH_BLOCKS;
+      continue;
+    }
+    window = 0;
     budget -= (int32_t)(count * count);
     reorder(blocks, count, round == 0, goal, &random);
   }
