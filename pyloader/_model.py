@@ -121,7 +121,7 @@ class Model:
         devices: Devices = (),
     ) -> None:
         graph = ParsedGraph(package.graph_json)
-        table = Table({**registered_functions(), **functions})
+        table = Table({**registered_functions(), **functions}, (), graph.functions)
         if any(name not in table for name in graph.functions):
             table = Table(
                 table.functions, load_kernels(package.kernels), [*graph.functions, LINKED_PARAMS]

@@ -96,11 +96,13 @@ packrt_status prt_session_start_executor(packrt_session *session, packrt_error *
   if (!session->kernels) return PACKRT_NO_MEMORY;
   packrt_table *table = session->library_table;
   table->functions = session->kernels;
+  table->count = count;
   packrt_function_info info;
   for (uint32_t i = 0; packrt_model_function(&session->model, i, &info); i++) {
-    packrt_function *entry = &session->kernels[table->count];
-    table->count += packrt_library_find(session->libraries[PRT_CUSTOM_LIBRARY], info.name, entry) ||
-                    packrt_library_find(session->libraries[PRT_KERNEL_LIBRARY], info.name, entry);
+    packrt_function *entry = &session->kernels[i];
+    *entry = (packrt_function){.name = info.name};
+    if (!packrt_library_find(session->libraries[PRT_CUSTOM_LIBRARY], info.name, entry))
+      (void)packrt_library_find(session->libraries[PRT_KERNEL_LIBRARY], info.name, entry);
   }
   size_t bytes = packrt_executor_bytes(&session->model, &session->options);
   if (session->options.devices) bytes = prt_add(bytes, packrt_devices_bytes(&session->model));

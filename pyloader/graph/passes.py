@@ -135,11 +135,17 @@ def _foldable(graph: Graph, can_call: Callable[[str], bool]) -> set[Value]:
     return known
 
 
-def _folded_name(value: Value) -> str:
+def _origins(graph: Graph) -> dict[Value, Value]:
+    """Where following each value's first input ends."""
+    origins: dict[Value, Value] = {}
+    for value in graph.values:
+        is_origin = not value.inputs or value.op == "shape_of"
+        origins[value] = value if is_origin else origins[value.inputs[0]]
+    return origins
+
+
+def _folded_name(value: Value, source: Value) -> str:
     """Its own, or else one after the weight that it comes from."""
-    source = value
-    while source.inputs and source.op != "shape_of":
-        source = source.inputs[0]
     named = source.op == "constant" and source.name
     if value.name and value.op != "call":
         return value.name
@@ -147,7 +153,7 @@ def _folded_name(value: Value) -> str:
 
 
 def _fold(graph: Graph, can_call: Callable[[str], bool], load: Callable[[Graph], Model]) -> Graph:
-    known = _foldable(graph, can_call)
+    known, origins = _foldable(graph, can_call), _origins(graph)
     # Only what the rest of the graph uses is kept, and only that is computed.
     wanted = [
         value
@@ -155,7 +161,7 @@ def _fold(graph: Graph, can_call: Callable[[str], bool], load: Callable[[Graph],
         if value in known and value.op != "constant" and not known.issuperset(graph.users[value])
     ]
     folded = {
-        value: constant(data, value.quantization, _folded_name(value))
+        value: constant(data, value.quantization, _folded_name(value, origins[value]))
         for value, data in zip(wanted, _evaluate(wanted, load), strict=True)
     }
     return graph._transformed(lambda old, current, _: folded.get(old, current))

@@ -170,29 +170,29 @@ class Table:
         names: Iterable[str] = (),
     ) -> None:
         self.functions, self.libraries = dict(functions), tuple(libraries)
-        native = [name for name in names if name not in functions]
+        # The runtime looks for a model's nth function at the nth entry first.
+        ordered = dict.fromkeys([*names, *functions])
         self._keep: list[object] = []
-        self._entries = ffi.new("packrt_function[]", len(functions) + len(native))
-        self.pointer = ffi.new("packrt_table *", (self._entries, 0, _BUILT_IN))
-        for name, function in self.functions.items():
-            if not callable(function):
-                raise InputError(f"the function {quoted(name)} is not callable")
-            entry = self._entries + self.pointer.count
-            entry.name = self._kept(ffi.new("char[]", encode(name)))
-            entry.context = self._kept(ffi.new_handle(function))
-            entry.run = lib.pyloader_function
-            self.pointer.count += 1
-        for name in native:
-            text = self._kept(ffi.new("char[]", encode(name)))
-            entry = self._entries + self.pointer.count
-            self.pointer.count += any(library.find(text, entry) for library in self.libraries)
+        self._found = set(functions)
+        self._entries = ffi.new("packrt_function[]", len(ordered))
+        self.pointer = ffi.new("packrt_table *", (self._entries, len(ordered), _BUILT_IN))
+        for index, name in enumerate(ordered):
+            entry = self._entries + index
+            entry.name = text = self._kept(ffi.new("char[]", encode(name)))
+            if name in functions:
+                if not callable(functions[name]):
+                    raise InputError(f"the function {quoted(name)} is not callable")
+                entry.run = lib.pyloader_function
+                entry.context = self._kept(ffi.new_handle(functions[name]))
+            elif any(library.find(text, entry) for library in self.libraries):
+                self._found.add(name)
 
     def _kept(self, value: CData) -> CData:
         self._keep.append(value)
         return value
 
     def __contains__(self, name: str) -> bool:
-        return bool(lib.packrt_table_find(self.pointer, encode(name)))
+        return name in self._found or bool(lib.packrt_table_find(_BUILT_IN, encode(name)))
 
 
 def new_heap() -> CData:

@@ -65,6 +65,8 @@ typedef struct packrt_function {
 } packrt_function;
 
 // Tables are searched along `next`; the first that has a name wins. Within one, names differ.
+// An entry with nothing to call is passed over. Start-up is quickest if a model's nth function is
+// named by the nth entry.
 typedef struct packrt_table {
   const packrt_function *functions;
   size_t count;
