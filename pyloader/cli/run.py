@@ -8,7 +8,7 @@ from pyloader._arrays import Array, type_text
 from pyloader._errors import InputError, printable
 from pyloader._files import atomic_file
 from pyloader.cli import options
-from pyloader.formats.archives import write_npz
+from pyloader.formats.archives import write_npy, write_npz
 
 _VALUES_SHOWN = 16
 
@@ -64,6 +64,6 @@ def _run(args: argparse.Namespace) -> None:
         )
     with atomic_file(args.output) as file:
         if lone_array:
-            np.save(file, outputs[0])
+            write_npy(file, outputs[0])
         else:
             write_npz(file, {f"output{index}": array for index, array in enumerate(outputs)})

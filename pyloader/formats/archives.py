@@ -10,7 +10,8 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
-from typing import BinaryIO
+from types import SimpleNamespace
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 
@@ -182,6 +183,12 @@ def read_numpy(data: Buffer) -> Array | dict[str, Array]:
         raise FormatError(f"the NumPy file is truncated or damaged{where}: {error}") from None
 
 
+def write_npy(file: IO[bytes], array: Array) -> None:
+    """Given a real file, NumPy would write past Python's buffer, and miss a full disk."""
+    sink: Any = SimpleNamespace(write=file.write)
+    np.lib.format.write_array(sink, array, allow_pickle=False)
+
+
 def write_npz(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
     """Unlike np.savez, takes any name, and gives the same bytes every time."""
     with zipfile.ZipFile(file, "w") as archive:
@@ -194,4 +201,4 @@ def write_npz(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
                 # .npy has no names for bfloat16 and the like, so the zip entry's comment has it.
                 entry.comment, plain = array.dtype.name.encode(), array.view(f"V{array.itemsize}")
             with archive.open(entry, "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, plain, allow_pickle=False)
+                write_npy(member, plain)

@@ -1,6 +1,7 @@
 """What every kind of device shares: its C driver, and taking turns to use it."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -94,7 +95,12 @@ def attach(devices: Devices) -> CData:
             checked_devices(devices)
             lib.packrt_devices_release(held)
 
-    return ffi.gc(held, lambda _: TURNS.when_free(release))
+    def dropped(_: CData, at_exit: Callable[[], bool] = sys.is_finalizing) -> None:
+        # By then, a driver's code and this module's globals may be gone.
+        if not at_exit():
+            TURNS.when_free(release)
+
+    return ffi.gc(held, dropped)
 
 
 def check_driver(device: Device) -> None:
