@@ -1,5 +1,6 @@
 // The inner loops that each operation can choose from, best first. Every list ends with the
-// reference loop, and the tests compare each entry with it.
+// reference loop, and the tests compare each entry with it. An instruction set counts only if its
+// files are there: an export holds those of one board, and may still be compiled for another CPU.
 #ifndef PRT_SELECT_H
 #define PRT_SELECT_H
 

@@ -1,8 +1,14 @@
 """The package as users get it: built in isolation, and run outside the checkout."""
 
+import email
+import fcntl
 import os
 import shutil
+import subprocess
 import sys
+import tarfile
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,35 +17,103 @@ from support import DATA, DIGITS, ROOT, missing, need_module, need_tool, run
 
 pytestmark = pytest.mark.slow
 
-
-def smoke_test(python, requirement, folder):
-    run(python, "-m", "venv", folder / "venv")
-    run(folder / "venv/bin/pip", "install", "--quiet", requirement)
-    shutil.copytree(DIGITS, folder / "model")
-    settings = {**os.environ, "PACKRT_CACHE_DIR": str(folder / "cache")}
-    command = [
-        folder / "venv/bin/packrt",
-        "run",
-        "model",
-        "-i",
-        DATA / "digits/inputs.npz",
-        "-o",
-        "out.npz",
-    ]
-    run(*command, cwd=folder, env=settings)
-    expected = np.load(DATA / "digits/expected.npz")["output0"]
-    np.testing.assert_allclose(np.load(folder / "out.npz")["output0"], expected, atol=1e-5)
+PUBLIC_MODULES = "import pyloader.containers, pyloader.devices, pyloader.graph"
 
 
-def test_wheel_built_from_the_sdist(tmp_path):
+@pytest.fixture(scope="session")
+def wheel(session_folder):
+    """Built once, from the sdist that lies beside it."""
     need_module("build")
-    run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT, cwd=tmp_path)
-    (wheel,) = tmp_path.glob("packrt-*-abi3-*.whl")
-    smoke_test(sys.executable, wheel, tmp_path)
+    folder = session_folder / "dist"
+    with open(session_folder / "dist.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not any(folder.glob("*.whl")):
+            run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=session_folder)
+    (built,) = folder.glob("packrt-*-abi3-*.whl")
+    return built
+
+
+def metadata(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        (name,) = (name for name in archive.namelist() if name.endswith("/METADATA"))
+        return email.message_from_bytes(archive.read(name))
+
+
+def claimed_pythons(wheel):
+    lines = metadata(wheel).get_all("Classifier")
+    return [line.split()[-1] for line in lines if ":: Python :: 3." in line]
+
+
+def find_python(version):
+    """pyenv puts every version's name on PATH, whether it runs or not."""
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    candidates = [shutil.which(f"python{version}", path=path) for path in os.get_exec_path()]
+    for python in filter(None, [*candidates, *pyenv.glob(f"versions/{version}.*/bin/python")]):
+        if subprocess.run([python, "-c", "import ensurepip"], capture_output=True).returncode == 0:
+            return python
+    missing(f"Python {version} is not installed")
+
+
+def smoke_test(python, requirements, folder):
+    run(python, "-m", "venv", folder / "venv")
+    run(folder / "venv/bin/pip", "install", "--quiet", *requirements)
+    settings = {**os.environ, "PACKRT_CACHE_DIR": str(folder / "cache")}
+    settings.pop("PYTHONPATH", None)
+
+    def installed(program, *args):
+        return run(folder / "venv/bin" / program, *args, cwd=folder, env=settings)
+
+    def output(model, inputs):
+        installed("packrt", "run", model, "-i", inputs, "-o", "out.npy")
+        return np.load(folder / "out.npy")
+
+    installed("python", "-c", PUBLIC_MODULES)
+
+    shutil.copytree(DIGITS, folder / "model")
+    expected = np.load(DATA / "digits/expected.npz")["output0"]
+    np.testing.assert_allclose(output("model", DATA / "digits/inputs.npz"), expected, atol=1e-5)
+
+    tflite, recorded = DATA / "tflite/digits_int8.tflite", np.load(DATA / "tflite/digits_int8.npz")
+    np.save(folder / "image.npy", recorded["input0"][0])
+    installed("packrt", "pack", tflite, "--reference", "image.npy", "-o", "digits.prt")
+    installed("packrt", "check", "digits.prt")
+    for model in (tflite, "digits.prt"):
+        np.testing.assert_array_equal(output(model, "image.npy"), recorded["output0"][0])
+
+    # Compiling for this machine shows that no source is missing, without a cross toolchain.
+    firmware = folder / "firmware"
+    installed("packrt", "export", f"a={tflite}", "b=model", "--target", "rv32", "-o", firmware)
+    includes = ["-I.", "-Ipackrt/include", "-Ipackrt/abi/include", "-Ipackrt/boards"]
+    sources = (firmware / "sources.txt").read_text().split()
+    link = ["-shared", "-fPIC", "-Wl,--no-undefined", "-o", "models.so", "-lm"]
+    run(need_tool("cc"), *includes, *sources, *link, cwd=firmware)
+
+
+def test_the_oldest_python_with_the_oldest_dependencies(wheel, tmp_path):
+    facts, oldest = metadata(wheel), claimed_pythons(wheel)[0]
+    assert facts["Requires-Python"] == f">={oldest}"
+    pins = [line.replace(">=", "==") for line in facts.get_all("Requires-Dist") if ";" not in line]
+    assert pins and all("==" in pin for pin in pins)
+    smoke_test(find_python(oldest), [wheel, *pins], tmp_path)
+
+
+def test_the_newest_python(wheel, tmp_path):
+    smoke_test(find_python(claimed_pythons(wheel)[-1]), [wheel], tmp_path)
+
+
+def test_the_archives_hold_nothing_built_but_the_extension(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        installed = archive.namelist()
+    with tarfile.open(*wheel.parent.glob("*.tar.gz")) as archive:
+        sources = archive.getnames()
+    built = [name for name in installed + sources if name.endswith((".so", ".o", ".a", ".pyc"))]
+    assert built == ["pyloader/_native.abi3.so"]
+    assert "pyloader/py.typed" in installed
+    assert all(name.startswith(("pyloader/", "packrt-")) for name in installed)
 
 
 def test_install_from_a_git_url(tmp_path):
     need_tool("git")
     if not (ROOT / ".git").exists():
         missing("this is not a git checkout")
-    smoke_test(sys.executable, f"git+{ROOT.as_uri()}", tmp_path)
+    smoke_test(sys.executable, [f"git+{ROOT.as_uri()}"], tmp_path)

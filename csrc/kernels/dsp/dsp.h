@@ -4,8 +4,9 @@
 
 #include "../kernels.h"
 
-#if defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_SIMD32) && \
-    defined(__ARM_FEATURE_UNALIGNED) && defined(__thumb2__) && !defined(__ARM_BIG_ENDIAN)
+#if defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_SIMD32) &&                           \
+    defined(__ARM_FEATURE_UNALIGNED) && defined(__thumb2__) && !defined(__ARM_BIG_ENDIAN) && \
+    __has_include("../dsp/pairs.h")
 #define PRT_HAS_DSP 1
 #else
 #define PRT_HAS_DSP 0
