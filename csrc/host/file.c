@@ -18,7 +18,7 @@ packrt_status prt_fail_system(packrt_error *error, const char *action, const cha
   int code = errno;
   (void)PACKRT_FAIL(error, PACKRT_SYSTEM_ERROR, "cannot %s '%s': %s", action, subject,
                     strerror(code));
-  PRT_SET(error, found, (uint64_t)code);
+  PRT_SET(error, found, (size_t)code);
   return PACKRT_SYSTEM_ERROR;
 }
 

@@ -209,7 +209,8 @@ def test_c_tests_pass(cmake_build, name):
 def test_one_aarch64_build_runs_the_neon_loops_that_the_cpu_has(cmake_build, cpu, extra):
     program = cross_build(cmake_build, "aarch64", "test_loops") / "tests" / "c" / "test_loops"
     ran = {}
-    for line in run(*board_named("aarch64").emulator_command(program, cpu=cpu)).splitlines():
+    command = board_named("aarch64").emulator_command(program, cpu=cpu)
+    for line in subprocess.check_output(command, stderr=subprocess.STDOUT, text=True).splitlines():
         *loops, verdict = line.split(": ")
         ran[verdict] = {loop for loop in loops if loop.startswith("neon")}
     assert ran["ok conv_s8"] == {"neon", "neon dense", *extra}
