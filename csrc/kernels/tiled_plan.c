@@ -11,7 +11,8 @@ enum {
   MOST_BAND_BYTES = 1 << 28,
   MOST_PHASES = 256,
   WORK_FOR_THREADS = 200 * 1000,  // about 3 microseconds
-  OUTPUT_WORK = 32,               // finishing an output costs about as much as so many products
+  WORK_FOR_HELPING = 3000 * 1000,
+  OUTPUT_WORK = 32,  // finishing an output costs about as much as so many products
 };
 
 static bool is_depthwise(const prt_tiled *plan) { return plan->conv.kind == PRT_CONV_DEPTHWISE; }
@@ -47,9 +48,10 @@ static prt_tiled describe(const prt_tiling *tiling, const prt_conv *given) {
   }
   int64_t taps = (int64_t)conv->y.taps * conv->x.taps;
   int64_t depth = is_depthwise(&plan) ? 2 * taps : taps * (conv->input_channels / conv->groups);
-  plan.worth_threads = (int64_t)pixels * channels *
-                           (depth * plan.element_bytes / (conv->quantized ? 1 : 2) + OUTPUT_WORK) >=
-                       WORK_FOR_THREADS;
+  int64_t work = (int64_t)pixels * channels *
+                 (depth * plan.element_bytes / (conv->quantized ? 1 : 2) + OUTPUT_WORK);
+  plan.worth_threads = work >= WORK_FOR_THREADS;
+  plan.worth_helping = work >= WORK_FOR_HELPING;
   // Depthwise blocks may overlap, so two threads cannot share them.
   plan.split_blocks =
       !is_depthwise(&plan) &&

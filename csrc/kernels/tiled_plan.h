@@ -38,7 +38,8 @@ typedef struct prt_tiled {
   int32_t phase_count;
   size_t stage_bytes;
   bool worth_threads;
-  bool split_blocks;  // between threads, instead of rows
+  bool worth_helping;  // a thread that has finished takes on part of a slower one's share
+  bool split_blocks;   // between threads, instead of rows
   const prt_tiled_phase *phases;
 } prt_tiled;
 

@@ -4,10 +4,18 @@
 
 #if PRT_HAS_TILINGS
 
+// Cores are seldom equally quick, so each thread's share is cut into pieces, and a thread that has
+// done its own takes the last pieces of the others. The first piece is large, since a cut costs.
+enum { PIECES = 3, SIXTEENTHS = 16, MOST_HELPERS = 16 };
+static const uint8_t piece_starts[PIECES + 1] = {0, 10, 13, SIXTEENTHS};
+
 typedef struct job {
   const prt_tiled *plan;
   const uint8_t *input;
   uint8_t *output;
+  struct {
+    _Alignas(64) uint8_t pieces[PIECES];
+  } taken[MOST_HELPERS];
 } job;
 
 // Padding is the input's zero point, which the bias allows for.
@@ -87,9 +95,11 @@ typedef struct share {
   int32_t end;
 } share;
 
-static share share_of(int32_t total, int index, int count) {
-  return (share){(int32_t)((int64_t)total * index / count),
-                 (int32_t)((int64_t)total * (index + 1) / count)};
+// `part` counts sixteenths of a thread's share.
+static share share_of(int32_t total, share part, int threads) {
+  int32_t whole = threads * SIXTEENTHS;
+  return (share){(int32_t)(((int64_t)total * part.first + whole / 2) / whole),
+                 (int32_t)(((int64_t)total * part.end + whole / 2) / whole)};
 }
 
 static void run_phase(const job *work, const prt_tiled_phase *phase, int32_t batch, share rows,
@@ -129,24 +139,50 @@ static void run_phase(const job *work, const prt_tiled_phase *phase, int32_t bat
   }
 }
 
-static packrt_status run_share(packrt_call *call, int index, int count, void *closure) {
-  const job *work = closure;
+static void run_part(const job *work, share part, int threads, uint8_t *band) {
   const prt_tiled *plan = work->plan;
-  uint8_t *memory = plan->stage_bytes
-                        ? packrt_scratch_alloc(call, plan->stage_bytes + PRT_STAGE_SLACK + 63)
-                        : NULL;
-  if (plan->stage_bytes && !memory) return PACKRT_NO_MEMORY;
-  uint8_t *band = memory ? prt_align_pointer(memory, 64) : NULL;
-  share blocks = plan->split_blocks ? share_of(plan->block_count, index, count)
+  share blocks = plan->split_blocks ? share_of(plan->block_count, part, threads)
                                     : (share){0, plan->block_count};
   for (int32_t batch = 0; batch < plan->conv.batches && blocks.first < blocks.end; batch++) {
     for (const prt_tiled_phase *phase = plan->phases; phase < plan->phases + plan->phase_count;
          phase++) {
       int32_t height = phase->y.window.output;
       run_phase(work, phase, batch,
-                plan->split_blocks ? (share){0, height} : share_of(height, index, count), blocks,
+                plan->split_blocks ? (share){0, height} : share_of(height, part, threads), blocks,
                 band);
     }
+  }
+}
+
+// False if another thread has it.
+static bool run_piece(job *work, int owner, int piece, int threads, uint8_t *band) {
+  if (piece && __atomic_exchange_n(&work->taken[owner].pieces[piece], 1, __ATOMIC_RELAXED))
+    return false;
+  int32_t start = owner * SIXTEENTHS;
+  run_part(work, (share){start + piece_starts[piece], start + piece_starts[piece + 1]}, threads,
+           band);
+  return true;
+}
+
+static void run_and_help(job *work, int index, int count, uint8_t *band) {
+  for (int piece = 0; piece < PIECES && run_piece(work, index, piece, count, band);) piece++;
+  for (int other = (index + 1) % count; other != index; other = (other + 1) % count) {
+    for (int piece = PIECES - 1; piece && run_piece(work, other, piece, count, band);) piece--;
+  }
+}
+
+static packrt_status run_share(packrt_call *call, int index, int count, void *closure) {
+  job *work = closure;
+  const prt_tiled *plan = work->plan;
+  uint8_t *memory = plan->stage_bytes
+                        ? packrt_scratch_alloc(call, plan->stage_bytes + PRT_STAGE_SLACK + 63)
+                        : NULL;
+  if (plan->stage_bytes && !memory) return PACKRT_NO_MEMORY;
+  uint8_t *band = memory ? prt_align_pointer(memory, 64) : NULL;
+  if (plan->worth_helping && count > 1 && count <= MOST_HELPERS) {
+    run_and_help(work, index, count, band);
+  } else {
+    run_part(work, (share){index * SIXTEENTHS, (index + 1) * SIXTEENTHS}, count, band);
   }
   packrt_scratch_free(call, memory);
   return PACKRT_OK;
@@ -154,9 +190,14 @@ static packrt_status run_share(packrt_call *call, int index, int count, void *cl
 
 packrt_status prt_tiled_run(packrt_call *call, const void *packed, const void *input,
                             void *output) {
-  job work = {packed, input, output};
-  return call->pool && work.plan->worth_threads ? packrt_parallel(call, run_share, &work, 0)
-                                                : run_share(call, 0, 1, &work);
+  job work;
+  work.plan = packed;
+  work.input = input;
+  work.output = output;
+  if (!call->pool || !work.plan->worth_threads) return run_share(call, 0, 1, &work);
+  if (work.plan->worth_helping)
+    memset(work.taken, 0, (size_t)prt_min(call->pool->threads, MOST_HELPERS) * sizeof *work.taken);
+  return packrt_parallel(call, run_share, &work, 0);
 }
 
 #endif

@@ -267,3 +267,18 @@ def test_call_keeps_flatten_data_and_its_compiler():
     flat = g.call(matrix, function="f", types=[typed(3, 2)], flatten_data=True)
     (read,) = g.from_package(g.build(g.Graph(flat))).outputs
     assert (read.inputs[0].shape, read.shape) == ((2, 3), (3, 2))
+
+
+@pytest.mark.parametrize("threads", [2, 3, 5, 17])
+@pytest.mark.parametrize(("rows", "columns", "channels"), [(37, 29, 50), (2, 3, 1500)])
+def test_threads_share_out_a_large_convolution(threads, rows, columns, channels):
+    # Small whole numbers, so that the order of the sums does not matter.
+    draw = np.random.default_rng(threads).integers
+    image = draw(-4, 5, (2, rows + 2, columns + 2, 24)).astype(np.float32)
+    weight = draw(-4, 5, (channels, 3, 3, 24)).astype(np.float32)
+    graph = g.Graph(g.conv2d(g.input("x", image.shape), g.constant(weight)))
+    windows = np.lib.stride_tricks.sliding_window_view(image, (3, 3), (1, 2))
+    model = pyloader.load(graph, threads=threads)
+    for sign in (1, -1):
+        expected = sign * np.einsum("nhwcyx,oyxc->nhwo", windows, weight)
+        np.testing.assert_array_equal(model.run(sign * image)[0], expected)
