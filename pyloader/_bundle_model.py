@@ -39,14 +39,14 @@ class StageModel(Model):
     ) -> None:
         python = {**registered_functions(), **functions}
         own: list[Library] = []
-        if any(name not in python for name in stage.plan.functions):
-            for module in (stage.parts.custom, stage.parts.kernel):
+        for module in (stage.parts.custom, stage.parts.kernel):
+            if module and any(name not in python for name in stage.plan.functions):
                 if module not in libraries:
                     libraries[module] = load_kernels(module_kernels(module.data))
                 own += libraries[module]
         self.inputs, self.outputs = list(stage.input_specs), list(stage.output_specs)
         self.unused_params = []
-        table = Table(python, own, stage.plan.functions)
+        table = Table(python, own, stage.plan.functions if python or own else ())
         self._start(_load_plan(stage.plan, table, threads, stage.package, devices), functions)
         self._source = [stage]
 

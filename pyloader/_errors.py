@@ -1,7 +1,6 @@
 """The exceptions, and safe text for their messages."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 
 class Error(Exception):
@@ -44,13 +43,17 @@ def listing(names: Iterable[object], most: int = 20) -> str:
     return (", ".join(items[:most]) or "none") + rest
 
 
-@contextmanager
-def about(subject: object) -> Iterator[None]:
+class about:
     """Starts the message of any Error with the file or node that it concerns."""
-    try:
-        yield
-    except Error as error:
-        prefix = f"{printable(subject)}: "
-        if error.args and not str(error.args[0]).startswith(prefix):
-            error.args = (f"{prefix}{error.args[0]}", *error.args[1:])
-        raise
+
+    def __init__(self, subject: object) -> None:
+        self._subject = subject
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, Error) and error.args:
+            prefix = f"{printable(self._subject)}: "
+            if not str(error.args[0]).startswith(prefix):
+                error.args = (f"{prefix}{error.args[0]}", *error.args[1:])

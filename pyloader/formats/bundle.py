@@ -184,17 +184,20 @@ def read_bundle(data: Buffer) -> Bundle:
     bundle = Bundle(file.target, [BundleStage(*stage) for stage in file.stages()], file)
     if not bundle.stages:
         raise FormatError("the bundle has no stages")
-    if len(list(groupby(stage.network for stage in bundle.stages))) != len(bundle.networks):
+    names = [stage.network for stage in bundle.stages]
+    if len(names) > 2 and len(list(groupby(names))) != len(set(names)):
         raise FormatError("the bundle is damaged: a network's stages are not next to each other")
     return bundle
 
 
 def open_bundle(source: object) -> Bundle | None:
     """None unless `source` is the path of a bundle, or of a folder that holds nothing else."""
-    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+    if not isinstance(source, str | os.PathLike):
+        return None
+    if (data := bundle_bytes(source)) is None and os.path.isdir(source):
         visible = list(islice(glob.iglob(os.path.join(glob.escape(os.fspath(source)), "*")), 2))
-        source = visible[0] if len(visible) == 1 else None
-    if not isinstance(source, str | os.PathLike) or (data := bundle_bytes(source)) is None:
+        data = bundle_bytes(visible[0]) if len(visible) == 1 else None
+    if data is None:
         return None
     with about(source):
         return read_bundle(data)

@@ -12,13 +12,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from pyloader._arrays import Array, aligned_copy, aligned_empty, chunks
+from pyloader._arrays import Array, aligned_copy, chunks
 from pyloader._errors import Error, FormatError, quoted
 from pyloader._files import CHUNK_BYTES, MAP_FROM_BYTES, Buffer, PathLike, ReadOnlyMap, reserve
 from pyloader.formats.container import Progress
 from pyloader.formats.targets import this_machine
 from pyloader.runtime.native import Outcome, decode, encode, ffi, lib
-from pyloader.runtime.plan import Plan
+from pyloader.runtime.plan import Plan, memory_block
 
 VERSION = 1
 _MAGIC = b"\x89PRT\r\n\x1a\n"
@@ -29,7 +29,6 @@ _STAGE = struct.Struct("<12I")
 _TABLES = _PREFIX.size + _HEADER.size
 _ABSENT = 0xFFFFFFFF
 _MOST_ALIGNMENT = 4096
-_BYTE = np.dtype(np.uint8)
 OPTIONAL_PARTS = (
     "axes",
     "metadata",
@@ -108,7 +107,9 @@ def bundle_bytes(path: PathLike) -> memoryview | None:
             return None
         if facts.st_size >= MAP_FROM_BYTES:
             return memoryview(ReadOnlyMap(descriptor, 0, access=mmap.ACCESS_READ))
-        data = aligned_empty((facts.st_size,), _BYTE, _MOST_ALIGNMENT).data
+        block = memory_block(facts.st_size + _MOST_ALIGNMENT)
+        start = -int(ffi.cast("uintptr_t", block)) % _MOST_ALIGNMENT
+        data = memoryview(ffi.buffer(block))[start : start + facts.st_size]
         return data[: os.readv(descriptor, [data])].toreadonly()
     except OSError as error:
         raise Error(f"cannot read {quoted(path)}: {error.strerror}") from None

@@ -69,7 +69,7 @@ def find_folds(plan: Plan, params: Mapping[str, Array], functions: Sequence[str]
     """Of the nodes that call `functions`, which are PLAIN or FOLDED."""
     constants = set(plan.indices(lib.PACKRT_WEIGHTS))
     readers = Counter(spec.name for node in plan.nodes for spec in node.inputs)
-    readers.update(spec.name for spec in plan.specs(lib.PACKRT_OUTPUTS))
+    readers.update(spec.name for spec in plan.outputs)
 
     def fold_of(node: Node) -> Fold | None:
         if node.function not in functions or len(node.inputs) != 5:

@@ -11,7 +11,6 @@ from pyloader._files import Contents, PathLike, parse_json, write_files
 from pyloader.formats.kernels import KernelFile, kernel_alignment
 from pyloader.formats.params import write_params
 from pyloader.runtime.functions import Table
-from pyloader.runtime.native import lib
 from pyloader.runtime.plan import ParsedGraph, Plan, TensorSpec, build_plan
 
 
@@ -69,7 +68,7 @@ def labelled_ports(plan: Plan, labels: Any) -> tuple[list[TensorSpec], list[Tens
             name, spec.shape, spec.dtype, float(label["scale"]), int(label["zero_point"])
         )
 
-    inputs, outputs = plan.specs(lib.PACKRT_INPUTS), plan.specs(lib.PACKRT_OUTPUTS)
+    inputs, outputs = plan.inputs, plan.outputs
     try:
         by_name = {label["name"]: label for label in labels.get("inputs", [])}
         by_index = labels.get("outputs", [{}] * len(outputs))

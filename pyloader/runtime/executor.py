@@ -1,6 +1,6 @@
 """One run's state: a packrt_executor with its arena, heap and threads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -10,8 +10,7 @@ from pyloader._errors import InputError
 from pyloader.runtime.devices import Devices, attach
 from pyloader.runtime.functions import Table, new_heap
 from pyloader.runtime.native import CData, Outcome, ffi, lib, send_through_c
-from pyloader.runtime.plan import Node, Plan, memory_block
-from pyloader.runtime.tensors import borrow
+from pyloader.runtime.plan import Node, Plan, TensorSpec, memory_block
 
 NodeHook: TypeAlias = Callable[[Node, list[Array]], object]
 
@@ -65,12 +64,8 @@ class Executor:
                 self.pointer, plan.pointer, options, self._arena, len(self._arena), self.error
             )
         )
-        self.inputs = [
-            self._view(lib.packrt_input_buffer, i) for i in range(plan.count(lib.PACKRT_INPUTS))
-        ]
-        self.outputs = [
-            self._view(lib.packrt_get_output, i) for i in range(plan.count(lib.PACKRT_OUTPUTS))
-        ]
+        self.inputs = self._views(lib.packrt_input_buffer, plan.inputs)
+        self.outputs = self._views(lib.packrt_get_output, plan.outputs)
         self.input_types = [(place, place.shape, place.dtype) for place in self.inputs]
 
     def _new_pool(self, threads: int) -> CData:
@@ -82,10 +77,12 @@ class Executor:
         self.outcome.check(lib.packrt_pool_new(pool, threads, self.error))
         return ffi.gc(pool[0], lib.packrt_pool_free)
 
-    def _view(self, getter: Callable[..., int], index: int) -> Array:
-        tensor = ffi.new("packrt_tensor *")
-        self.outcome.check(getter(self.pointer, index, tensor, self.error))
-        return borrow(tensor)
+    def _views(self, getter: Callable[..., int], specs: Sequence[TensorSpec]) -> list[Array]:
+        tensor, views = ffi.new("packrt_tensor *"), []
+        for index, spec in enumerate(specs):
+            self.outcome.check(getter(self.pointer, index, tensor, self.error))
+            views.append(np.ndarray(spec.shape, spec.dtype, ffi.buffer(tensor.data, spec.nbytes)))
+        return views
 
     def copy_tensor(self, index: int) -> Array:
         spec = self.plan.tensors[index].spec

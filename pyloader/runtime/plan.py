@@ -118,6 +118,14 @@ class Plan:
         return [self._spec(info) for info in self._infos(which)]
 
     @cached_property
+    def inputs(self) -> list[TensorSpec]:
+        return self.specs(lib.PACKRT_INPUTS)
+
+    @cached_property
+    def outputs(self) -> list[TensorSpec]:
+        return self.specs(lib.PACKRT_OUTPUTS)
+
+    @cached_property
     def tensors(self) -> list[Placement]:
         return [
             Placement(
@@ -248,4 +256,4 @@ def build_plan(
 
 def argument_types(graph_json: bytes) -> dict[str, DType]:
     plan = build_plan(ParsedGraph(graph_json), {}, None, {}, 8)
-    return {spec.name: spec.dtype for spec in plan.specs(lib.PACKRT_INPUTS)}
+    return {spec.name: spec.dtype for spec in plan.inputs}
