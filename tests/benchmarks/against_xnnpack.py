@@ -13,19 +13,10 @@ from common import SHARED, WORK, best_interleaved, verdict
 
 import pyloader
 
-MODELS = [
-    *(
-        "kws_int8",
-        "vww_int8",
-        "resnet_int8",
-        "resnet_large_int8",
-        "ad_int8",
-        "sww_int8",
-        "mobilenet_v2_050_int8",
-        "upsampler_int8",
-    ),
-    *("vww_float32", "resnet_float32", "ad_float32"),
-]
+INT8 = ("kws", "vww", "resnet", "resnet_large", "ad", "sww", "mobilenet_v2_050", "upsampler")
+MODELS = [f"{name}_int8" for name in INT8] + [f"{name}_float32" for name in ("vww", "resnet", "ad")]
+# Long enough to meet a moment when neither core is shared with another machine.
+SECONDS = 5
 MUST_SCALE = ("resnet_large_int8", "mobilenet_v2_050_int8")
 
 
@@ -38,8 +29,7 @@ def started_litert(path, image):
 
 
 def first_results(path, inputs):
-    """Seconds from a file to the first result, for a bundle and for LiteRT. Closing is not
-    counted."""
+    """Seconds from a file to the first result, for a bundle and for LiteRT, without closing."""
     bundle = WORK / f"{path.stem}.prt"
     WORK.mkdir(parents=True, exist_ok=True)
     pyloader.pack(path, bundle)
@@ -50,7 +40,8 @@ def first_results(path, inputs):
         return model
 
     best = [float("inf")] * 2
-    for _ in range(40):
+    deadline = time.perf_counter() + SECONDS
+    while time.perf_counter() < deadline:
         for index, start in enumerate([ours, lambda: started_litert(path, *inputs.values())]):
             began = time.perf_counter()
             started = start()
@@ -70,8 +61,10 @@ def measure(name):
         )
     litert = started_litert(path, *inputs.values())
     # Apart, since the second thread would still be spinning during LiteRT's turn.
-    ours, theirs = best_interleaved([lambda: one.run(inputs), litert.invoke])
-    alone, threaded = best_interleaved([lambda: one.run(inputs), lambda: two.run(inputs)], batch=20)
+    ours, theirs = best_interleaved([lambda: one.run(inputs), litert.invoke], SECONDS)
+    alone, threaded = best_interleaved(
+        [lambda: one.run(inputs), lambda: two.run(inputs)], SECONDS, 20
+    )
     speedup = alone / threaded
     print(
         f"{name}\n  {ours * 1e6:.1f} us, XNNPACK {theirs * 1e6:.1f}:", verdict(ours / theirs, 1.2)
