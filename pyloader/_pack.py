@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, cast
 
 from pyloader._bundle_model import Functions, StageModel
-from pyloader._errors import InputError, UnsupportedError, about, quoted
+from pyloader._errors import InputError, UnsupportedError, about, printable, quoted
 from pyloader._files import Contents, PathLike, atomic_file, read_file, write_files
 from pyloader._load import Source, package_from
 from pyloader._model import LINKED_PARAMS, Model
@@ -155,7 +155,9 @@ def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions
 
 
 def _default_name(source: object) -> str:
-    return (isinstance(source, str | os.PathLike) and Path(os.path.abspath(source)).stem) or "main"
+    if not isinstance(source, str | os.PathLike):
+        return "main"
+    return printable(Path(os.path.abspath(source)).stem) or "main"
 
 
 def _stages(models: Any, options: PackOptions) -> Iterator[Bundle]:

@@ -1,6 +1,7 @@
 """The `packrt` command."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -56,6 +57,9 @@ def _complain(kind: str, message: object) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 1 for a bad model, input or mismatch, and 2 for wrong usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name may have letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     is_vendor_tool = words[:1] == [tpu_model.NAME]
     args = tpu_model.parse(words[1:]) if is_vendor_tool else _parser().parse_args(words)
