@@ -27,6 +27,7 @@ static unsigned read_number(const char **at) {
 
 bool packrt_dtype_parse(const char *name, packrt_dtype *dtype) {
   unsigned code = 0;
+  // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Branch): it cannot follow the list
   for (const char *known = names; *known; known += strlen(known) + 1, code++) {
     if (strncmp(name, known, strlen(known)) != 0) continue;
     const char *at = name + strlen(known);

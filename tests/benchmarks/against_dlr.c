@@ -65,6 +65,7 @@ static packrt_executor *open_with_input(packrt_session_options options, int thre
 static void time_bundle_load(const char *path, const packrt_library *library) {
   double start = microseconds();
   int file = open(path, O_RDONLY);
+  must(file < 0, "opening the bundle's file");
   size_t size = (size_t)lseek(file, 0, SEEK_END);
   void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
   must(data == MAP_FAILED, "mapping the bundle");
@@ -90,6 +91,7 @@ static void time_bundle_load(const char *path, const packrt_library *library) {
 }
 
 int main(int argc, char **argv) {
+  // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the caller names the library
   void *library = argc == 8 ? dlopen(argv[1], RTLD_NOW) : NULL;
   must(!library, "opening DLR");
   int (*dlr_create)(void **, const char *, int, int) = dlsym(library, "CreateDLRModel");

@@ -162,7 +162,7 @@ static bool draw_conv(prt_conv *conv, bool depthwise, bool quantized) {
   conv->input = values(INPUT, inputs, quantized);
   conv->weights = values(WEIGHTS, weights, quantized);
   conv->bias = one_in(6) ? NULL : values(BIAS, channels, false);
-  conv->output = buffer(EXPECTED, (size_t)(outputs * width), 8);
+  conv->output = buffer(EXPECTED, (size_t)outputs * (size_t)width, 8);
   conv->bounds = (prt_range_f32){one_in(2) ? 0.0F : -1e30F, one_in(2) ? 6.0F : 1e30F};
   if (!quantized) return true;
   bool wild = one_in(6);

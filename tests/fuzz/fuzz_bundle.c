@@ -14,7 +14,7 @@ static void pad_and_trim(const packrt_bundle *bundle, uint32_t stage, const pack
   for (; count < MOST_INPUTS && packrt_model_tensor(model, PACKRT_INPUTS, count, &info); count++) {
     for (int32_t axis = 0; axis < info.rank; axis++)
       shapes[count][axis] = packrt_tensor_dim(&info, axis);
-    if (info.rank && shapes[count][0] > 1) shapes[count][0]--;
+    if (info.rank > 0 && shapes[count][0] > 1) shapes[count][0]--;
     inputs[count] = packrt_tensor_of(values, 0, 0, info.rank, shapes[count]);
     inputs[count].dtype = info.dtype;
   }

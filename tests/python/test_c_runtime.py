@@ -31,7 +31,10 @@ def freestanding(tmp_path_factory):
 
 def test_the_core_imports_only_string_functions(freestanding):
     # Named one by one, since strdup and strtod would bring in a heap and a locale.
-    allowed = r"mem(cpy|move|set|cmp|chr)|str(n?len|n?cmp|r?chr|str)|__\w+[sdt][if]\d?|__a(eabi|arch64)_\w+"
+    allowed = (
+        r"mem(cpy|move|set|cmp|chr)|str(n?len|n?cmp|r?chr|str)"
+        r"|__\w+[sdt][if]\d?|__a(eabi|arch64)_\w+"
+    )
     imports = [name for name, kind in freestanding if kind in "Uwv"]
     assert "memcpy" in imports
     assert [name for name in imports if not re.fullmatch(allowed, name)] == []

@@ -25,8 +25,10 @@ int (*__TVMBackendParallelLaunch)(task, void *, int);
 int (*__TVMBackendGetFuncFromEnv)(void *, const char *, void **);
 int (*__TVMFuncCall)(void *, TVMValue *, int *, int, TVMValue *, int *);
 
-#define KERNEL(name) \
-  int name(TVMValue *args, int *codes, int count, TVMValue *result, int *result_code, void *context)
+#define OPTIONAL __attribute__((unused))
+#define KERNEL(name)                                                         \
+  int name(OPTIONAL TVMValue *args, OPTIONAL int *codes, OPTIONAL int count, \
+           OPTIONAL TVMValue *result, OPTIONAL int *result_code, OPTIONAL void *context)
 
 static float *data(TVMValue *args, int index) { return ((DLTensor *)args[index].v_handle)->data; }
 static int64_t length(TVMValue *args) { return ((DLTensor *)args[0].v_handle)->shape[0]; }
@@ -90,7 +92,7 @@ KERNEL(call_back) {
   return __TVMFuncCall(handle, args, codes, count, result, result_code);
 }
 
-static int call_back_share(int index, task_group *group, void *unused) {
+static int call_back_share(int index, OPTIONAL task_group *group, OPTIONAL void *closure) {
   void *handle;
   TVMValue argument = {.v_int64 = index}, result;
   int code = CODE_INT, result_code;

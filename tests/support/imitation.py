@@ -17,7 +17,8 @@ def _compile(flags):
     with tempfile.TemporaryDirectory() as folder:
         built, include = Path(folder, "built"), ROOT / "csrc" / "abi" / "include"
         source = Path(__file__).with_suffix(".c")
-        run(need_tool("cc"), "-fPIC", f"-I{include}", *flags, source, "-o", built)
+        strict = ["-Wall", "-Wextra", "-Werror"]
+        run(need_tool("cc"), "-fPIC", *strict, f"-I{include}", *flags, source, "-o", built)
         return built.read_bytes()
 
 

@@ -29,9 +29,9 @@ typedef struct packrt_error {
   char *message;  // the caller's buffer, or NULL; text that does not fit ends in "..."
   size_t capacity;
   packrt_status status;
-  int32_t node;     // index in the plan, or -1
-  int32_t tensor;   // index in the plan or the params blob, or -1
-  size_t offset;  // of the fault, in the data being read
+  int32_t node;    // index in the plan, or -1
+  int32_t tensor;  // index in the plan or the params blob, or -1
+  size_t offset;   // of the fault, in the data being read
   size_t expected;
   size_t found;
 } packrt_error;

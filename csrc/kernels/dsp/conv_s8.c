@@ -72,7 +72,8 @@ PRT_NEVER_INLINE void gather(const prt_conv *conv, prt_cursor *at, pair *column)
         (const int8_t *)conv->input + (at->batch * conv->y.input + top) * line + left * depth;
     for (uint32_t done = 0;; row += line) {
       widen(column, done, row, 1, count, offset);
-      if ((done += count) == length) break;
+      done += count;
+      if (done == length) break;
     }
   }
   prt_advance(conv, at);

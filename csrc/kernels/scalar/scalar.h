@@ -20,7 +20,7 @@ static inline int32_t prt_add_weights(int32_t bias, int32_t factor, const int8_t
                                       ptrdiff_t count, ptrdiff_t step) {
   uint32_t sum = 0;
   for (ptrdiff_t i = 0; i < count; i++) {
-    const int32_t weight = weights[i * step];
+    const int32_t weight = (int32_t)weights[i * step];
     sum += (uint32_t)weight;
   }
   return (int32_t)((uint32_t)bias + sum * (uint32_t)factor);
