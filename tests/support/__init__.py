@@ -19,7 +19,7 @@ def missing(reason):
     """Skips the test, except in CI, where nothing may be missing."""
     if os.environ.get("CI"):
         pytest.fail(reason, pytrace=False)
-    pytest.skip(reason)
+    pytest.skip(reason, allow_module_level=True)
 
 
 def shared(*parts):
