@@ -1,8 +1,8 @@
-# One libFuzzer program for each fuzz_*.c. fuzzing.py configures the build for them.
+# One libFuzzer program for each fuzz_*.c. corpus.py has the options to configure with.
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source IN LISTS targets)
   get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} ${source} fuzz.c)
+  add_executable(${name} ${source} fuzz.c isolate.c)
   target_compile_options(${name} PRIVATE ${packrt_warnings})
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)

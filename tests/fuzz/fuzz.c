@@ -53,7 +53,7 @@ void fuzz_run(const packrt_model *model, bool as_on_a_host) {
     others[rest.count] = (packrt_function)PACKRT_FUNCTION(info.name, use_arguments, NULL, NULL);
   }
   if (packrt_executor_bytes(model, NULL) > FUZZ_MOST_ARENA) return;
-  packrt_table table = packrt_ops_table(&rest);
+  packrt_table table = fuzz_isolated_ops(&rest);
   packrt_executor_options options = {.functions = &table,
                                      .heap = as_on_a_host ? packrt_heap_new() : NULL,
                                      .cache_calls = as_on_a_host};

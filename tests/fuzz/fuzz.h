@@ -28,6 +28,9 @@ static inline void fuzz_touch(const void *data, size_t size) {
   if (size) (void)(bytes[0] + bytes[size - 1]);
 }
 
+// The built-in kernels, wrapped so that ASan sees the bounds of each argument.
+packrt_table fuzz_isolated_ops(const packrt_table *next);
+
 // Reads every list of the model.
 void fuzz_inspect(const packrt_model *model);
 
