@@ -1,5 +1,5 @@
 // Checking a stored plan, so that running it cannot reach outside the plan, its weights or an
-// arena.
+// arena, nor make a built-in kernel overwrite what it is reading.
 #include "plan.h"
 
 static bool valid_string(const packrt_model *model, uint32_t stored) {
@@ -23,6 +23,8 @@ static bool valid_place(const packrt_model *model, const prt_plan_tensor *tensor
   if (tensor->home != PRT_TEMPORARY) {
     const prt_plan_tensor *owner = owner_of(model, tensor);
     if (!owner || prt_bytes_of(model, owner) != bytes) return false;
+    // Binding a port moves all of its tensors to one place.
+    if (tensor->home == PRT_PORT && owner->offset != tensor->offset) return false;
   }
   if (tensor->home == PRT_WEIGHT) return tensor->arena == 0;
   // Only a device's arena holds weights, so nothing can overwrite a constant of the CPU's.
@@ -37,22 +39,40 @@ static const prt_plan_tensor *argument(const packrt_model *model, const prt_plan
   return prt_tensor_at(model, prt_index_at(model, PRT_ARGS, prt_le32(node->first_arg) + position));
 }
 
+// Whether any of the node's first `count` arguments has some of these bytes.
+static bool overlaps(const packrt_model *model, const prt_plan_node *node, uint32_t count,
+                     uint8_t arena, size_t offset, size_t bytes) {
+  while (bytes && count--) {
+    const prt_plan_tensor *tensor = argument(model, node, count);
+    size_t start = (size_t)prt_le64(tensor->offset);
+    if (tensor->home != PRT_WEIGHT && tensor->arena == arena && start < offset + bytes &&
+        offset < start + prt_bytes_of(model, tensor))
+      return true;
+  }
+  return false;
+}
+
 static bool valid_node(const packrt_model *model, const prt_plan_node *node, uint32_t first_arg) {
   uint32_t count = prt_arg_count(node);
   uint32_t function = prt_le32(node->function);
   size_t offset = prt_size(prt_le64(node->scratch_offset));
+  size_t scratch = node->scratch_bytes == UINT64_MAX ? 0 : prt_size(prt_le64(node->scratch_bytes));
   if (!valid_string(model, node->name) || prt_le32(node->first_arg) != first_arg ||
       !node->output_count || count > model->widest_call ||
       !prt_within(first_arg, count, model->counts[PRT_ARGS]) || offset & (model->alignment - 1) ||
-      !prt_within(offset,
-                  node->scratch_bytes == UINT64_MAX ? 0 : prt_size(prt_le64(node->scratch_bytes)),
-                  (size_t)prt_le64(prt_arena_at(model, 0)->bytes))) {
+      !prt_within(offset, scratch, (size_t)prt_le64(prt_arena_at(model, 0)->bytes))) {
     return false;
   }
   if (function == PRT_NOP) return true;
   for (uint32_t i = prt_le16(node->input_count); i < count; i++) {
     if (argument(model, node, i)->home >= PRT_WEIGHT) return false;
   }
+  // A built-in kernel writes only its scratch and its last argument. Every pair would be quadratic.
+  const prt_plan_tensor *last = argument(model, node, count - 1);
+  if (overlaps(model, node, count, 0, offset, scratch) ||
+      overlaps(model, node, count - 1, last->arena, (size_t)prt_le64(last->offset),
+               prt_bytes_of(model, last)))
+    return false;
   if (function != PRT_COPY) return function < model->counts[PACKRT_FUNCTIONS];
   return count == 2 && prt_bytes_of(model, argument(model, node, 0)) ==
                            prt_bytes_of(model, argument(model, node, 1));

@@ -11,7 +11,8 @@ import pytest
 import pyloader
 from pyloader._arrays import address
 from pyloader._bundle_model import bundle_model
-from pyloader.formats.bundle import open_bundle, read_bundle
+from pyloader.formats.bundle import Bundle, open_bundle, read_bundle
+from pyloader.formats.bundle_file import Blob
 from support import DATA, ROOT, imitation, run
 from support.graphs import Graph, chain
 
@@ -194,3 +195,30 @@ def test_the_example():
     lines = run(sys.executable, ROOT / "examples" / "bundle" / "main.py").splitlines()
     pairs = [line.removeprefix("I see ").split(" and the labels are ") for line in lines]
     assert len(pairs) == 2 and all(seen == labels for seen, labels in pairs)
+
+
+PLAN_HEADER, ARENA, RECORD = 56, 24, 32
+X, MIDDLE, RESULT, VIEW = (PLAN_HEADER + ARENA + RECORD * tensor + 24 for tensor in range(4))
+FIRST_SCRATCH = PLAN_HEADER + ARENA + RECORD * 4 + 16
+
+
+@pytest.mark.parametrize(
+    ("moved", "onto"),
+    [(MIDDLE, X), (FIRST_SCRATCH, X), (FIRST_SCRATCH, MIDDLE), (VIEW, X)],
+    ids=["output onto input", "scratch onto input", "scratch onto output", "view off its port"],
+)
+def test_a_plan_whose_call_overwrites_its_own_data_is_refused(tmp_path, moved, onto):
+    graph = Graph()
+    result = graph.call("g", graph.call("f", graph.argument("x")))
+    package = pyloader.Package(graph.json(graph.call("__nop", result)), scratch={"f": 8})
+    pyloader.pack(package, tmp_path / "a.prt")
+    (stage,) = open_bundle(tmp_path / "a.prt").stages
+    plan = bytearray(stage.parts.plan.data)
+
+    def with_checksums():
+        return Bundle("any", [stage.changed(plan=Blob(plan))]).to_bytes()
+
+    assert len(read_bundle(with_checksums()).stages) == 1
+    plan[moved : moved + 8] = plan[onto : onto + 8]
+    with pytest.raises(pyloader.FormatError, match=r"the record at byte \d+ is not valid"):
+        read_bundle(with_checksums())
