@@ -28,6 +28,24 @@ CARRYLESS static inline __m128i fold(__m128i remainder, __m128i factors, __m128i
                        next);
 }
 
+// Folds `steps` times 64 bytes onto four lanes, two lanes at a time.
+__attribute__((target("avx2,vpclmulqdq"))) static void fold_in_pairs(__m128i *lanes,
+                                                                     __m128i factors,
+                                                                     const __m128i *blocks,
+                                                                     size_t steps) {
+  const __m256i both = _mm256_broadcastsi128_si256(factors);
+  __m256i pairs[2];
+  for (int i = 0; i < 2; i++) pairs[i] = _mm256_loadu_si256((const __m256i *)lanes + i);
+  for (; steps; steps--, blocks += 4) {
+    for (int i = 0; i < 2; i++) {
+      pairs[i] = _mm256_loadu_si256((const __m256i *)blocks + i) ^
+                 _mm256_clmulepi64_epi128(pairs[i], both, 0x00) ^
+                 _mm256_clmulepi64_epi128(pairs[i], both, 0x11);
+    }
+  }
+  for (int i = 0; i < 2; i++) _mm256_storeu_si256((__m256i *)lanes + i, pairs[i]);
+}
+
 // `count` is at least 4.
 CARRYLESS static uint32_t by_folding(uint32_t state, const __m128i *blocks, size_t count) {
   const __m128i by_64_bytes = _mm_set_epi64x(0x1C6E41596, 0x154442BD4);
@@ -35,7 +53,14 @@ CARRYLESS static uint32_t by_folding(uint32_t state, const __m128i *blocks, size
   __m128i lanes[4];
   for (int i = 0; i < 4; i++) lanes[i] = _mm_loadu_si128(blocks + i);
   lanes[0] = _mm_xor_si128(lanes[0], _mm_cvtsi32_si128((int)state));
-  for (blocks += 4, count -= 4; count >= 4; blocks += 4, count -= 4) {
+  blocks += 4;
+  count -= 4;
+  if (count >= 64 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq")) {
+    fold_in_pairs(lanes, by_64_bytes, blocks, count / 4);
+    blocks += count / 4 * 4;
+    count %= 4;
+  }
+  for (; count >= 4; blocks += 4, count -= 4) {
     for (int i = 0; i < 4; i++) lanes[i] = fold(lanes[i], by_64_bytes, _mm_loadu_si128(blocks + i));
   }
   for (int i = 1; i < 4; i++) lanes[0] = fold(lanes[0], by_16_bytes, lanes[i]);
