@@ -34,6 +34,11 @@ static inline int32_t prt_dim(const packrt_call *call, int32_t index, int32_t ax
 
 int32_t prt_elements(const packrt_call *call, int32_t index);
 
+// The other axes of an empty tensor can be huge, so a kernel that loops over axes asks this first.
+static inline bool prt_has_empty_output(const packrt_call *call) {
+  return !prt_elements(call, call->count - 1);
+}
+
 // Whether a checked int32 argument is exactly as large as a struct of attributes.
 #define PRT_HOLDS(call, index, type) (prt_elements(call, index) == (int32_t)(sizeof(type) / 4))
 

@@ -132,6 +132,7 @@ static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_c
 
 static packrt_status run(packrt_call *call, prt_conv_kind kind, conv_format format,
                          const prt_conv_loop *loops) {
+  if (prt_has_empty_output(call)) return PACKRT_OK;
   if (PRT_HAS_TILINGS && call->state)
     return prt_tiled_run(call, call->state, prt_data(call, INPUT), prt_data(call, call->count - 1));
   prt_conv conv = read_conv(call, kind, format);

@@ -46,6 +46,7 @@ static packrt_status prepare(const packrt_call *call, const char *types) {
 typedef void (*row_loop)(const packrt_call *call, sizes size, int32_t a, int32_t b, int32_t output);
 
 static packrt_status run(const packrt_call *call, row_loop loop) {
+  if (prt_has_empty_output(call)) return PACKRT_OK;
   sizes size = read_sizes(call);
   int32_t output = 0;
   for (prt_walk walk = prt_start_walk(call, WALK); prt_next_run(&walk);) {

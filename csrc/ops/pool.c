@@ -64,6 +64,7 @@ packrt_status packrt_prepare_pool2d_s8(const packrt_call *call, packrt_needs *ne
 }
 
 packrt_status packrt_op_pool2d_s8(packrt_call *call) {
+  if (prt_has_empty_output(call)) return PACKRT_OK;
   prt_pool2d pool = read_pool(call);
   prt_best_pool(prt_pool_s8_loops)->run(&pool);
   return PACKRT_OK;
@@ -75,6 +76,7 @@ packrt_status packrt_prepare_pool2d_f32(const packrt_call *call, packrt_needs *n
 }
 
 packrt_status packrt_op_pool2d_f32(packrt_call *call) {
+  if (prt_has_empty_output(call)) return PACKRT_OK;
   prt_pool2d pool = read_pool(call);
   prt_best_pool(prt_pool_f32_loops)->run(&pool);
   return PACKRT_OK;

@@ -52,6 +52,7 @@ typedef void (*tile_loop)(const packrt_call *call, const reduce_attrs *attrs, in
                           int32_t to, int32_t count);
 
 static packrt_status run(const packrt_call *call, tile_loop loop) {
+  if (prt_has_empty_output(call)) return PACKRT_OK;
   const reduce_attrs *attrs = prt_data(call, ATTRS);
   for (int32_t outer = 0; outer < attrs->outer; outer++) {
     for (int32_t first = 0, count; first < attrs->inner; first += count) {

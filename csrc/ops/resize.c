@@ -44,6 +44,7 @@ typedef struct blend {
 
 static packrt_status run(const packrt_call *call,
                          void (*loop)(const void *, void *, const blend *)) {
+  if (prt_has_empty_output(call)) return PACKRT_OK;
   const sample *rows = prt_data(call, ROWS);
   const sample *columns = prt_data(call, COLUMNS);
   blend b = {.channels = prt_dim(call, INPUT, 3)};
