@@ -20,7 +20,7 @@ def test_c_target(name, cmake_build, tmp_path):
         missing("clang's fuzzing runtime is not installed (libclang-rt-dev)")
     program = cmake_build("fuzz", *corpus.CMAKE_OPTIONS) / "tests" / "fuzz" / f"fuzz_{name}"
     corpus.write_corpus(tmp_path, name, getattr(c_seeds, f"{name}_seeds")())
-    run(program, tmp_path, "-seed=1", f"-runs={C_RUNS}", "-timeout=60", cwd=tmp_path)
+    run(program, tmp_path, "-seed=1", f"-runs={C_RUNS}", "-timeout=25", cwd=tmp_path)
 
 
 def damaged(data, draw):
