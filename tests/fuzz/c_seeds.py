@@ -7,7 +7,7 @@ from pathlib import Path
 import pyloader
 from pyloader import graph
 from support import DATA, DIGITS
-from support.tflite_cases.recorded import recorded_cases
+from support.recorded_operators import recorded_cases
 
 
 def _operator_packages():

@@ -17,7 +17,7 @@ from pyloader import containers, graph
 from pyloader.formats.archives import read_numpy
 from pyloader.formats.packagings import read_package
 from support import DATA, imitation
-from support.tflite_cases.recorded import recorded_cases
+from support.recorded_operators import recorded_cases
 
 MOST_ARENA_BYTES = 200_000
 

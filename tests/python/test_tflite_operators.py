@@ -8,8 +8,8 @@ import pytest
 
 import pyloader
 import pyloader.graph
-from support.tflite_cases import KINDS, generate
-from support.tflite_cases.recorded import recorded_cases
+from support.recorded_operators import recorded_cases
+from support.tflite_cases import KINDS, generate, operator_of
 
 SEEDS = int(os.environ.get("PACKRT_TEST_SEEDS", "20"))
 
@@ -38,3 +38,8 @@ def test_agrees_with_the_live_reference(kind, tmp_path):
 def test_agrees_with_recorded_answers(kind, tmp_path):
     for number, case in enumerate(recorded_cases()[kind]):
         check(case, tmp_path / f"case{number}.tflite")
+
+
+def test_every_kind_is_recorded_and_no_other():
+    stale = " ".join(sorted({operator_of(kind) for kind in set(KINDS) ^ set(recorded_cases())}))
+    assert not stale, f"run: python tests/record_operators.py {stale}"

@@ -1,21 +1,32 @@
-"""Seeded models of one TFLite operator each, with a reference interpreter's answers."""
+"""Seeded models of one TFLite operator each, with a reference interpreter's answers.
 
+A case module is any module of this folder that has `GENERATORS`: a dict from an operator's name to
+a function `(draw, name) -> Operator`. Its `DTYPES`, if it has one, gives the input dtypes of the
+operators that do not take `DEFAULT_DTYPES`. Two modules may cover one operator, for different
+dtypes. After adding cases, record them: `python tests/record_operators.py NAME`.
+"""
+
+import importlib
+import pkgutil
 import zlib
 from dataclasses import dataclass
 
 from support.tflite_builder import model_inputs, write_model
-from support.tflite_cases import arithmetic, layers, movement
 from support.tflite_cases.draw import Draw
 
-_GENERATORS = layers.GENERATORS | arithmetic.GENERATORS | movement.GENERATORS
-_DTYPES = {
-    "QUANTIZE": ("int8", "uint8", "float32"),
-    "DEQUANTIZE": ("int8", "uint8", "float16"),
-}
-KINDS = [
-    f"{name}-{dtype}" for name in _GENERATORS for dtype in _DTYPES.get(name, ("int8", "float32"))
-]
-"""Each operator with each dtype of its input."""
+DEFAULT_DTYPES = ("int8", "float32")
+
+
+def _find_generators():
+    generators = {}
+    for found in pkgutil.iter_modules(__path__):
+        module = importlib.import_module(f"{__name__}.{found.name}")
+        for name, generator in getattr(module, "GENERATORS", {}).items():
+            for dtype in getattr(module, "DTYPES", {}).get(name, DEFAULT_DTYPES):
+                kind = f"{name}-{dtype}"
+                assert kind not in generators, f"two case modules have {kind}"
+                generators[kind] = generator
+    return generators
 
 
 @dataclass
@@ -25,10 +36,19 @@ class Case:
     expected: list
 
 
+def operator_of(kind):
+    return kind.partition("-")[0]
+
+
 def generate(kind, seed):
     name, dtype = kind.split("-")
     draw = Draw([zlib.crc32(kind.encode()), seed], dtype)
-    operators = [_GENERATORS[name](draw, name)]
+    operators = [_GENERATORS[kind](draw, name)]
     model = write_model(operators)
     inputs = [draw.values(x) if x.fed is None else x.fed for x in model_inputs(operators)]
     return Case(model, inputs, draw.reference(model, inputs))
+
+
+_GENERATORS = _find_generators()
+KINDS = sorted(_GENERATORS)
+"""Each operator with each dtype of its input, like "ADD-int8"."""

@@ -129,3 +129,7 @@ GENERATORS = {
     "DEQUANTIZE": dequantize,
     "ARG_MAX": arg_max,
 }
+DTYPES = {
+    "QUANTIZE": ("int8", "uint8", "float32"),
+    "DEQUANTIZE": ("int8", "uint8", "float16"),
+}
