@@ -21,6 +21,15 @@ extern "Python" packrt_status pyloader_device_function(packrt_call *);
 extern "Python" void pyloader_log(void *, const char *);
 extern "Python" bool pyloader_write(void *, const void *, size_t);
 extern "Python" packrt_status pyloader_hook(void *, const packrt_executor *, uint32_t, size_t);
+extern "Python" packrt_status pyloader_handle_signals(int32_t *);
+"""
+
+# From csrc/python/signals.h.
+RUNNER = """
+typedef struct { packrt_executor *executor; packrt_error *error; bool quick; } pyloader_runner;
+packrt_status pyloader_run(pyloader_runner *);
+packrt_status pyloader_profile(pyloader_runner *, int, packrt_node_cost *);
+void pyloader_watch_simulator(packrt_simulator *);
 """
 
 
@@ -40,9 +49,9 @@ def main(include_dir: str, output: str) -> None:
     headers = sorted(Path(include_dir).glob("*.h"))
     seen: set[Path] = set()
     builder = cffi.FFI()
-    builder.cdef("".join(declarations(header, seen) for header in headers) + CALLBACKS)
+    builder.cdef("".join(declarations(header, seen) for header in headers) + CALLBACKS + RUNNER)
     includes = "".join(f'#include "packrt/{header.name}"\n' for header in headers)
-    builder.set_source("pyloader._native", includes)
+    builder.set_source("pyloader._native", includes + '#include "signals.h"\n')
     builder.emit_c_code(output)
 
 

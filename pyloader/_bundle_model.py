@@ -136,17 +136,19 @@ class StagedModel(Model):
             # Model.run has a quick path for a dict by name.
             return model.run(inputs if type(inputs) is dict else arrays, hook=hook)
         loaded, bundle, stage = model._open(), network.file.pointer, network.first + index
-        executor = loaded.take()
-        try:
-            set_padded(bundle, stage, executor, given)
-            executor.outcome.check(
-                executor.run_with_hook(hook)
-                if hook
-                else lib.packrt_run(executor.pointer, executor.error)
-            )
-            return read_trimmed(bundle, stage, executor, given)
-        finally:
-            loaded.give_back(executor)
+
+        def run_padded() -> list[Array]:
+            executor = loaded.take()
+            try:
+                set_padded(bundle, stage, executor, given)
+                executor.outcome.check(
+                    executor.run_with_hook(hook) if hook else lib.pyloader_run(executor.runner)
+                )
+                return read_trimmed(bundle, stage, executor, given)
+            finally:
+                loaded.idle.append(executor)
+
+        return loaded.in_turn(run_padded)
 
     def _stage_for(self, inputs: Any) -> Model:
         network = self._opened()
@@ -157,9 +159,11 @@ class StagedModel(Model):
         index, arrays, given = (0, None, None) if inputs is None else network.choose(inputs)
         if given is None:
             return network.models[index]._measure(arrays, runs, threads)
-        with network.models[index]._open().for_measuring(threads) as executor:
-            set_padded(network.file.pointer, network.first + index, executor, given)
-            return executor.profile(runs)
+        loaded, bundle = network.models[index]._open(), network.file.pointer
+        stage = network.first + index
+        return loaded.profile(
+            lambda executor: set_padded(bundle, stage, executor, given), runs, threads
+        )
 
     @property
     def ram_bytes(self) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,8 +21,9 @@ from pyloader.runtime.plan import Node, ParsedGraph, Plan, TensorSpec, build_pla
 from pyloader.runtime.tensors import as_array, is_tensor
 
 # Looked up once, since a small model runs in microseconds.
-_run, _ARRAY, _copy = lib.packrt_run, np.ndarray, np.ndarray.copy
+_run, _ARRAY, _copy = lib.pyloader_run, np.ndarray, np.ndarray.copy
 LINKED_PARAMS = "_lookup_linked_param"
+_T = TypeVar("_T")
 
 
 class _Loaded:
@@ -43,16 +44,27 @@ class _Loaded:
         return self._package()
 
     def take(self) -> Executor:
+        """An executor of the caller's own, to be put back in `idle`. Call it within `in_turn`."""
         try:
             return self.idle.pop()
         except IndexError:
             return Executor(self.plan, self.table, self.threads, self.devices, self._first)
 
-    def give_back(self, executor: Executor) -> None:
-        self.idle.append(executor)
+    def in_turn(self, action: Callable[..., _T], *args: object) -> _T:
+        return action(*args)
+
+    def profile(
+        self, set_inputs: Callable[[Executor], None], runs: int, threads: int
+    ) -> list[tuple[float, int]]:
+        def measure() -> list[tuple[float, int]]:
+            with self._for_measuring(threads) as executor:
+                set_inputs(executor)
+                return executor.profile(runs)
+
+        return self.in_turn(measure)
 
     @contextmanager
-    def for_measuring(self, threads: int) -> Iterator[Executor]:
+    def _for_measuring(self, threads: int) -> Iterator[Executor]:
         yield Executor(self.plan, self.table, threads, elder=self._first)
 
 
@@ -68,33 +80,26 @@ class _LoadedOnDevices(_Loaded):
         devices: Devices,
     ) -> None:
         self.devices = devices
-        with TURNS:
-            super().__init__(plan, table, threads, package)
+        TURNS.take(super().__init__, plan, table, threads, package)
 
     def take(self) -> Executor:
-        checked_devices(self.devices)
-        TURNS.__enter__()
-        try:
-            return super().take()
-        except BaseException:
-            TURNS.__exit__()
-            raise
+        self.idle = [executor for executor in self.idle if executor.holds_devices]
+        return super().take()
 
-    def give_back(self, executor: Executor) -> None:
-        super().give_back(executor)
-        TURNS.__exit__()
+    def in_turn(self, action: Callable[..., _T], *args: object) -> _T:
+        checked_devices(self.devices)
+        return TURNS.take(action, *args)
 
     @contextmanager
-    def for_measuring(self, threads: int) -> Iterator[Executor]:
+    def _for_measuring(self, threads: int) -> Iterator[Executor]:
         if threads != self.threads:
-            with TURNS:
-                yield Executor(self.plan, self.table, threads, checked_devices(self.devices))
+            yield Executor(self.plan, self.table, threads, self.devices)
             return
         executor = self.take()
         try:
             yield executor
         finally:
-            self.give_back(executor)
+            self.idle.append(executor)
 
 
 def _load_plan(
@@ -161,6 +166,11 @@ class Model:
         after each node, with the node and copies of its outputs.
         """
         loaded = self._loaded or self._open()
+        if loaded.devices:
+            return loaded.in_turn(self._run_on, loaded, inputs, hook)
+        return self._run_on(loaded, inputs, hook)
+
+    def _run_on(self, loaded: _Loaded, inputs: Any, hook: NodeHook | None) -> list[Array]:
         executor = loaded.take()
         try:
             # The usual call, a dict of exactly matching arrays, skips the general checks.
@@ -174,16 +184,12 @@ class Model:
                     matched += 1
             if not matched or matched < len(self._names):
                 self._set_inputs(executor, inputs)
-            status = (
-                _run(executor.pointer, executor.error)
-                if hook is None
-                else executor.run_with_hook(hook)
-            )
+            status = _run(executor.runner) if hook is None else executor.run_with_hook(hook)
             if status:
                 raise executor.outcome.exception(status)
             return [*map(_copy, executor.outputs)]
         finally:
-            loaded.give_back(executor)
+            loaded.idle.append(executor)
 
     @cached_property
     def weights(self) -> list[TensorSpec]:
@@ -203,9 +209,9 @@ class Model:
     def _measure(self, inputs: Any, runs: int, threads: int) -> list[tuple[float, int]]:
         if inputs is None:
             inputs = [np.zeros(spec.shape, spec.dtype) for spec in self._specs]
-        with self._open().for_measuring(threads) as executor:
-            self._set_inputs(executor, inputs)
-            return executor.profile(runs)
+        return self._open().profile(
+            lambda executor: self._set_inputs(executor, inputs), runs, threads
+        )
 
     def profile(self, inputs: Any = None, *, runs: int = 20) -> list[float]:
         """The best time of each of `nodes`, in seconds. Without inputs, it runs on zeros."""

@@ -106,7 +106,9 @@ static packrt_status run_node(const device_run *run, uint32_t index) {
     status = call_node(run, index);
   }
   if (executor->hook && status == PACKRT_OK) {
-    PACKRT_TRY(blame_wait(model, index, sync_all(executor->options.devices, status, error), error));
+    const packrt_devices *devices = executor->options.devices;
+    if (!devices->hook_reads_nothing)
+      PACKRT_TRY(blame_wait(model, index, sync_all(devices, status, error), error));
     status = executor->hook(executor->hook_context, executor, index, run->call->scratch->peak);
   }
   return status == PACKRT_OK ? status : prt_blame_node(model, index, status, error);

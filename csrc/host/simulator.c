@@ -7,6 +7,7 @@
 #include "file.h"
 #include "packrt/host.h"
 #include "packrt/tvm.h"
+#include "poll.h"
 
 // No program has memory there, so the host faults if it follows an address.
 #define FIRST_ADDRESS (UINTPTR_MAX - UINTPTR_MAX / 4)
@@ -36,6 +37,7 @@ struct packrt_simulator {
   block *blocks;
   command *queue;
   command **tail;
+  prt_poll poll;
   uint64_t until_failure[OPERATIONS];  // 0: never
 };
 
@@ -135,6 +137,7 @@ static packrt_status simulate_launch(void *context, packrt_call *call) {
 
 static packrt_status run_call(const packrt_simulator *simulator, command *queued,
                               packrt_error *error) {
+  if (simulator->poll) PACKRT_TRY(simulator->poll());
   packrt_call call = queued->call;
   // TVM's kernels check for the device type that they were built for.
   bool keeps_type = call.function->convention && !simulator->options.cpu_kernels;
@@ -213,6 +216,8 @@ void packrt_simulator_fail(packrt_simulator *simulator, packrt_simulator_operati
                            uint32_t after) {
   if ((uint32_t)operation < OPERATIONS) simulator->until_failure[operation] = (uint64_t)after + 1;
 }
+
+void prt_simulator_set_poll(packrt_simulator *simulator, prt_poll poll) { simulator->poll = poll; }
 
 size_t packrt_simulator_used_bytes(const packrt_simulator *simulator) {
   size_t used = 0;

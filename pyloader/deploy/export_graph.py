@@ -9,6 +9,7 @@ from pyloader._arrays import aligned_copy
 from pyloader.formats.bundle_stage import BundleStage
 from pyloader.formats.params import write_params
 from pyloader.formats.targets import Target
+from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import Outcome, encode, ffi, lib
 from pyloader.runtime.plan import ParsedGraph, Plan, memory_block
 
@@ -30,7 +31,7 @@ def device_graph(stage: BundleStage, target: Target) -> DeviceGraph:
     write_params(stored, package.params)
     blob = aligned_copy(np.frombuffer(stored.getvalue(), np.uint8), stage.parts.alignment)
     graph, params = ParsedGraph(package.graph_json), ffi.new("packrt_params *")
-    outcome.check(lib.packrt_params_open(params, ffi.from_buffer(blob), blob.size, outcome.error))
+    outcome.check(lib.packrt_params_open(params, pointer_to(blob.data), blob.size, outcome.error))
     outcome.check(lib.packrt_graph_bind_params(graph.pointer, params, outcome.error))
     for name, size in package.scratch.items():
         outcome.check(

@@ -17,6 +17,7 @@ from pyloader._errors import Error, FormatError, quoted
 from pyloader._files import CHUNK_BYTES, MAP_FROM_BYTES, Buffer, PathLike, ReadOnlyMap, reserve
 from pyloader.formats.container import Progress
 from pyloader.formats.targets import this_machine
+from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import Outcome, decode, encode, ffi, lib
 from pyloader.runtime.plan import Plan, memory_block
 
@@ -140,10 +141,10 @@ class BundleFile:
     """A packrt_bundle, opened for any target, with every checksum verified."""
 
     def __init__(self, data: Buffer) -> None:
-        start = ffi.from_buffer(data)
+        start = pointer_to(data)
         if int(ffi.cast("uintptr_t", start)) % _MOST_ALIGNMENT:
             data = aligned_copy(np.frombuffer(data, np.uint8), _MOST_ALIGNMENT).data
-            start = ffi.from_buffer(data)
+            start = pointer_to(data)
         self.data = memoryview(data).toreadonly()
         self.pointer, self._outcome = ffi.new("packrt_bundle *"), Outcome()
         self._outcome.check(
@@ -154,7 +155,7 @@ class BundleFile:
         size, _, self._blob_count, stages, _ = _HEADER.unpack_from(self.data, _PREFIX.size)
         middle = _TABLES + self._blob_count * _BLOB.size
         self._tables_end = middle + stages * _STAGE.size
-        self._records = list(_STAGE.iter_unpack(self.data[middle : self._tables_end]))
+        self._records = list(_STAGE.iter_unpack(bytes(self.data[middle : self._tables_end])))
         self._blobs = {_ABSENT: EMPTY}
         if size <= CHUNK_BYTES and this_machine() == "x86_64":
             self._outcome.check(lib.packrt_bundle_verify(self.pointer, self._outcome.error))
@@ -194,7 +195,7 @@ class BundleFile:
             outcome.check(lib.packrt_bundle_load(self.pointer, index, model, outcome.error))
             name, plan, table, *rest = map(self.blob, indices)
             weights = _Selected(self, struct.unpack_from(f"<{len(table) // 4}I", table.data))
-            network = decode(ffi.from_buffer(name.data))
+            network = decode(pointer_to(name.data))
             yield (
                 Parts(network, bool(flags), plan, weights, *rest[: len(OPTIONAL_PARTS)]),
                 Plan(model, self),

@@ -224,7 +224,7 @@ class BundleStage(Stage):
                 "symbol": symbols.get(symbol, symbol),
                 "fill": fill,
             }
-            for port, axis, symbol, fill in AXIS.iter_unpack(self.parts.axes.data)
+            for port, axis, symbol, fill in AXIS.iter_unpack(bytes(self.parts.axes.data))
         ]
 
     def part_sizes(self) -> dict[str, int]:

@@ -21,6 +21,8 @@ from pyloader.formats.params_types import (
     unpack_bits,
 )
 from pyloader.formats.records import Place, checked_shape, typed_view
+from pyloader.runtime.callbacks import define_callback
+from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import CData, Outcome, ffi, lib
 from pyloader.runtime.plan import argument_types
 from pyloader.runtime.tensors import TypeCode, as_array, code_of, numpy_type, type_name
@@ -149,7 +151,7 @@ def _duplicate_name(tensors: Sequence[StoredTensor]) -> FormatError | None:
 
 
 def read_layout(data: memoryview) -> Layout:
-    cursor, outcome, start = ffi.new("packrt_params *"), Outcome(), ffi.from_buffer(data)
+    cursor, outcome, start = ffi.new("packrt_params *"), Outcome(), pointer_to(data)
     status = lib.packrt_params_open(cursor, start, len(data), outcome.error)
     tensors = list(_stored_tensors(cursor, data))
     fault = outcome.exception(status) if status else _duplicate_name(tensors)
@@ -226,7 +228,7 @@ def read_params(
 def read_embedded(blob: memoryview) -> tuple[bytes, Params] | None:
     """The graph and weights in a library's `__tvm_dev_mblob`, if it has them."""
     graph, cursor, outcome = ffi.new("packrt_bytes *"), ffi.new("packrt_params *"), Outcome()
-    start = ffi.from_buffer(blob)
+    start = pointer_to(blob)
     outcome.check(lib.packrt_tvm_blob_open(start, len(blob), graph, cursor, outcome.error))
     if not graph.data:
         return None
@@ -241,7 +243,7 @@ def _collect(context: CData, data: CData, size: int) -> bool:
     return True
 
 
-ffi.def_extern("pyloader_write")(_collect)
+define_callback("write", _collect, False)
 
 
 def _describe(
@@ -293,7 +295,7 @@ def write_params(
     origin = params if isinstance(params, Params) else Params()
     described = ffi.new("packrt_param[]", len(tensors))
     try:
-        texts = [ffi.from_buffer(name.encode(errors="surrogateescape")) for name in tensors]
+        texts = [pointer_to(name.encode(errors="surrogateescape")) for name in tensors]
     except UnicodeEncodeError as error:
         raise InputError(f"the name {quoted(error.object)} is not valid Unicode") from None
     strays = []

@@ -7,8 +7,10 @@ from typing import Any
 
 from pyloader._errors import InputError, UnsupportedError, listing, printable, quoted
 from pyloader._files import PathLike
+from pyloader.runtime.callbacks import define_callback
 from pyloader.runtime.devices import TURNS, Device, checked_type
 from pyloader.runtime.functions import PythonFunction, Table
+from pyloader.runtime.memory import owned
 from pyloader.runtime.native import CData, decode, encode, ffi, lib
 
 _OPERATIONS = ("alloc", "copy_in", "copy_out", "call", "sync")
@@ -55,15 +57,15 @@ class Simulator(Device):
         )
         if not made:
             raise MemoryError
-        self._pointer = ffi.gc(made, lib.packrt_simulator_free)
+        self._pointer = owned(made, lib.packrt_simulator_free)
+        lib.pyloader_watch_simulator(self._pointer)
 
     def _driver(self, keep: list[object]) -> CData:
         return lib.packrt_simulator_driver(self._pointer)
 
     @property
     def used_bytes(self) -> int:
-        with TURNS:
-            return int(lib.packrt_simulator_used_bytes(self._pointer))
+        return int(TURNS.take(lib.packrt_simulator_used_bytes, self._pointer))
 
     def fail(self, operation: str, *, after: int = 0) -> None:
         """One alloc, copy_in, copy_out, call or sync fails, once `after` more have succeeded."""
@@ -71,8 +73,7 @@ class Simulator(Device):
             raise InputError(f"{quoted(operation)} is not one of {listing(_OPERATIONS)}")
         if not isinstance(after, int) or not 0 <= after < 2**32:
             raise InputError(f"after must be a count, not {after!r}")
-        with TURNS:
-            lib.packrt_simulator_fail(self._pointer, _OPERATIONS.index(operation), after)
+        TURNS.take(lib.packrt_simulator_fail, self._pointer, _OPERATIONS.index(operation), after)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _new_simulator, (self._functions, self._options)
@@ -98,7 +99,7 @@ class Recorder(Device):
         return Recorder, (self.device_type,)
 
 
-ffi.def_extern("pyloader_log")(lambda context, line: ffi.from_handle(context).append(decode(line)))
+define_callback("log", lambda context, line: ffi.from_handle(context).append(decode(line)), None)
 
 
 class NativeDriver(Device):

@@ -5,10 +5,13 @@ import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from pyloader._errors import InputError, UnsupportedError
+from pyloader.runtime.callbacks import raise_held
 from pyloader.runtime.native import CData, Outcome, ffi, lib
+
+_T = TypeVar("_T")
 
 
 class _Turns:
@@ -16,7 +19,7 @@ class _Turns:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._depth = 0
+        self._in_use = False
         self._postponed: list[Callable[[], object]] = []
         os.register_at_fork(
             before=self._lock.acquire,
@@ -24,24 +27,31 @@ class _Turns:
             after_in_child=self._lock.release,
         )
 
-    def __enter__(self) -> None:
-        self._lock.acquire()
-        self._depth += 1
-
-    def __exit__(self, *_: object) -> None:
-        try:
-            while self._depth == 1 and self._postponed:
-                self._postponed.pop(0)()
-        finally:
-            self._depth -= 1
-            self._lock.release()
+    def take(self, action: Callable[..., _T], *args: object) -> _T:
+        """Calls `action`. Ctrl-C could strike inside an `__exit__`, and leave the lock held."""
+        with self._lock:
+            nested = self._in_use
+            try:
+                self._in_use = True
+                return action(*args)
+            finally:
+                try:
+                    while not nested and self._postponed:
+                        self._postponed.pop(0)()
+                finally:
+                    self._in_use = nested
+                # Logging and releasing have no status with which to report an interruption.
+                raise_held()
 
     def when_free(self, action: Callable[[], object]) -> None:
         """For the garbage collector, which may strike inside a driver and must not wait."""
         self._postponed.append(action)
         if self._lock.acquire(blocking=False):
-            self._depth += 1
-            self.__exit__()
+            try:
+                if not self._in_use:
+                    self.take(lambda: None)
+            finally:
+                self._lock.release()
 
 
 TURNS = _Turns()
@@ -82,25 +92,29 @@ def checked_devices(devices: Iterable[Device]) -> Devices:
     return listed
 
 
-def attach(devices: Devices) -> CData:
-    """A packrt_devices for one executor, which gives the memory back when it is dropped."""
-    keep: list[object] = [devices]
-    drivers = ffi.new("packrt_driver[]", [device._driver(keep) for device in devices])
-    held = ffi.new("packrt_devices *")
-    lib.packrt_devices_init(held, drivers, len(devices))
-    keep.append(drivers)
+class Attachment:
+    """One executor's packrt_devices, which gives the devices' memory back when it is dropped.
 
-    def release(_: object = keep) -> None:
+    That calls a driver's Python code, so it has to happen in a finalizer. It frees nothing of the
+    host's, and an executor that a later finalizer finds is merely no longer `started`.
+    """
+
+    def __init__(self, devices: Devices) -> None:
+        self.pointer = ffi.new("packrt_devices *")
+        self._devices = devices
+        self._keep: list[object] = []
+        self._drivers = ffi.new("packrt_driver[]", [each._driver(self._keep) for each in devices])
+        lib.packrt_devices_init(self.pointer, self._drivers, len(devices))
+
+    def _release(self) -> None:
         with suppress(UnsupportedError):
-            checked_devices(devices)
-            lib.packrt_devices_release(held)
+            checked_devices(self._devices)
+            lib.packrt_devices_release(self.pointer)
 
-    def dropped(_: CData, at_exit: Callable[[], bool] = sys.is_finalizing) -> None:
+    def __del__(self, at_exit: Callable[[], bool] = sys.is_finalizing) -> None:
         # By then, a driver's code and this module's globals may be gone.
-        if not at_exit():
-            TURNS.when_free(release)
-
-    return ffi.gc(held, dropped)
+        if not at_exit() and hasattr(self, "_drivers"):
+            TURNS.when_free(self._release)
 
 
 def check_driver(device: Device) -> None:
@@ -108,5 +122,4 @@ def check_driver(device: Device) -> None:
     keep: list[object] = []
     (device,), outcome = checked_devices([device]), Outcome()
     driver = ffi.new("packrt_driver *", device._driver(keep))
-    with TURNS:
-        outcome.check(lib.packrt_check_driver(driver, outcome.error))
+    outcome.check(TURNS.take(lib.packrt_check_driver, driver, outcome.error))

@@ -7,8 +7,10 @@ import numpy as np
 
 from pyloader._arrays import Array, address
 from pyloader._errors import InputError
-from pyloader.runtime.devices import Devices, attach
+from pyloader.runtime.callbacks import define_callback
+from pyloader.runtime.devices import Attachment, Devices
 from pyloader.runtime.functions import Table, new_heap
+from pyloader.runtime.memory import owned
 from pyloader.runtime.native import CData, Outcome, ffi, lib, send_through_c
 from pyloader.runtime.plan import Node, Plan, TensorSpec, memory_block
 
@@ -26,7 +28,7 @@ def _hook_entry(context: CData, _executor: CData, node: int, _scratch_bytes: int
     return int(lib.PACKRT_OK)
 
 
-ffi.def_extern("pyloader_hook", error=lib.PACKRT_CALL_FAILED)(_hook_entry)
+define_callback("hook", _hook_entry)
 
 
 class Executor:
@@ -55,7 +57,8 @@ class Executor:
         options.share_with = elder.pointer if elder else ffi.NULL
         size = lib.packrt_executor_bytes(plan.pointer, options)
         if devices:
-            options.devices = self._devices = attach(devices)
+            self._attachment = Attachment(devices)
+            options.devices = self._attachment.pointer
             size += lib.packrt_devices_bytes(plan.pointer)
         self._arena = memory_block(size)
         self.pointer = ffi.new("packrt_executor *")
@@ -64,9 +67,15 @@ class Executor:
                 self.pointer, plan.pointer, options, self._arena, len(self._arena), self.error
             )
         )
+        self.runner = ffi.new("pyloader_runner *", (self.pointer, self.error))
         self.inputs = self._views(lib.packrt_input_buffer, plan.inputs)
         self.outputs = self._views(lib.packrt_get_output, plan.outputs)
         self.input_types = [(place, place.shape, place.dtype) for place in self.inputs]
+
+    @property
+    def holds_devices(self) -> bool:
+        """False once the collector has finalized it."""
+        return bool(self._attachment.pointer.started)
 
     def _new_pool(self, threads: int) -> CData:
         if not isinstance(threads, int) or not 1 <= threads <= 256:
@@ -75,7 +84,7 @@ class Executor:
             return ffi.NULL
         pool = ffi.new("packrt_pool **")
         self.outcome.check(lib.packrt_pool_new(pool, threads, self.error))
-        return ffi.gc(pool[0], lib.packrt_pool_free)
+        return owned(pool[0], lib.packrt_pool_free)
 
     def _views(self, getter: Callable[..., int], specs: Sequence[TensorSpec]) -> list[Array]:
         tensor, views = ffi.new("packrt_tensor *"), []
@@ -95,8 +104,8 @@ class Executor:
 
     def run_with_hook(self, hook: NodeHook) -> int:
         context = ffi.new_handle((self, hook))
-        lib.packrt_set_hook(self.pointer, lib.pyloader_hook, context)
         try:
+            lib.packrt_set_hook(self.pointer, lib.pyloader_hook, context)
             return int(lib.packrt_run(self.pointer, self.error))
         finally:
             lib.packrt_set_hook(self.pointer, ffi.NULL, ffi.NULL)
@@ -104,5 +113,5 @@ class Executor:
     def profile(self, runs: int) -> list[tuple[float, int]]:
         """Seconds and scratch bytes, for each node."""
         costs = ffi.new("packrt_node_cost[]", self.plan.count(lib.PACKRT_NODES))
-        self.outcome.check(lib.packrt_profile(self.pointer, runs, costs, self.error))
+        self.outcome.check(lib.pyloader_profile(self.runner, runs, costs))
         return [(cost.seconds, cost.scratch_bytes) for cost in costs]

@@ -8,7 +8,9 @@ import numpy as np
 
 from pyloader._arrays import Array, aligned_copy, raw_bytes, type_text
 from pyloader._errors import Error, InputError, quoted
+from pyloader.runtime.callbacks import define_callback
 from pyloader.runtime.library import Library
+from pyloader.runtime.memory import owned, pointer_to
 from pyloader.runtime.native import CData, Outcome, decode, encode, ffi, lib, send_through_c
 from pyloader.runtime.tensors import as_array, borrow, describe, is_tensor
 
@@ -62,7 +64,7 @@ def _to_c(argument: object, value: CData, keep: list[object]) -> Array | None:
         keep.append(text := ffi.new("char[]", encode(argument)))
         value.type, payload.string = lib.PACKRT_TYPE_STRING, text
     elif isinstance(argument, bytes | bytearray | memoryview):
-        keep.append(data := ffi.from_buffer(bytes(argument)))
+        keep.append(data := pointer_to(bytes(argument)))
         keep.append(described := ffi.new("packrt_bytes *", (data, len(data))))
         value.type, payload.bytes = lib.PACKRT_TYPE_BYTES, described
     elif isinstance(argument, Handle):
@@ -157,7 +159,7 @@ def _python_entry(call: CData) -> int:
     return int(lib.PACKRT_OK)
 
 
-ffi.def_extern("pyloader_function", error=lib.PACKRT_CALL_FAILED)(_python_entry)
+define_callback("function", _python_entry)
 
 
 class Table:
@@ -199,7 +201,7 @@ def new_heap() -> CData:
     heap = lib.packrt_heap_new()
     if not heap:
         raise MemoryError
-    return ffi.gc(heap, lib.packrt_heap_free)
+    return owned(heap, lib.packrt_heap_free)
 
 
 class Function:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pyloader._files import Buffer
+from pyloader.runtime.memory import owned, pointer_to
 from pyloader.runtime.native import CData, Outcome, decode, ffi, lib
 
 
@@ -16,7 +17,7 @@ class LibraryInfo:
 
 
 def inspect_library(data: Buffer) -> LibraryInfo:
-    start = ffi.from_buffer(data)
+    start = pointer_to(data)
     info, outcome = ffi.new("packrt_library_info *"), Outcome()
     outcome.check(lib.packrt_library_inspect(start, len(data), info, outcome.error))
     at = ffi.cast("char *", info.blob.data) - start if info.blob.size else 0
@@ -30,9 +31,9 @@ class Library:
     def __init__(self, data: Buffer) -> None:
         opened, outcome = ffi.new("packrt_library **"), Outcome()
         outcome.check(
-            lib.packrt_library_open_bytes(opened, ffi.from_buffer(data), len(data), outcome.error)
+            lib.packrt_library_open_bytes(opened, pointer_to(data), len(data), outcome.error)
         )
-        self._handle = ffi.gc(opened[0], lib.packrt_library_close)
+        self._handle = owned(opened[0], lib.packrt_library_close)
 
     def find(self, name: CData, entry: CData) -> bool:
         return bool(lib.packrt_library_find(self._handle, name, entry))

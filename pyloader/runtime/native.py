@@ -1,14 +1,14 @@
 """The C library, and its errors as exceptions."""
 
 import itertools
-from typing import Any, TypeAlias
 
 from pyloader._errors import Error, FormatError, InputError, KernelError, UnsupportedError
 from pyloader._files import Buffer
 from pyloader._native import ffi as ffi
 from pyloader._native import lib as lib
-
-CData: TypeAlias = Any
+from pyloader.runtime.callbacks import CData as CData
+from pyloader.runtime.callbacks import held, hold, raise_held, take_held
+from pyloader.runtime.memory import pointer_to
 
 _EXCEPTIONS: dict[int, type[Error]] = {
     lib.PACKRT_WRONG_FILE: FormatError,
@@ -39,11 +39,14 @@ def decode(pointer: CData) -> str:
 
 
 def identify(data: Buffer) -> str:
-    return decode(lib.packrt_identify(ffi.from_buffer(data), len(data)))
+    return decode(lib.packrt_identify(pointer_to(data), len(data)))
 
 
 def send_through_c(exception: BaseException, error: CData) -> int:
     """Reports a callback's exception, which `Outcome.check` raises again as the same object."""
+    if not isinstance(exception, Exception):
+        # Ctrl-C must arrive even if C drops this failure for an earlier one.
+        hold(exception)
     ticket = next(_tickets)
     _IN_FLIGHT[ticket] = exception
     _IN_FLIGHT.pop(ticket - _MOST_IN_FLIGHT, None)
@@ -76,8 +79,14 @@ class Outcome:
     def check(self, status: int) -> None:
         if status != lib.PACKRT_OK:
             raise self.exception(status)
+        if held:
+            raise_held()
 
     def exception(self, status: int) -> BaseException:
+        reported, interruption = self._reported(status), take_held()
+        return reported if interruption is None else interruption
+
+    def _reported(self, status: int) -> BaseException:
         error = self.error
         cause = _IN_FLIGHT.pop(error.expected, None) if error.found == _AS_CAUSE else None
         if status == lib.PACKRT_CALL_FAILED and error.expected in _IN_FLIGHT:

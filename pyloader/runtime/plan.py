@@ -19,6 +19,7 @@ from pyloader._arrays import (
 )
 from pyloader._errors import Error, InputError, quoted
 from pyloader.runtime.functions import Table
+from pyloader.runtime.memory import view_of
 from pyloader.runtime.native import CData, Outcome, decode, encode, ffi, lib
 from pyloader.runtime.tensors import code_of, describe, numpy_type, type_name
 
@@ -145,21 +146,17 @@ class Plan:
     def input_types(self) -> list[tuple[str, Shape]]:
         return self.stored_types(lib.PACKRT_INPUTS)
 
-    def _borrow(self, pointer: CData, size: int) -> memoryview:
-        start = ffi.gc(ffi.cast("char *", pointer), lambda _, plan=self: None)
-        return memoryview(ffi.buffer(start, size)).toreadonly()
-
     def stored(self) -> memoryview:
         """The plan as a bundle holds it."""
         size = ffi.new("size_t *")
-        return self._borrow(lib.packrt_model_plan(self.pointer, size), size[0])
+        return view_of(lib.packrt_model_plan(self.pointer, size), size[0], self)
 
     @property
     def reuses_inputs(self) -> bool:
         return bool(self.stored()[4] & 1)
 
     def weight_data(self) -> list[memoryview]:
-        return [self._borrow(info.weight, info.bytes) for info in self._infos(lib.PACKRT_WEIGHTS)]
+        return [view_of(info.weight, info.bytes, self) for info in self._infos(lib.PACKRT_WEIGHTS)]
 
     def weights(self) -> dict[str, Array]:
         """Read-only arrays that keep the plan alive."""
@@ -222,7 +219,9 @@ def build_plan(
     reuse_inputs: bool = False,
 ) -> Plan:
     outcome = Outcome()
-    keep: list[object] = [table]
+    # Linked weights lie in the libraries. The Python functions are left out: one may refer to the
+    # model, and the collector cannot see a cycle that passes through a weight.
+    keep: list[object] = [table.libraries if table else ()]
     functions = table.pointer if table else ffi.NULL
     for name in dict.fromkeys(graph.arguments):
         if (array := weights.get(name)) is None:

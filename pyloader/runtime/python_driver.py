@@ -1,5 +1,6 @@
 """Drivers that are written in Python."""
 
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import prod
@@ -8,6 +9,7 @@ from typing import Any
 
 from pyloader._arrays import DType, Shape
 from pyloader._errors import Error, InputError, UnsupportedError, quoted
+from pyloader.runtime.callbacks import define_callback
 from pyloader.runtime.devices import Device
 from pyloader.runtime.native import (
     CData,
@@ -124,7 +126,7 @@ def _forward(method: Callable[..., None]) -> None:
     def entry(context: CData, *args: Any) -> int:
         return _reported(lambda: method(ffi.from_handle(context), *args[:-1]), args[-1])
 
-    ffi.def_extern(f"pyloader_{method.__name__}", error=lib.PACKRT_CALL_FAILED)(entry)
+    define_callback(method.__name__, entry)
 
 
 def _argument(tensor: CData) -> object:
@@ -142,12 +144,14 @@ def _call(call: CData) -> None:
 
 
 def _release(context: CData, address: int) -> None:
-    ffi.from_handle(context).driver.release(address)
+    try:
+        ffi.from_handle(context).driver.release(address)
+    except Exception:
+        # As in any finalizer, there is no caller to tell.
+        traceback.print_exc()
 
 
 for _method in (_Bridge.alloc, _Bridge.copy_in, _Bridge.copy_out, _Bridge.sync):
     _forward(_method)
-ffi.def_extern("pyloader_release")(_release)
-ffi.def_extern("pyloader_device_function", error=lib.PACKRT_CALL_FAILED)(
-    lambda call: _reported(lambda: _call(call), call.error)
-)
+define_callback("release", _release, None)
+define_callback("device_function", lambda call: _reported(lambda: _call(call), call.error))

@@ -47,6 +47,7 @@ struct packrt_devices {
   const packrt_driver *held[8];  // by arena
   uintptr_t addresses[8];
   bool started;
+  bool hook_reads_nothing;  // so the devices need not be waited for
 };
 
 // For packrt_executor_options. The drivers, one for each type, must outlive `devices`.
