@@ -3,7 +3,15 @@ import os
 
 import pytest
 
-from support import ROOT, need_tool, run
+from support import ROOT, SHARED, need_tool, run
+
+
+def pytest_sessionfinish(session):
+    """In CI, a missing folder of reference models is the only excuse for a skipped test."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and SHARED.is_dir() and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nFAILED: with the reference models, no test may skip in CI", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,14 @@
 """Flash, RAM and instructions for each board and model, under QEMU."""
 
 import argparse
-from pathlib import Path
 
 import numpy as np
+from common import SHARED
 
 import pyloader
 from pyloader.deploy.boards import BOARD_NAMES, board_named
 
-MODELS = Path(__file__).resolve().parents[3] / "shared" / "tflite"
+MODELS = SHARED / "tflite"
 LARGE = ("kws_int8", "vww_int8", "resnet_int8", "ad_int8")
 # Millions of instructions, in the order of LARGE.
 TARGETS = {

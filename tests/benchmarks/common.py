@@ -1,5 +1,6 @@
 """What the benchmarks share. Each prints its figures beside their targets."""
 
+import os
 import subprocess
 import sys
 import time
@@ -7,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SHARED = ROOT.parent / "shared"
+SHARED = Path(os.environ.get("PACKRT_REFERENCE_MODELS") or ROOT.parent / "shared").resolve()
 WORK = ROOT / "build" / "benchmarks"
 
 

@@ -80,6 +80,16 @@ def matches(tool, case, mend=lambda model: None):
             assert all(stage in given for stage in stages(load(name)))
 
 
+def gives_the_vendors_answer(tool, case):
+    status, text, changed = replay(tool, case)
+    recorded = case["exit"], (SOURCE / case["stdout"]).read_text(), set(case["produced"])
+    return (status, text, changed) == recorded and all(
+        load(name) == load(SOURCE / path)
+        for name, path in case["produced"].items()
+        if path and name.endswith(".bmodel")
+    )
+
+
 def keeps_modules(tool, case):
     def mend(model):
         for role in ("kernel", "cpuop"):
@@ -169,14 +179,17 @@ EXCEPTIONS = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_recorded_case(tool, name):
+    assert name in EXCEPTIONS or "vendor_defect" not in CASES[name], "do not copy this fault"
     EXCEPTIONS.get(name, matches)(tool, CASES[name])
 
 
-def test_the_only_exceptions_are_the_vendors_faults_and_three_choices():
-    shared("bmodel", "cases.json")
-    faults = {name for name, case in CASES.items() if "vendor_defect" in case}
+@pytest.mark.parametrize("name", EXCEPTIONS)
+def test_we_depart_from_the_vendor_only_for_its_faults_and_three_choices(tool, name):
+    if name not in CASES:
+        shared("bmodel", "cases.json")
     choices = {"version", "combine_default_name", "combine_different_chips_same_name"}
-    assert set(EXCEPTIONS) == faults | choices
+    assert "vendor_defect" in CASES[name] or name in choices
+    assert not gives_the_vendors_answer(tool, CASES[name]), "this needs no exception"
 
 
 def test_the_vendors_program_opens_what_we_write(tool):

@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
 DIGITS = ROOT / "examples" / "digits" / "model"
-SHARED = ROOT.parent / "shared"
+SHARED = Path(os.environ.get("PACKRT_REFERENCE_MODELS") or ROOT.parent / "shared").resolve()
 
 
 def missing(reason):
@@ -23,9 +23,12 @@ def missing(reason):
 
 
 def shared(*parts):
+    """A path among the reference models. Not everyone has them, so even CI may go without."""
+    if not SHARED.is_dir():
+        pytest.skip(f"no reference models in {SHARED} (set PACKRT_REFERENCE_MODELS)")
     path = SHARED.joinpath(*parts)
     if not path.exists():
-        missing(f"the reference data in ../shared/{'/'.join(parts)} is missing")
+        missing(f"the reference models lack {path}")
     return path
 
 

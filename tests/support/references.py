@@ -30,7 +30,7 @@ def assert_outputs(actual, expected, tolerance=0):
 
 
 def x86_build(*parts):
-    """A path in ../shared/tvm, if this CPU can run what is there."""
+    """A path in the reference models' `tvm`, if this CPU can run what is there."""
     if platform.machine() != "x86_64" or " avx2" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("the recorded builds need an x86-64 CPU with AVX2")
     return shared("tvm", *parts)
