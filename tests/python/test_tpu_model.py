@@ -81,12 +81,13 @@ def matches(tool, case, mend=lambda model: None):
 
 
 def gives_the_vendors_answer(tool, case):
+    """Not where the vendor's model differs from run to run, and so has no recording."""
     status, text, changed = replay(tool, case)
     recorded = case["exit"], (SOURCE / case["stdout"]).read_text(), set(case["produced"])
     return (status, text, changed) == recorded and all(
-        load(name) == load(SOURCE / path)
+        path and load(name) == load(SOURCE / path)
         for name, path in case["produced"].items()
-        if path and name.endswith(".bmodel")
+        if name.endswith(".bmodel")
     )
 
 
