@@ -6,13 +6,14 @@ import tarfile
 import warnings
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 import pyloader
+from fuzz.collecting import collecting, keeping_errors
+from fuzz.commands import use_everywhere
 from pyloader import containers, graph
 from pyloader.formats.archives import read_numpy
 from pyloader.formats.packagings import read_package
@@ -26,13 +27,14 @@ MOST_ARENA_BYTES = 200_000
 class Target:
     seeds: Callable
     read: Callable
+    short_round: int = 400
 
     def run(self, data, folder):
         # A new file each time, since the last one may still be mapped.
         path = Path(folder, "input")
         path.unlink(missing_ok=True)
         path.write_bytes(data)
-        with suppress(pyloader.Error), warnings.catch_warnings():
+        with collecting(), keeping_errors(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self.read(data, path)
 
@@ -107,7 +109,7 @@ def _read_cache(data, path):
     # Without checksums too, so that every index gets as far as its records.
     for text in data, data.replace(b"md5sum", b"unused"):
         path.write_bytes(text)
-        with suppress(pyloader.Error):
+        with keeping_errors():
             pyloader.save_params(pyloader.load_params(path))
 
 
@@ -146,9 +148,9 @@ def _archive_seeds(_folder):
 
 
 def _read_archive(data, path):
-    with suppress(pyloader.Error):
+    with keeping_errors():
         read_numpy(data)
-    with suppress(pyloader.Error):
+    with keeping_errors():
         pyloader.save_params(pyloader.load_params(data))
     _describe(read_package(path))
 
@@ -166,7 +168,34 @@ def _read_library(_data, path):
     _describe(read_package(path))
 
 
+def _command_seeds(folder):
+    """About as many of each kind."""
+    x = graph.input("x", (2, 3))
+    pyloader.pack(
+        graph.build(graph.Graph(graph.add(x, x))),
+        folder / "dynamic.prt",
+        dynamic_axes={"x": {0: "n"}, "output0": {0: "n"}},
+        reference_inputs=np.ones((2, 3), np.float32),
+    )
+    return [
+        *_tflite_seeds(folder)[::6],
+        *3 * [*_bundle_seeds(folder), (folder / "dynamic.prt").read_bytes()],
+        *2 * _bmodel_seeds(folder),
+        *2 * _archive_seeds(folder),
+        *_cache_seeds(folder)[:2],
+        _small_model().graph_json,
+    ]
+
+
+def _use_everywhere(data, path):
+    # Half of the bundles get past their checksums.
+    if data.startswith(b"\x89PRT") and zlib.crc32(data) % 2:
+        path.write_bytes(_with_checksums(data))
+    use_everywhere(path, _small_model)
+
+
 TARGETS = {
+    "commands": Target(_command_seeds, _use_everywhere, short_round=100),
     "tflite": Target(_tflite_seeds, _read_tflite),
     "bmodel": Target(_bmodel_seeds, _read_container),
     "bundle_file": Target(_bundle_seeds, _read_bundle),
