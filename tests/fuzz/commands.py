@@ -92,7 +92,12 @@ def _in_process():
 
 def use_everywhere(path, good_model):
     folder, results = path.parent, path.parent / "results"
-    paths = {"file": path, "folder": folder, "good": folder / "good.prt", "inputs": folder / "x.npy"}
+    paths = {
+        "file": path,
+        "folder": folder,
+        "good": folder / "good.prt",
+        "inputs": folder / "x.npy",
+    }
     if not paths["good"].exists():
         pyloader.pack(good_model(), paths["good"])
         np.save(paths["inputs"], np.ones((2, 3), np.float32))

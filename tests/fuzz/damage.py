@@ -1,4 +1,4 @@
-"""Seeded damage. `python -m fuzz.damage TARGET COUNT [SEED]` is a long round that needs no atheris."""
+"""Seeded damage. `python -m fuzz.damage TARGET COUNT [SEED]` is a long round without atheris."""
 
 import faulthandler
 import random

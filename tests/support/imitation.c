@@ -1,7 +1,9 @@
 // Behaves as a library from TVM's LLVM target does: it reaches the host through slots that the
 // loader fills. Tensors are float32 vectors.
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "packrt_tvm_types.h"
 
@@ -111,6 +113,28 @@ KERNEL(new_counter) {
 
 KERNEL(increment) {
   result->v_int64 = ++*(int64_t *)args[0].v_handle;
+  *result_code = CODE_INT;
+  return 0;
+}
+
+// Ctrl-C, while a kernel runs.
+KERNEL(interrupt) {
+  for (int64_t i = 0; i < length(args); i++) data(args, 1)[i] = data(args, 0)[i];
+  return raise(SIGINT);
+}
+
+static int64_t dawdles;
+
+// Adds one, in two milliseconds.
+KERNEL(dawdle) {
+  for (int64_t i = 0; i < length(args); i++) data(args, 1)[i] = data(args, 0)[i] + 1;
+  dawdles++;
+  usleep(2000);
+  return 0;
+}
+
+KERNEL(dawdled) {
+  result->v_int64 = dawdles;
   *result_code = CODE_INT;
   return 0;
 }
