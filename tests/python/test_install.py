@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import DATA, DIGITS, ROOT, missing, need_module, need_tool, run
+from support import DATA, DIGITS, ROOT, finalizers, missing, need_module, need_tool, run
+from support.finalizer_files import write_finalizer_files
 
 pytestmark = pytest.mark.slow
 
@@ -68,6 +69,8 @@ def smoke_test(python, requirements, folder):
         return np.load(folder / "out.npy")
 
     installed("python", "-c", PUBLIC_MODULES)
+    # The collector differs between Pythons.
+    installed("python", finalizers.__file__, "all", write_finalizer_files(folder / "cycles"))
 
     shutil.copytree(DIGITS, folder / "model")
     expected = np.load(DATA / "digits/expected.npz")["output0"]

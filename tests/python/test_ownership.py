@@ -10,6 +10,9 @@ import pytest
 from support import ROOT, finalizers, need_tool, packrt
 from support.finalizer_files import write_finalizer_files
 
+# Freed memory is overwritten, so that a use of it shows without valgrind too.
+SCRIBBLE = "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"
+
 
 @pytest.fixture
 def folder(tmp_path):
@@ -17,10 +20,9 @@ def folder(tmp_path):
 
 
 def run_scenario(name, folder, *wrapper):
-    # Freed memory is overwritten, so that a use of it shows without valgrind too.
     done = subprocess.run(
         [*wrapper, sys.executable, finalizers.__file__, name, folder],
-        env={**os.environ, "PYTHONMALLOC": "malloc", "MALLOC_PERTURB_": "165"},
+        env={**os.environ, "PYTHONMALLOC": "malloc", "GLIBC_TUNABLES": SCRIBBLE},
         capture_output=True,
         text=True,
         timeout=900,
