@@ -9,13 +9,22 @@ from typing import Any, TypeAlias, cast
 
 from pyloader._bundle_model import Functions, StageModel
 from pyloader._errors import InputError, UnsupportedError, about, printable, quoted
-from pyloader._files import Contents, PathLike, atomic_file, read_file, write_files
+from pyloader._files import (
+    Contents,
+    PathLike,
+    allow_edit,
+    atomic_file,
+    protecting_inputs,
+    read_file,
+    read_start,
+    write_files,
+)
 from pyloader._load import Source, package_from
 from pyloader._model import LINKED_PARAMS, Model
 from pyloader.formats import container_rules as rules
 from pyloader.formats.bundle import Bundle, open_bundle, read_bundle
 from pyloader.formats.bundle_axes import DynamicAxes, with_dynamic_axes
-from pyloader.formats.bundle_file import EMPTY, Blob, Parts
+from pyloader.formats.bundle_file import EMPTY, Blob, Parts, is_bundle
 from pyloader.formats.bundle_modules import (
     as_custom_module,
     as_module,
@@ -24,9 +33,9 @@ from pyloader.formats.bundle_modules import (
 )
 from pyloader.formats.bundle_stage import BundleStage, joined, metadata_blob, plan_blobs
 from pyloader.formats.kernels import KernelFile, kernel_alignment, load_kernels
+from pyloader.formats.model_folder import earlier_model
 from pyloader.formats.package import Package, port_labels
 from pyloader.formats.packagings import read_kernels
-from pyloader.formats.params import write_params
 from pyloader.formats.targets import ANY, target_named
 from pyloader.formats.weights import ParamsSource
 from pyloader.frontends.tflite import Shapes
@@ -252,10 +261,14 @@ def build_bundle(models: Models, options: PackOptions) -> Bundle:
 
 
 def write_bundle(bundle: Bundle, path: PathLike) -> None:
+    if os.path.isfile(path) and is_bundle(read_start(path, 64)):
+        # Packing a bundle onto itself is how its params or kernels are changed.
+        allow_edit(path)
     with atomic_file(path) as file:
         bundle.write(file)
 
 
+@protecting_inputs()
 def pack(
     models: Models,
     path: PathLike,
@@ -322,18 +335,14 @@ def require_bundle(path: PathLike) -> Bundle:
 
 
 def _stage_files(stage: BundleStage) -> dict[str, Contents]:
-    package = stage.package()
-    files: dict[str, Contents] = {
-        "graph.json": package.graph_json,
-        "model.params": lambda file: write_params(file, package.params),
-        **{kernel.name: kernel.data for kernel in module_kernels(stage.parts.kernel.data)},
-    }
+    files = replace(stage.package(), kernels=module_kernels(stage.parts.kernel.data))._files()
     if stage.parts.custom:
         warnings.warn("loading the folder will not use the module in custom/", stacklevel=3)
         files["custom/custom.so"] = stage.parts.custom.data
     return files
 
 
+@protecting_inputs()
 def unpack(path: PathLike, folder: PathLike, *, network: str | None = None) -> list[Path]:
     """Writes `graph.json`, `model.params` and the kernels, and returns the folder of each stage.
 
@@ -348,10 +357,12 @@ def unpack(path: PathLike, folder: PathLike, *, network: str | None = None) -> l
             for index, stage in enumerate(bundle.stages_of(name))
             if stage in stages
         }
-        files = {
-            os.path.join(place, name): contents
-            for place, stage in places.items()
-            for name, contents in _stage_files(stage).items()
-        }
-    write_files(folder, files)
+        files: dict[str, Contents] = {}
+        replaceable: list[str] = []
+        for place, stage in places.items():
+            own = _stage_files(stage)
+            files |= {os.path.join(place, name): contents for name, contents in own.items()}
+            earlier = earlier_model(Path(folder, place), bytes(stage.parts.graph.data), own)
+            replaceable += [os.path.join(place, name) for name in earlier]
+    write_files(folder, files, replaceable)
     return [Path(folder, place) for place in places]

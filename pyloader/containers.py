@@ -10,7 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from pyloader._errors import InputError, about, listing, quoted
-from pyloader._files import PathLike, atomic_file, read_file
+from pyloader._files import (
+    PathLike,
+    allow_edit,
+    atomic_file,
+    only_looking,
+    protecting_inputs,
+    read_file,
+    refuse_lfs_pointer,
+)
 from pyloader.formats import container_rules as rules
 from pyloader.formats.container import Container, Module, ModuleRole, Port, Progress, Stage, Weight
 from pyloader.formats.container_files import (
@@ -148,6 +156,7 @@ def _weight_text(weight: Weight) -> str:
     return f"{weight.dtype} {list(weight.shape)}"
 
 
+@protecting_inputs()
 def update_weight(
     path: PathLike,
     weight: str | int,
@@ -182,9 +191,11 @@ def update_weight(
         raise InputError(f"cannot replace {_weight_text(old)} with {_weight_text(new)}")
     reached = container.stages if all_networks else rules.stages_of(container, first.network)
     stages = [first, *(other for other in reached if other is not first)]
+    allow_edit(path)
     return _write(output or path, container.with_weight(old, new.data, stages), progress)
 
 
+@protecting_inputs()
 def extract(
     path: PathLike, folder: PathLike = ".", *, progress: Progress | None = None
 ) -> list[Path]:
@@ -198,13 +209,14 @@ def extract(
     for name in outputs:
         if len(outputs) > 1 and is_one_of(Path(folder, name), [path]):
             raise InputError(f"{quoted(name)} would replace the input, so choose another folder")
-    return write_outputs(folder, outputs, progress)
+    return write_outputs(folder, outputs, progress, named=os.fspath(folder) != ".")
 
 
 def _many(paths: Sequence[PathLike]) -> Sequence[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
+@protecting_inputs()
 def combine(
     paths: Sequence[PathLike], output: PathLike | None = None, *, progress: Progress | None = None
 ) -> Path:
@@ -215,6 +227,10 @@ def combine(
         output = _MODEL_STEM + container.suffix
         if is_one_of(output, paths):
             raise InputError(f"the default output, {quoted(output)}, is an input, so name another")
+        return write_outputs(".", {output: container}, progress, named=False)[0]
+    # Adding to a file loses nothing that it holds.
+    for path in paths:
+        allow_edit(path)
     return _write(output, container, progress)
 
 
@@ -232,7 +248,12 @@ def combine_folders(
 ) -> list[Path]:
     """Each folder has compilation.prt or compilation.bmodel, input_ref_data.dat and
     output_ref_data.dat. So will `output`."""
-    folders = _many(folders)
+    return write_outputs(output, _combined_folders(_many(folders)), progress, named=True)
+
+
+@only_looking()
+def _combined_folders(folders: Sequence[PathLike]) -> dict[str, Output]:
+    """The result holds all that the folders do, so it may take the place of one."""
     containers = [open_container(_model_in(folder)) for folder in folders]
     stages = rules.combined_stages(containers)
     merged = containers[0].holding(stages, containers)
@@ -242,9 +263,10 @@ def combine_folders(
         for folder, container in zip(folders, containers, strict=True):
             data = read_file(Path(folder, name))
             with about(Path(folder, name)):
+                refuse_lfs_pointer(data)
                 pieces.update(rules.cut_reference(container.stages, side, data))
         outputs[name] = rules.join_reference(stages, pieces)
-    return write_outputs(output, outputs, progress)
+    return outputs
 
 
 def _write_part(
@@ -255,6 +277,7 @@ def _write_part(
     return _write(output, [data], progress)
 
 
+@protecting_inputs()
 def dump(
     path: PathLike, start: int, size: int, output: PathLike, *, progress: Progress | None = None
 ) -> Path:
@@ -280,6 +303,7 @@ def _module_stages(
     return container.stages if network is None else rules.stages_of(container, network)
 
 
+@protecting_inputs()
 def dump_module(
     path: PathLike,
     output: PathLike = ".",
@@ -300,10 +324,12 @@ def dump_module(
             f"the stages have different {_MODULE_NAMES[role]}s, so name a network and a stage"
         )
     if os.path.isdir(output):
-        output = Path(output, checked_file_name(modules[0].name))
+        files = {checked_file_name(modules[0].name): [modules[0].data]}
+        return write_outputs(output, files, progress, named=False)[0]
     return _write_part(path, modules[0].data, output, progress)
 
 
+@protecting_inputs()
 def update_module(
     path: PathLike,
     module: PathLike,
@@ -318,7 +344,9 @@ def update_module(
     container = open_container(path)
     stages = _module_stages(container, role, network, stage)
     data = read_file(module)
+    refuse_lfs_pointer(data, quoted(module))
     if not data.nbytes:
         raise InputError(f"{quoted(module)} is empty")
     changed = container.with_module(role, Module(Path(module).name, data), stages)
+    allow_edit(path)
     return _write(output or path, changed, progress)

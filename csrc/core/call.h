@@ -65,6 +65,10 @@ packrt_status prt_complete_error(packrt_error *error, packrt_status status);
 const packrt_function *prt_table_find_near(const packrt_table *table, const char *name,
                                            size_t hint);
 
+// Opens the message about missing functions. An empty table is the likely cause, so it comes before
+// the names, which may not all fit.
+void prt_report_missing(const packrt_table *table, packrt_error *error);
+
 const char *prt_type_name(int32_t type);
 
 #endif

@@ -1,4 +1,5 @@
 // Sizing and starting an executor.
+#include "call.h"
 #include "error.h"
 #include "executor.h"
 
@@ -91,7 +92,7 @@ static packrt_status resolve_functions(packrt_executor *executor, packrt_error *
     const char *name = prt_string(model, record->name);
     executor->functions[i] = prt_table_find_near(executor->options.functions, name, i);
     if (executor->functions[i]) continue;
-    if (!missing) (void)PACKRT_FAIL(error, PACKRT_NOT_FOUND, "missing functions:");
+    if (PRT_MESSAGES && !missing) prt_report_missing(executor->options.functions, error);
     PACKRT_NOTE(error, "%s '%s'", missing ? "," : "", name);
     const char *compiler = prt_string(model, record->compiler);
     if (*compiler) PACKRT_NOTE(error, " (from the backend '%s')", compiler);

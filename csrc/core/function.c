@@ -22,6 +22,20 @@ const packrt_function *packrt_table_find(const packrt_table *table, const char *
   return prt_table_find_near(table, name, 0);
 }
 
+void prt_report_missing(const packrt_table *table, packrt_error *error) {
+  bool all_empty = true;
+  bool one_unfilled = false;
+  for (; table; table = table->next) {
+    if (table->count) all_empty = false;
+    if (!table->functions) one_unfilled = true;
+  }
+  (void)PACKRT_FAIL(error, PACKRT_NOT_FOUND, "%smissing functions:",
+                    all_empty || one_unfilled
+                        ? "a function table is empty (list the kernels in it, or link a system "
+                          "library with --whole-archive); "
+                        : "");
+}
+
 const char *prt_type_name(int32_t type) {
   static const char names[][11] = {"nothing", "an integer", "a bool",   "a float",  "a handle",
                                    "a dtype", "a device",   "a tensor", "a string", "bytes"};

@@ -135,7 +135,9 @@ static packrt_status start_node(packrt_executor *executor, uint32_t index, packr
   }
   if (!driver) {
     if (devices->catch_all) return PACKRT_OK;
-    return PACKRT_FAIL(error, PACKRT_NOT_FOUND, "missing functions: '%s'", name);
+    prt_report_missing(executor->options.functions, error);
+    PACKRT_NOTE(error, " '%s'", name);
+    return PACKRT_NOT_FOUND;
   }
   if (driver->launch && driver->takes_unknown_functions) return PACKRT_OK;
   return PACKRT_FAIL(error, PACKRT_NOT_FOUND, "the driver of device type %d has no function '%s'",

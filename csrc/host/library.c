@@ -162,6 +162,23 @@ static void fill_slots(packrt_library *library, const prt_elf *elf, uintptr_t ba
   }
 }
 
+// Only glibc's loader leaves an absolute symbol as it is. musl's adds the library's address.
+static packrt_status check_imports(const prt_elf *elf, packrt_error *error) {
+#ifdef __GLIBC__
+  (void)elf, (void)error;
+#else
+  for (size_t i = 0; i < elf->symbol_count; i++) {
+    prt_elf_symbol symbol = prt_elf_symbol_at(elf, i);
+    if (symbol.section || !hook_address(symbol.name)) continue;
+    return PACKRT_FAIL(error, PACKRT_UNSUPPORTED,
+                       "the library imports TVM's hook '%s', which musl's loader cannot connect; "
+                       "link the kernels into the program, or use glibc",
+                       symbol.name);
+  }
+#endif
+  return PACKRT_OK;
+}
+
 static packrt_status load(packrt_library *library, const prt_elf *elf, const char *path,
                           packrt_error *error) {
   packrt_library_info info;
@@ -178,6 +195,7 @@ static packrt_status load(packrt_library *library, const prt_elf *elf, const cha
   if (!info.shared)
     return PACKRT_FAIL(error, PACKRT_WRONG_FILE,
                        "this is an object file: link it into the program, or with 'cc -shared'");
+  PACKRT_TRY(check_imports(elf, error));
   if (needs_copy(elf, path)) {
     PACKRT_TRY(load_copy(library, elf, error));
   } else {

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from pyloader import Error, __version__
 from pyloader._errors import printable
+from pyloader._files import protecting_inputs
 from pyloader.cli import (
     bench,
     bundle,
@@ -64,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     is_vendor_tool = words[:1] == [tpu_model.NAME]
     args = tpu_model.parse(words[1:]) if is_vendor_tool else _parser().parse_args(words)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), protecting_inputs():
             warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
             status = int(args.command(args) or 0)
         sys.stdout.flush()

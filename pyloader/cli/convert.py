@@ -1,18 +1,24 @@
 """packrt convert"""
 
 import argparse
+import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import get_args
 
 from pyloader._errors import FormatError, about, printable, quoted
-from pyloader._files import read_file
+from pyloader._files import read_file, write_files
 from pyloader.cli import options
 from pyloader.formats.kernels import KernelKind
+from pyloader.formats.model_folder import GRAPH, stored_graph
 from pyloader.formats.package import Package
+from pyloader.formats.wrappers import unwrapped_tflite
 from pyloader.frontends.onnx import from_onnx
 from pyloader.frontends.tflite import tflite_package
 from pyloader.runtime.native import identify
+
+_SOURCE_KEY = "converted_from"
 
 
 def register(commands: options.Commands) -> None:
@@ -31,32 +37,52 @@ def register(commands: options.Commands) -> None:
     )
 
 
-def _from_onnx(args: argparse.Namespace) -> Package:
+def _from_onnx(args: argparse.Namespace, _data: memoryview) -> Package:
     return from_onnx(args.model, dict(args.shape), args.target or "llvm", args.kernels)
 
 
-def _from_tflite(args: argparse.Namespace) -> Package:
+def _from_tflite(args: argparse.Namespace, data: memoryview) -> Package:
     if args.target or args.kernels:
         args.usage_error("--target and --kernels are for ONNX; TFLite models use built-in kernels")
-    return tflite_package(read_file(args.model), dict(args.shape))
+    return tflite_package(data, dict(args.shape))
 
 
 # By what `identify` calls the file.
-_FRONTENDS: dict[str, Callable[[argparse.Namespace], Package]] = {
+_FRONTENDS: dict[str, Callable[[argparse.Namespace, memoryview], Package]] = {
     "an ONNX model": _from_onnx,
     "a TFLite model": _from_tflite,
 }
 
 
+def _save_by_default(package: Package, model: str, folder: str) -> None:
+    """The user did not name this folder, so only a conversion of the same file is replaced."""
+    source, old = os.path.basename(model), stored_graph(folder)
+    graph = json.loads(package.graph_json)
+    # The mark comes last, since TVM's executor stops reading before it.
+    marked = json.dumps({**graph, _SOURCE_KEY: source}, separators=(",", ":")).encode()
+    files = replace(package, graph_json=marked)._files()
+    replaceable: Collection[str] = ()
+    if old.get(_SOURCE_KEY) == source:
+        replaceable = files
+    elif old == graph:
+        replaceable = [GRAPH]
+    write_files(folder, files, replaceable, "name a folder for the result with -o")
+
+
 def _convert(args: argparse.Namespace) -> None:
-    kind = identify(read_file(args.model))
+    data = read_file(args.model)
+    with about(args.model):
+        data = unwrapped_tflite(data)
+    kind = identify(data)
     if kind not in _FRONTENDS:
         raise FormatError(f"expected {' or '.join(_FRONTENDS)}, but {quoted(args.model)} is {kind}")
-    folder = args.output or os.path.splitext(args.model)[0]
+    folder = args.output or os.path.splitext(args.model.removesuffix(".gz"))[0]
     if folder == args.model:
         args.usage_error("name a folder for the result with -o")
     with about(args.model):
-        package = _FRONTENDS[kind](args)
-    package.save(folder)
-    files = ["graph.json", "model.params", *(kernel.name for kernel in package.kernels)]
-    print(f"wrote {', '.join(files)} to {printable(folder)}")
+        package = _FRONTENDS[kind](args, data)
+    if args.output:
+        package.save(folder)
+    else:
+        _save_by_default(package, args.model, folder)
+    print(f"wrote {', '.join(package._files())} to {printable(folder)}")

@@ -1,6 +1,7 @@
 """packrt info"""
 
 import argparse
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -191,6 +192,8 @@ def _info(args: argparse.Namespace) -> None:
     shows_graph = args.graph or args.dot is not None or args.svg is not None
     if args.graph and args.json:
         args.usage_error("--graph prints text, so it does not go with --json")
+    if args.dot and args.svg and os.path.realpath(args.dot) == os.path.realpath(args.svg):
+        args.usage_error("--dot and --svg name the same file")
     if is_weights(args.model):
         if shows_graph:
             raise InputError(f"{quoted(args.model)} holds only weights, and no graph to show")

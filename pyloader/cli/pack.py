@@ -1,15 +1,13 @@
 """packrt pack"""
 
 import argparse
-import os
 import re
-from itertools import chain
 from typing import Any
 
-from pyloader._errors import InputError, quoted
+from pyloader._errors import InputError
 from pyloader._pack import PackOptions, build_bundle, with_references, write_bundle
 from pyloader.cli import options
-from pyloader.formats.bundle import Bundle, open_bundle
+from pyloader.formats.bundle import Bundle
 from pyloader.formats.targets import ANY, TARGETS
 
 
@@ -75,14 +73,6 @@ def _shape_sets(pairs: list[tuple[str, list[int]]]) -> list[dict[str, list[int]]
 
 def _pack(args: argparse.Namespace) -> None:
     models = options.networks(args)
-    for path in chain(*models.values()) if isinstance(models, dict) else models:
-        if (
-            os.path.exists(args.output)
-            and os.path.exists(path)
-            and os.path.samefile(path, args.output)
-            and not open_bundle(path)
-        ):
-            raise InputError(f"{quoted(path)} is an input, so name another output")
     shapes = _shape_sets(args.shape)
     bundle = build_bundle(
         models,

@@ -15,13 +15,18 @@ from pathlib import Path
 
 from pyloader import Error, InputError, __version__, containers
 from pyloader._errors import printable, quoted
-from pyloader._files import read_file, write_file
+from pyloader._files import read_file, write_file, write_files
 from pyloader.cli import options
 from pyloader.cli.progress import progress_on_stderr
 from pyloader.cli.tpu_model_text import info_lines, print_lines, weight_lines
 from pyloader.formats.bmodel import Bmodel, BmodelStage, module_table
 from pyloader.formats.container import Container, ModuleRole, Weight
-from pyloader.formats.container_files import checked_file_name, is_one_of, open_container
+from pyloader.formats.container_files import (
+    checked_file_name,
+    is_one_of,
+    open_container,
+    write_outputs,
+)
 from pyloader.formats.container_rules import CombineError, stages_of
 
 NAME = "tpu_model"
@@ -201,8 +206,9 @@ def _combine_folders(args: Sequence[str]) -> None:
                     raise InputError(f"the folder {quoted(folder)} has no {' or '.join(names)}")
     if output is None and is_one_of(_DEFAULT_FOLDER, folders):
         raise InputError(f"the default output, {quoted(_DEFAULT_FOLDER)}, is an input, so use -o")
-    output = output or _DEFAULT_FOLDER
-    model, *_ = containers.combine_folders(folders, output, progress=progress_on_stderr())
+    named, output = output is not None, output or _DEFAULT_FOLDER
+    files = containers._combined_folders(folders)
+    model, *_ = write_outputs(output, files, progress_on_stderr(), named=named)
     _say(f"Success: combined to [{output}/{model.name}].")
 
 
@@ -233,10 +239,15 @@ def _dump_kernel(args: Sequence[str]) -> None:
             checked_file_name(stored)
         if os.path.isdir(target) or is_one_of(target, [path]):
             raise InputError(f"{quoted(target)} is a folder or the input")
-        if module is None and isinstance(container, Bmodel):
+        folder = output or "."
+        if not (named or os.path.isdir(folder)):
+            raise InputError(f"there is no folder {quoted(folder)}")
+        if module is not None or not isinstance(container, Bmodel):
+            containers.dump_module(path, target if named else folder, progress=progress_on_stderr())
+        elif named:
             write_file(target, b"")
         else:
-            containers.dump_module(path, target, progress=progress_on_stderr())
+            write_files(folder, {stored: b""})
     _say(f"Success: dump kernel_module to [{target}].")
 
 

@@ -1,22 +1,21 @@
 """export: from models to a folder of C that needs nothing else."""
 
-import os
 import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pyloader._errors import InputError, listing, quoted
-from pyloader._files import PathLike, write_files
+from pyloader._errors import InputError
+from pyloader._files import PathLike, note_input, only_looking, protecting_inputs, write_files
 from pyloader._pack import Models, PackOptions
 from pyloader.deploy import build as building
 from pyloader.deploy import export_code as code
 from pyloader.deploy.boards import board_named
 from pyloader.deploy.export_files import folder_files
+from pyloader.deploy.export_folder import ExportFolder
 from pyloader.deploy.export_graph import device_graph
 from pyloader.deploy.export_models import Stage, joined_bundle, plan_stages
-from pyloader.deploy.export_project import FIRMWARE, MANIFEST
+from pyloader.deploy.export_project import FIRMWARE
 from pyloader.formats.bundle import Bundle, read_bundle
 from pyloader.formats.targets import TARGETS
 from pyloader.formats.weights import ParamsSource
@@ -44,32 +43,6 @@ class Export:
         return max(self.arenas.values())
 
 
-def _earlier_files(folder: Path, files: Mapping[str, bytes]) -> list[str]:
-    """Those of an earlier export. Any other file in the way is the user's."""
-    earlier = []
-    if (folder / MANIFEST).exists():
-        earlier = [*building.read_manifest(folder)["files"], MANIFEST, FIRMWARE]
-    if taken := [path for path in files if path not in earlier and os.path.lexists(folder / path)]:
-        raise InputError(
-            f"{quoted(folder)} has files that no export wrote, so name another folder: "
-            f"{listing(taken, 5)}"
-        )
-    return earlier
-
-
-def _write(folder: Path, files: Mapping[str, bytes]) -> None:
-    stale = set(_earlier_files(folder, files)) - files.keys()
-    write_files(folder, files)
-    for path in map(folder.joinpath, stale):
-        # A link to a folder must not lead the removal outside.
-        if path.parent.resolve().is_relative_to(folder.resolve()):
-            with suppress(OSError):
-                path.unlink()
-                path.parent.rmdir()
-    if FIRMWARE in files:
-        (folder / FIRMWARE).chmod((folder / FIRMWARE).stat().st_mode | 0o100)
-
-
 def _program(stages: list[Stage], target: str, from_json: bool) -> tuple[code.Program, Bundle]:
     bundle, stages = joined_bundle(stages, target)
     if from_json:
@@ -81,6 +54,7 @@ def _program(stages: list[Stage], target: str, from_json: bool) -> tuple[code.Pr
     return code.Program(target, stages, arenas, data, []), bundle
 
 
+@protecting_inputs()
 def export(
     models: Models,
     folder: PathLike,
@@ -140,13 +114,16 @@ def export(
     )
 
     files, firmware = folder_files(program, agent, messages), None
-    if build or toolchain is not None:
-        _earlier_files(folder, files)
-        with tempfile.TemporaryDirectory(prefix="packrt-") as work:
-            write_files(work, files)
+    builds = build or toolchain is not None
+    destination = ExportFolder(folder, files, builds)
+    if builds:
+        if toolchain is not None:
+            note_input(toolchain)
+        with tempfile.TemporaryDirectory(prefix="packrt-") as work, only_looking():
+            write_files(work, files | destination.own_code())
             built = building.build(work, flash=flash, ram=ram, toolchain=toolchain)
             files[FIRMWARE] = built.elf.read_bytes()
         firmware = replace(built, elf=folder / FIRMWARE)
-    _write(folder, files)
+    destination.write(files)
     arenas = dict(zip((stage.identifier for stage in program.stages), program.arenas, strict=True))
     return Export(folder, target, data_bytes, arenas, firmware, bundle, list(program.stages))

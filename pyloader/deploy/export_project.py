@@ -13,6 +13,8 @@ RUNTIME = "packrt/"
 INCLUDE_FOLDERS = (".", "packrt/include", "packrt/abi/include", "packrt/boards")
 COMMON_FLAGS = ("-ffp-contract=off", "-ffunction-sections", "-fdata-sections")
 
+_EDITABLE_NOTICE = "Written by `packrt export`, which keeps it once you have edited it."
+
 PORT_HEADER = f"""// {NOTICE}
 // What main.c needs from a board. port.c has it for the emulated one.
 #ifndef PORT_H
@@ -36,7 +38,7 @@ PACKRT_END
 #endif
 """
 
-PORT_SOURCE = f"""// {NOTICE}
+PORT_SOURCE = f"""// {_EDITABLE_NOTICE}
 #include "port.h"
 
 #include "board.h"
@@ -63,7 +65,7 @@ def demo_main(program: Program) -> str:
 """
         for stage in program.stages
     )
-    return f"""// {NOTICE}
+    return f"""// {_EDITABLE_NOTICE}
 // Runs each model on inputs of zero bytes, and prints the first bytes of its outputs.
 #include <string.h>
 
@@ -136,7 +138,7 @@ def agent_main(program: Program) -> str:
         load = """  packrt_bundle bundle;
   if (models_open(&bundle, NULL) != PACKRT_OK) return 1;"""
         source = ".bundle = &bundle"
-    return f"""// {NOTICE}
+    return f"""// {_EDITABLE_NOTICE}
 // Serves the models to `packrt validate`.
 #include "agent/agent.h"
 #include "models.h"

@@ -1,5 +1,7 @@
 """The byte streams that lead to an agent: an emulator's pipes, or a serial port."""
 
+import errno
+import fcntl
 import os
 import select
 import selectors
@@ -7,8 +9,7 @@ import signal
 import subprocess
 import termios
 import time
-import tty
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from pyloader._errors import Error, InputError, printable, quoted
@@ -83,41 +84,39 @@ class PortStream:
     """Eight data bits, no parity, one stop bit and no flow control."""
 
     def __init__(self, port: PathLike, baud: int) -> None:
+        import serial
+
         self._name = quoted(port)
-        if not (speed := getattr(termios, f"B{baud}", 0)):
+        if baud not in serial.Serial.BAUDRATES:
             raise InputError(f"{baud!r} is not a standard baud rate, such as 115200")
-        self._cleanup = ExitStack()
         try:
-            descriptor = os.open(port, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)
-            self._file = self._cleanup.enter_context(os.fdopen(descriptor, "r+b", 0))
-            tty.setraw(descriptor, termios.TCSANOW)
-            mode = termios.tcgetattr(descriptor)
-            mode[0] = 0
-            mode[2] = termios.CS8 | termios.CREAD | termios.CLOCAL
-            mode[4] = mode[5] = speed
-            termios.tcsetattr(descriptor, termios.TCSANOW, mode)
-        except (OSError, termios.error) as error:
-            self.close()
+            # The lock comes before any setting is changed.
+            self._port = serial.Serial(os.fspath(port), baud, timeout=0, exclusive=True)
+        except (OSError, ValueError, termios.error) as error:
+            code = getattr(error, "errno", None)
+            if code in (errno.EBUSY, errno.EWOULDBLOCK):
+                raise InputError(f"{self._name} is busy: another program has it open") from None
             raise InputError(
-                f"{self._name} cannot be opened as a serial port: {error.args[-1]}"
+                f"{self._name} cannot be opened as a serial port: "
+                f"{os.strerror(code) if code else error}"
             ) from None
+        # A terminal program may not ask for the lock, so the system turns it away too.
+        with suppress(OSError):
+            fcntl.ioctl(self._port.fileno(), termios.TIOCEXCL)
         self._readable = select.poll()
-        self._readable.register(descriptor, select.POLLIN)
+        self._readable.register(self._port.fileno(), select.POLLIN)
 
     def read(self, seconds: float) -> bytes:
         if not self._readable.poll(seconds * 1000):
             return b""
         try:
-            data = self._file.read(_CHUNK)
+            return self._port.read(_CHUNK)
         except OSError:
-            data = b""
-        if data == b"":
-            raise self._gone()
-        return data or b""
+            raise self._gone() from None
 
     def write(self, data: bytes, seconds: float) -> None:
         try:
-            _write(self._file.fileno(), data, seconds)
+            _write(self._port.fileno(), data, seconds)
         except OSError:
             raise self._gone() from None
 
@@ -125,4 +124,6 @@ class PortStream:
         return Error(f"the board on {self._name} was disconnected")
 
     def close(self) -> None:
-        self._cleanup.close()
+        with suppress(OSError):
+            fcntl.ioctl(self._port.fileno(), termios.TIOCNXCL)
+        self._port.close()

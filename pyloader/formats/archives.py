@@ -1,5 +1,7 @@
 """Reading archives into memory. No name in one is ever used as a path."""
 
+import bz2
+import gzip
 import io
 import lzma
 import posixpath
@@ -7,7 +9,7 @@ import struct
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import islice
 from types import SimpleNamespace
@@ -29,6 +31,11 @@ _PEEKED_BYTES = 16 << 20
 _VIEW_FROM_BYTES = 1 << 20
 _MOST_NAME_BYTES = 65_000
 _DAMAGE = (OSError, EOFError, ValueError, OverflowError, RuntimeError, zlib.error, lzma.LZMAError)
+_COMPRESSIONS: dict[bytes, Callable[[Any], io.BufferedIOBase]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 
 
 def _check_expansion(expanded: int, stored: int, members: int, most_members: int) -> None:
@@ -41,10 +48,49 @@ def _check_expansion(expanded: int, stored: int, members: int, most_members: int
         raise FormatError(f"the archive has over {most_members:,} members")
 
 
+def _decompressing(data: Buffer) -> io.BufferedIOBase | None:
+    for magic, opener in _COMPRESSIONS.items():
+        if bytes(data[: len(magic)]) == magic:
+            return opener(_BufferFile(data))
+    return None
+
+
+def is_compressed_file(data: Buffer) -> bool:
+    """Whether this is one compressed file, as opposed to a compressed tar archive."""
+    if not (stream := _decompressing(data)):
+        return False
+    try:
+        with stream:
+            start = stream.read(tarfile.BLOCKSIZE)
+        tarfile.TarInfo.frombuf(start, "utf-8", "replace")
+    except tarfile.TarError:
+        return any(start) and start[257:262] != b"ustar"
+    except _DAMAGE:
+        pass
+    return False
+
+
 def is_tar(data: Buffer) -> bool:
-    return data[257:262] == b"ustar" or bytes(data[:6]).startswith(
-        (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ")
-    )
+    """True of anything compressed, since its start may be too short to tell."""
+    return data[257:262] == b"ustar" or bytes(data[:6]).startswith(tuple(_COMPRESSIONS))
+
+
+def is_zip(data: Buffer) -> bool:
+    # MediaPipe pads the start of a .task file, to align the models in it.
+    return bytes(data[:64]).lstrip(b"\0").startswith(b"PK\x03\x04")
+
+
+def decompress(data: Buffer) -> memoryview:
+    contents, stream = io.BytesIO(), _decompressing(data)
+    assert stream
+    try:
+        with stream:
+            while piece := stream.read(_VIEW_FROM_BYTES):
+                contents.write(piece)
+                _check_expansion(contents.tell(), len(data), 1, 1)
+    except _DAMAGE as error:
+        raise FormatError(f"the compressed file is truncated or damaged: {error}") from None
+    return memoryview(contents.getvalue())
 
 
 def is_numpy(data: Buffer) -> bool:
@@ -148,6 +194,24 @@ def _member_data(archive: zipfile.ZipFile, member: zipfile.ZipInfo, data: Buffer
     if checksum != member.CRC:
         raise ValueError("bad checksum")
     return view
+
+
+def read_zip(data: Buffer) -> dict[str, memoryview]:
+    """The files, by name, less the arrays of an .npz."""
+    try:
+        with zipfile.ZipFile(_BufferFile(data)) as archive:
+            members = archive.infolist()
+            expanded = sum(member.file_size for member in members)
+            _check_expansion(expanded, len(data), len(members), _MOST_ZIP_MEMBERS)
+            files = {}
+            for member in members:
+                if member.filename in files:
+                    raise ValueError(f"it has {quoted(member.filename)} twice")
+                if not member.filename.endswith(("/", ".npy")):
+                    files[member.filename] = memoryview(bytes(_member_data(archive, member, data)))
+            return files
+    except (zipfile.BadZipFile, struct.error, *_DAMAGE) as error:
+        raise FormatError(f"the zip archive is truncated or damaged: {error}") from None
 
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, data: Buffer) -> Array:

@@ -14,7 +14,15 @@ import numpy as np
 
 from pyloader._arrays import Array, aligned_copy, chunks
 from pyloader._errors import Error, FormatError, quoted
-from pyloader._files import CHUNK_BYTES, MAP_FROM_BYTES, Buffer, PathLike, ReadOnlyMap, reserve
+from pyloader._files import (
+    CHUNK_BYTES,
+    MAP_FROM_BYTES,
+    Buffer,
+    PathLike,
+    ReadOnlyMap,
+    note_input,
+    reserve,
+)
 from pyloader.formats.container import Progress
 from pyloader.formats.targets import this_machine
 from pyloader.runtime.memory import pointer_to
@@ -106,6 +114,7 @@ def bundle_bytes(path: PathLike) -> memoryview | None:
         facts = os.fstat(descriptor)
         if not stat.S_ISREG(facts.st_mode) or not is_bundle(os.pread(descriptor, len(_MAGIC), 0)):
             return None
+        note_input(descriptor)
         if facts.st_size >= MAP_FROM_BYTES:
             return memoryview(ReadOnlyMap(descriptor, 0, access=mmap.ACCESS_READ))
         block = memory_block(facts.st_size + _MOST_ALIGNMENT)

@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from pyloader._errors import Error, about, quoted
-from pyloader._files import MOST_JSON_BYTES, PathLike, as_utf8, read_file, read_start
-from pyloader.formats.archives import is_tar, peek_tar, read_tar
+from pyloader._files import MOST_JSON_BYTES, PathLike, as_utf8, only_looking, read_file, read_start
+from pyloader.formats.archives import is_compressed_file, is_tar, is_zip, peek_tar
 from pyloader.formats.bundle import is_bundle
 from pyloader.formats.params import is_params
-from pyloader.frontends.tflite import is_tflite
+from pyloader.formats.wrappers import is_tflite, unwrap
 from pyloader.runtime.library import LibraryInfo, inspect_library
 
 _START_BYTES = 4096
@@ -57,6 +57,8 @@ class Candidate:
             return "bundle"
         if bytes(data[:4]) == _BMODEL_MAGIC:
             return "bmodel"
+        if is_zip(data) or is_compressed_file(data):
+            return "wrapper"
         if is_tar(data):
             return "tar"
         start = self.start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
@@ -104,7 +106,7 @@ def _in_memory(name: str, data: memoryview) -> Candidate:
 
 def in_archive(file: Candidate) -> list[Candidate]:
     with about(file.name):
-        members = read_tar(file.data)
+        members = unwrap(file.data)
     return [_in_memory(name, data) for name, data in sorted(members.items())]
 
 
@@ -127,6 +129,7 @@ def of_kind(files: list[Candidate], *kinds: str) -> list[Candidate]:
     return [f for f in files if f.kind in kinds and not PurePosixPath(f.name).name.startswith("._")]
 
 
+@only_looking()
 def graphs_among(files: list[Candidate]) -> list[Candidate]:
     """JSON that does not begin like a graph is read only if no other is one."""
 

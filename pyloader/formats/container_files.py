@@ -2,12 +2,20 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from pyloader._errors import FormatError, InputError, about, quoted
-from pyloader._files import CHUNK_BYTES, PathLike, read_file, write_files
+from pyloader._errors import Error, FormatError, InputError, about, quoted
+from pyloader._files import (
+    CHUNK_BYTES,
+    PathLike,
+    only_looking,
+    read_file,
+    refuse_lfs_pointer,
+    write_files,
+)
 from pyloader.formats.container import Container, Progress
 
 Output: TypeAlias = Container | Sequence[memoryview]
@@ -24,6 +32,7 @@ def open_container(path: PathLike) -> Container:
             return read_bundle(data)
         if is_bmodel(data):
             return read_bmodel(data)
+        refuse_lfs_pointer(data)
         raise FormatError("it is neither a bundle (.prt) nor a bmodel")
 
 
@@ -39,13 +48,28 @@ def write_output(output: Output, file: BinaryIO, progress: Progress | None) -> N
                 progress(done, total)
 
 
+def _backdate(output: Output, path: Path) -> None:
+    """A bmodel holds the time when it was made. With that of the one at `path`, making it a second
+    time gives the same bytes."""
+    from pyloader.formats.bmodel import Bmodel
+
+    if isinstance(output, Bmodel):
+        with suppress(Error), only_looking():
+            if isinstance(earlier := open_container(path), Bmodel):
+                output.model["time"] = earlier.model["time"]
+
+
 def write_outputs(
-    folder: PathLike, outputs: Mapping[str, Output], progress: Progress | None
+    folder: PathLike, outputs: Mapping[str, Output], progress: Progress | None, *, named: bool
 ) -> list[Path]:
-    """`progress` starts again for each file."""
+    """Only a folder that the user `named` has its files replaced. `progress` restarts for each."""
+    if not named:
+        for name, output in outputs.items():
+            _backdate(output, Path(folder, name))
     write_files(
         folder,
         {name: partial(write_output, out, progress=progress) for name, out in outputs.items()},
+        outputs if named else (),
     )
     return [Path(folder, name) for name in outputs]
 

@@ -9,6 +9,7 @@ from pyloader._arrays import Array
 from pyloader._errors import FormatError
 from pyloader._files import Contents, PathLike, parse_json, write_files
 from pyloader.formats.kernels import KernelFile, kernel_alignment
+from pyloader.formats.model_folder import GRAPH, earlier_model
 from pyloader.formats.params import write_params
 from pyloader.runtime.functions import Table
 from pyloader.runtime.plan import ParsedGraph, Plan, TensorSpec, build_plan
@@ -24,13 +25,16 @@ class Package:
     scratch: Mapping[str, int] = field(default_factory=dict)
 
     def save(self, folder: PathLike) -> None:
-        """Writes `graph.json`, `model.params` and the kernels."""
-        files: dict[str, Contents] = {
-            "graph.json": self.graph_json,
+        """Writes `graph.json`, `model.params` and the kernels, but not over another model's."""
+        files = self._files()
+        write_files(folder, files, earlier_model(folder, self.graph_json, files))
+
+    def _files(self) -> dict[str, Contents]:
+        return {
+            GRAPH: self.graph_json,
             "model.params": lambda file: write_params(file, self.params),
+            **{kernel.name: kernel.data for kernel in self.kernels},
         }
-        files.update({kernel.name: kernel.data for kernel in self.kernels})
-        write_files(folder, files)
 
     @property
     def _alignment(self) -> int:

@@ -17,7 +17,7 @@ from pyloader._errors import (
     listing,
     quoted,
 )
-from pyloader._files import PathLike, as_utf8, parse_json
+from pyloader._files import PathLike, as_utf8, only_looking, parse_json
 from pyloader.formats.bundle import read_bundle
 from pyloader.formats.candidates import (
     Candidate,
@@ -31,6 +31,7 @@ from pyloader.formats.kernels import KernelFile, KernelKind, kernel_files
 from pyloader.formats.package import Package
 from pyloader.formats.params import read_embedded
 from pyloader.formats.weights import ParamsSource, read_weights
+from pyloader.formats.wrappers import C_SUFFIXES, several_models
 from pyloader.frontends.tflite import Shapes, tflite_package
 from pyloader.runtime.native import identify
 from pyloader.runtime.plan import ParsedGraph
@@ -168,6 +169,19 @@ def _holds_model(file: Candidate) -> bool | None:
         return True
 
 
+def _wrapped_models(files: list[Candidate], nested: bool) -> list[Candidate]:
+    """The zip archives, compressed files and C sources that hold a model."""
+    sources = [file for file in of_kind(files, "other") if file.name.endswith(C_SUFFIXES)]
+    found = []
+    for file in sources if nested else [*of_kind(files, "wrapper"), *sources]:
+        with suppress(FormatError), only_looking():
+            # A copy, so that the chosen file is read again as an input.
+            inside = in_archive(replace(file))
+            if of_kind(inside, "tflite", "bundle", "params") or _wrapped_models(inside, True):
+                found.append(file)
+    return found
+
+
 @dataclass
 class _Request:
     params: ParamsSource | None
@@ -241,8 +255,12 @@ class _Request:
             [file for file, holds in verdicts if holds]
             or of_kind(files, "tflite")
             or of_kind(files, "bundle")
+            or _wrapped_models(files, nested)
             or [file for file, holds in verdicts if holds is None]
         )
+        if nested and len(models) > 1:
+            with about(where):
+                raise several_models([file.name for file in models])
         if model := _the_one(models, "model"):
             return self.from_file(model, lambda: files)
         if bmodels := of_kind(files, "bmodel"):
@@ -255,8 +273,10 @@ class _Request:
         )
 
     def from_file(self, file: Candidate, neighbours: Callable[[], list[Candidate]]) -> Package:
-        if file.kind == "tar":
-            return self.from_files(in_archive(file), file.name, nested=True)
+        if file.kind in ("tar", "wrapper", "other"):
+            inside = in_archive(file)
+            if inside or file.kind == "tar":
+                return self.from_files(inside, file.name, nested=True)
         if file.kind == "tflite":
             return self.from_tflite(file)
         if file.kind == "bundle":

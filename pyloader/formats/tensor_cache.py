@@ -12,8 +12,17 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pyloader._arrays import Array, chunks, dtype_named
-from pyloader._errors import FormatError, UnsupportedError, about, quoted
-from pyloader._files import Buffer, Contents, PathLike, parse_json, read_file, write_files
+from pyloader._errors import Error, FormatError, UnsupportedError, about, quoted
+from pyloader._files import (
+    Buffer,
+    Contents,
+    PathLike,
+    only_looking,
+    parse_json,
+    read_file,
+    refuse_lfs_pointer,
+    write_files,
+)
 from pyloader.formats.params import Params
 from pyloader.formats.records import Place, bytes_at, checked_shape, member, typed_view
 from pyloader.runtime.tensors import code_named, numpy_type
@@ -51,6 +60,7 @@ def _shard_path(index: Path, name: str) -> Path:
 
 
 def _check_shard(shard: dict[str, Any], data: memoryview) -> None:
+    refuse_lfs_pointer(data)
     if shard.get("format", "raw-shard") != "raw-shard":
         raise UnsupportedError(f"the shard format {quoted(shard['format'])} is unknown")
     if "nbytes" in shard and member(shard, "nbytes", int) != len(data):
@@ -155,6 +165,16 @@ def _write_shard(shard: dict[str, Any], tensors: Mapping[str, Array], file: Bina
     shard["md5sum"] = checksum.hexdigest()
 
 
+def _listed_shards(index: Path) -> list[str]:
+    """Those of the cache that is being replaced. Any other shard is another cache's."""
+    try:
+        with only_looking():
+            shards = member(parse_json(read_file(index), "the index"), "records", list)
+        return [member(shard, "dataPath", str) for shard in shards]
+    except Error:
+        return []
+
+
 def write_tensor_cache(
     index: Path, tensors: Mapping[str, Array], narrow: bool = False, shard_bytes: int = SHARD_BYTES
 ) -> None:
@@ -165,4 +185,4 @@ def write_tensor_cache(
     # Last, once the shards have their checksums.
     contents = {"metadata": {"ParamSize": len(tensors)}, "records": shards}
     files[index.name] = lambda file: file.write(json.dumps(contents, indent=2).encode())
-    write_files(index.parent, files)
+    write_files(index.parent, files, [index.name, *_listed_shards(index)])

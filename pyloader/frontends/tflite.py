@@ -11,6 +11,7 @@ from pyloader._errors import InputError, about, listing
 from pyloader._files import Buffer, PathLike, read_file
 from pyloader.formats.package import Package
 from pyloader.formats.weights import ParamsSource, load_params, read_weights
+from pyloader.formats.wrappers import unwrapped_tflite
 
 if TYPE_CHECKING:
     from pyloader.graph import Graph, Value
@@ -18,18 +19,14 @@ if TYPE_CHECKING:
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 
 
-def is_tflite(data: memoryview) -> bool:
-    return bytes(data[4:8]) == b"TFL3"
-
-
 @contextmanager
 def _opened(source: PathLike | Buffer) -> Iterator[memoryview]:
     if isinstance(source, str | os.PathLike):
         data = read_file(source)
         with about(source):
-            yield data
+            yield unwrapped_tflite(data)
     elif isinstance(source, Buffer):
-        yield memoryview(source).cast("B")
+        yield unwrapped_tflite(memoryview(source).cast("B"))
     else:
         raise InputError(f"expected a path or bytes, not {type(source).__name__}")
 

@@ -11,7 +11,7 @@ import numpy as np
 from pyloader._arrays import Array, Shape
 from pyloader._errors import FormatError, InputError, UnsupportedError, quoted
 from pyloader.formats.flatbuffer import FlatBuffer, Table
-from pyloader.frontends.tflite import is_tflite
+from pyloader.formats.wrappers import is_tflite
 from pyloader.frontends.tflite_names import OPERATOR_NAMES, TYPE_NAMES
 from pyloader.graph.values import Quantization, TensorType
 from pyloader.runtime.native import identify

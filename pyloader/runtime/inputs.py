@@ -12,13 +12,47 @@ from pyloader.runtime.plan import TensorSpec
 from pyloader.runtime.tensors import as_array, is_tensor
 
 
+def _quantizing_advice(spec: TensorSpec, scale: float, array: Array) -> str:
+    limits, zero, name = np.iinfo(spec.dtype), spec.zero_point or 0, spec.dtype.name
+    advice = (
+        f"; quantize it first, with scale {scale:.9g} and zero point {zero}: for real values x, "
+        f"np.clip(np.round(x / {scale:.9g}) {'-' if zero < 0 else '+'} {abs(zero)}, "
+        f"{limits.min}, {limits.max}).astype('{name}')"
+    )
+    if {array.dtype.name, name} != {"uint8", "int8"}:
+        return advice
+    given = np.iinfo(array.dtype)
+    low, high = scale * (limits.min - zero), scale * (limits.max - zero)
+    return (
+        f"{advice}; or, if {given.min} to {given.max} stand for {low:.3g} to {high:.3g}, "
+        f"(x.astype('int16') {'-' if name == 'int8' else '+'} 128).astype('{name}')"
+    )
+
+
+def _type_advice(spec: TensorSpec, array: Array) -> str:
+    """Never a cast that would wrap, truncate or overflow these values."""
+    name = spec.dtype.name
+    if spec.scale and spec.dtype.kind in "iu":
+        return _quantizing_advice(spec, spec.scale, array)
+    if array.dtype.kind == "c" and spec.dtype.kind != "c":
+        return f"; {name} has no imaginary part"
+    try:
+        with np.errstate(all="ignore"):
+            cast = array.astype(spec.dtype)
+            if "float" in name or spec.dtype.kind == "c":
+                fits = np.array_equal(np.isfinite(cast), np.isfinite(array))
+            else:
+                fits = np.array_equal(cast, array)
+    except (TypeError, ValueError):
+        return ""
+    if fits:
+        return f"; convert it with .astype('{name}')"
+    return f"; {name} cannot hold its values, so scale or round them as the model expects"
+
+
 def _advice(spec: TensorSpec, array: Array) -> str:
     if array.shape == spec.shape:
-        if spec.scale and array.dtype.kind == "f":
-            return (
-                f"; quantize it first, with scale {spec.scale:g} and zero point {spec.zero_point}"
-            )
-        return f"; convert it with .astype('{spec.dtype.name}')"
+        return _type_advice(spec, array)
     if (1, *array.shape) == spec.shape:
         return "; it lacks the batch axis, which [None] adds"
     if array.ndim == len(spec.shape) > 1 and sorted(array.shape) == sorted(spec.shape):
