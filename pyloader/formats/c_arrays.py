@@ -91,7 +91,7 @@ def tflite_arrays(data: Buffer) -> dict[str, memoryview]:
     text = _simplified(str(data, encoding, "replace"))
     models: dict[str, memoryview] = {}
     for match in _LIST.finditer(text):
-        if not (width := _item_width(match[1])):
+        if "," not in match[1] or not (width := _item_width(match[1])):
             continue
         name = _name(text[max(0, match.start() - 300) : match.start()])
         with about(f"the array {quoted(name)}"):

@@ -57,7 +57,7 @@ def _the_one(
 
 def _refuse_impostor(files: list[Candidate], suffixes: tuple[str, ...], what: str) -> None:
     """A part is missing. If a file is named like it, that file is the likely cause."""
-    for file in of_kind(files, "other"):
+    for file in of_kind(files, "other", "wrapper"):
         if file.name.endswith(suffixes):
             raise FormatError(f"expected {what}, but {quoted(file.name)} is {identify(file.data)}")
 
