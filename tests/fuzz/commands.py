@@ -19,7 +19,7 @@ from pyloader import cli, containers
 # A damaged size can describe a valid model that takes minutes, or all of the memory.
 MOST_RUN_BYTES = 2_000_000
 
-# `good` is a sound bundle, and `inputs` fits it.
+# `good` is a sound bundle, and `inputs` fits it. `folder` holds `copy`, which may be changed.
 READING = [
     "info {file} --all --graph --dot {out} --svg {out}.svg",
     "info {file} --json",
@@ -45,6 +45,11 @@ READING = [
     "tpu_model --combine {file} {file} -o {out}",
     "tpu_model --dump {file} 0 8 {out}",
     "tpu_model --kernel_dump {file} -o {out}",
+    "tpu_model --extract {file}",
+    "tpu_model --combine_dir {folder} -o {out}",
+    "tpu_model --update_weight {copy} alpha 0 {file} alpha 0",
+    "tpu_model --kernel_update {copy} {inputs}",
+    "tpu_model --custom_ap_update {copy} {inputs}",
     "run {good} -i {file}",
     "convert {file} -o {out}",
 ]
@@ -82,8 +87,10 @@ def _use_from_python(path):
 
 
 @contextmanager
-def _in_process():
+def _in_process(folder):
     with ExitStack() as stack:
+        stack.callback(os.chdir, os.getcwd())
+        os.chdir(folder)
         stack.enter_context(mock.patch.dict(os.environ, PACKRT_DEBUG="1"))
         # Building the parser takes longer than most commands do on a small file.
         stack.enter_context(mock.patch.object(cli, "_parser", _parser))
@@ -94,7 +101,7 @@ def use_everywhere(path, good_model):
     folder, results = path.parent, path.parent / "results"
     paths = {
         "file": path,
-        "folder": folder,
+        "folder": results,
         "good": folder / "good.prt",
         "inputs": folder / "x.npy",
     }
@@ -103,6 +110,8 @@ def use_everywhere(path, good_model):
         np.save(paths["inputs"], np.ones((2, 3), np.float32))
     shutil.rmtree(results, ignore_errors=True)
     results.mkdir()
-    with _in_process():
+    suffix = "prt" if path.read_bytes().startswith(b"\x89PRT") else "bmodel"
+    paths["copy"] = shutil.copyfile(path, results / f"compilation.{suffix}")
+    with _in_process(results):
         for index, line in enumerate(READING + (RUNNING if _use_from_python(path) else [])):
             _command(line, {**paths, "out": results / str(index)})
