@@ -1,4 +1,4 @@
-"""Writes the C source of pyloader._native from the public headers."""
+"""Writes the C source of pyloader._native from the public headers and the kernels' attributes."""
 
 import re
 import sys
@@ -45,13 +45,14 @@ def declarations(header: Path, seen: set[Path]) -> str:
     return before + (re.sub(NOT_FOR_PYTHON, "", body[1]) if body else "")
 
 
-def main(include_dir: str, output: str) -> None:
+def main(include_dir: str, attributes_header: str, output: str) -> None:
     headers = sorted(Path(include_dir).glob("*.h"))
     seen: set[Path] = set()
     builder = cffi.FFI()
     builder.cdef("".join(declarations(header, seen) for header in headers) + CALLBACKS + RUNNER)
-    includes = "".join(f'#include "packrt/{header.name}"\n' for header in headers)
-    builder.set_source("pyloader._native", includes + '#include "signals.h"\n')
+    builder.cdef(re.sub(r"(?m)^#.*", "", Path(attributes_header).read_text()))
+    included = [*(f"packrt/{header.name}" for header in headers), "signals.h", attributes_header]
+    builder.set_source("pyloader._native", "".join(f'#include "{name}"\n' for name in included))
     builder.emit_c_code(output)
 
 

@@ -2,10 +2,11 @@
 find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
 file(GLOB public_headers CONFIGURE_DEPENDS csrc/include/packrt/*.h)
+set(attributes_header ${PROJECT_SOURCE_DIR}/csrc/kernels/attributes.h)
 add_custom_command(OUTPUT _native.c
   COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/cmake/generate_bindings.py
-    ${PROJECT_SOURCE_DIR}/csrc/include/packrt _native.c
-  DEPENDS cmake/generate_bindings.py ${public_headers}
+    ${PROJECT_SOURCE_DIR}/csrc/include/packrt ${attributes_header} _native.c
+  DEPENDS cmake/generate_bindings.py ${public_headers} ${attributes_header}
   VERBATIM)
 
 python_add_library(_native MODULE USE_SABI 3.10 WITH_SOABI ${PROJECT_BINARY_DIR}/_native.c)

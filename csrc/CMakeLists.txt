@@ -12,9 +12,9 @@ target_include_directories(packrt PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # Without contraction, a float result does not depend on whether the CPU has a fused multiply-add.
-# Assuming no float traps changes no result, and lets loops with selections be vectorised.
+# Assuming no float traps and no errno changes no result, and lets more loops be vectorised.
 target_compile_options(packrt PRIVATE
-  ${packrt_warnings} -Wconversion -ffp-contract=off -fno-trapping-math -ffunction-sections -fdata-sections)
+  ${packrt_warnings} -Wconversion -ffp-contract=off -fno-trapping-math -fno-math-errno -ffunction-sections -fdata-sections)
 set_target_properties(packrt PROPERTIES
   C_VISIBILITY_PRESET hidden VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 

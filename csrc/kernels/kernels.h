@@ -83,26 +83,6 @@ typedef struct prt_pool2d {
   prt_range_s8 range;
 } prt_pool2d;
 
-typedef enum prt_binary_kind {
-  PRT_ADD,
-  PRT_SUBTRACT,
-  PRT_MULTIPLY,
-  PRT_MAXIMUM,
-  PRT_MINIMUM,
-  PRT_PRELU,
-} prt_binary_kind;
-
-// This is also the layout of the operators' attributes.
-typedef struct prt_binary_s8 {
-  int32_t kind;
-  int32_t a_zero_point;
-  int32_t b_zero_point;
-  prt_scale a_scale;  // for a sum, of the input times 2^20; for PReLU, of a positive input
-  prt_scale b_scale;
-  prt_scale scale;
-  prt_range_s8 range;
-} prt_binary_s8;
-
 // `count` results, from inputs that step by so many elements.
 typedef struct prt_row {
   const void *a;
@@ -118,6 +98,6 @@ void prt_conv_s8_reference(const prt_conv *conv);
 void prt_conv_f32_reference(const prt_conv *conv);
 void prt_pool_s8_reference(const prt_pool2d *pool);
 void prt_pool_f32_reference(const prt_pool2d *pool);
-void prt_add_s8_reference(const prt_binary_s8 *add, const prt_row *row);
+void prt_add_s8_reference(const prt_binary_s8_attrs *add, const prt_row *row);
 
 #endif

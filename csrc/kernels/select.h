@@ -28,7 +28,7 @@ typedef struct prt_pool_loop {
 
 typedef struct prt_add_loop {
   prt_loop_name id;
-  void (*run)(const prt_binary_s8 *add, const prt_row *row);
+  void (*run)(const prt_binary_s8_attrs *add, const prt_row *row);
 } prt_add_loop;
 
 // An entry with no name follows the last.

@@ -3,17 +3,19 @@
 #include "../core/bytes.h"
 #include "../core/tensor.h"
 
-static bool has_type(packrt_dtype dtype, char type) {
-  if (type == '?') return true;
-  if (dtype.lanes != 1 || dtype.bits != (type == 'b' || type == 'o' ? 8 : 32)) return false;
-  if (type == 'o') return dtype.code == PACKRT_INT || dtype.code == PACKRT_UINT;
-  return dtype.code == (type == 'f' ? PACKRT_FLOAT : PACKRT_INT);
+prt_types prt_type_of(const packrt_tensor *tensor) {
+  // In the order of their bits.
+  static const packrt_dtype known[] = {
+      {PACKRT_INT, 8, 1},  {PACKRT_INT, 16, 1},   {PACKRT_INT, 32, 1},   {PACKRT_INT, 64, 1},
+      {PACKRT_UINT, 8, 1}, {PACKRT_FLOAT, 16, 1}, {PACKRT_FLOAT, 32, 1}, {PACKRT_BOOL, 8, 1}};
+  size_t index = 0;
+  while (index < PACKRT_COUNT(known) && !prt_same_dtype(tensor->dtype, known[index])) index++;
+  return (prt_types)(1U << index);
 }
 
-packrt_status prt_check_tensor(const packrt_call *call, int32_t index, char type) {
+packrt_status prt_check_tensor(const packrt_call *call, int32_t index, prt_types types) {
   const packrt_tensor *tensor = prt_arg(call, index);
-  bool valid = call->args[index].type == PACKRT_TYPE_TENSOR &&
-               has_type(tensor->dtype, (char)(type | 0x20)) &&
+  bool valid = call->args[index].type == PACKRT_TYPE_TENSOR && prt_type_of(tensor) & types &&
                prt_shape_bytes(1, tensor->rank, tensor->shape, false) <= INT32_MAX &&
                tensor->device.type == PACKRT_DEVICE_CPU && !tensor->byte_offset &&
                packrt_tensor_is_compact(tensor) &&
@@ -29,13 +31,14 @@ packrt_status prt_check_tensor(const packrt_call *call, int32_t index, char type
         "argument %d is not a compact CPU tensor of the kernel's type and under 2^31 elements",
         (int)index);
   }
-  if (type & 0x20 || tensor->data) return PACKRT_OK;
+  if (!(types & PRT_CONSTANT) || tensor->data) return PACKRT_OK;
   return PACKRT_FAIL(call->error, PACKRT_MISMATCH,
                      "argument %d must be a constant: do the params lack it?", (int)index);
 }
 
-packrt_status prt_check_tensors(const packrt_call *call, const char *types) {
-  int32_t count = (int32_t)strlen(types);
+packrt_status prt_check_tensors(const packrt_call *call, const prt_types *types) {
+  int32_t count = 0;
+  while (types[count] != PRT_END) count++;
   if (call->count != count) {
     return PACKRT_FAIL(call->error, PACKRT_MISMATCH, "the kernel takes %d arguments, not %d",
                        (int)count, (int)call->count);

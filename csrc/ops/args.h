@@ -6,12 +6,38 @@
 #include "../kernels/kernels.h"
 #include "packrt/ops.h"
 
-// Checks that the arguments are compact CPU tensors of under 2^31 elements, with one letter for
-// each: b int8, o int8 or uint8, i int32, f float32, ? any. A capital also asks for a constant.
-packrt_status prt_check_tensors(const packrt_call *call, const char *types);
+// What an argument may be: any of the element types that are set, and perhaps only a constant.
+typedef uint16_t prt_types;
+enum {
+  PRT_END = 0,
+  PRT_INT8 = 1 << 0,
+  PRT_INT16 = 1 << 1,
+  PRT_INT32 = 1 << 2,
+  PRT_INT64 = 1 << 3,
+  PRT_UINT8 = 1 << 4,
+  PRT_FLOAT16 = 1 << 5,
+  PRT_FLOAT32 = 1 << 6,
+  PRT_BOOLEAN = 1 << 7,
+  PRT_OTHER_TYPE = 1 << 8,
+  PRT_CONSTANT = 1 << 9,
+
+  PRT_ANY_TYPE = PRT_CONSTANT - 1,
+  PRT_8_BITS = PRT_INT8 | PRT_UINT8,
+  PRT_INDICES = PRT_INT32 | PRT_INT64,
+  PRT_ATTRS = PRT_INT32 | PRT_CONSTANT,
+};
+
+// Declares `name` as the types of a kernel's arguments, in order.
+#define PRT_SIGNATURE(name, ...) static const prt_types name[] = {__VA_ARGS__, PRT_END}
+
+// Checks that the arguments are compact CPU tensors of these types, with under 2^31 elements.
+packrt_status prt_check_tensors(const packrt_call *call, const prt_types *types);
 
 // The same for one argument.
-packrt_status prt_check_tensor(const packrt_call *call, int32_t index, char type);
+packrt_status prt_check_tensor(const packrt_call *call, int32_t index, prt_types types);
+
+// The one bit for the elements of a tensor.
+prt_types prt_type_of(const packrt_tensor *tensor);
 
 // Fails with "the kernel needs ...".
 #define PRT_REQUIRE(call, condition, need)                                             \

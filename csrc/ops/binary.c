@@ -1,15 +1,12 @@
 // Arithmetic with broadcasting: (a, b, a walk over both, attributes, output).
 #include "../kernels/select.h"
+#include "kinds.h"
 #include "walk.h"
 
 enum { A, B, WALK, ATTRS, OUTPUT };
 
-typedef struct plain_attrs {
-  int32_t kind;
-  int32_t bounds[2];  // for float32, their bits
-} plain_attrs;
-
 typedef void (*row_loop)(const void *attrs, const prt_row *row);
+typedef packrt_status (*kind_function)(packrt_call *call);
 
 static packrt_status run(const packrt_call *call, row_loop loop) {
   int32_t width = prt_arg(call, A)->dtype.bits / 8;
@@ -26,29 +23,36 @@ static packrt_status run(const packrt_call *call, row_loop loop) {
   return PACKRT_OK;
 }
 
-static packrt_status prepare(const packrt_call *call, const char *types, int32_t first_kind,
-                             int32_t last_kind) {
+static packrt_status prepare(const packrt_call *call, prt_types type, size_t attribute_bytes,
+                             prt_binary_kind first_kind, prt_binary_kind last_kind) {
+  const prt_types types[] = {type, type, PRT_ATTRS, PRT_ATTRS, type, PRT_END};
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call,
               prt_check_walk(call, WALK, prt_elements(call, A), prt_elements(call, B)) ==
                   prt_elements(call, OUTPUT),
               "a walk that fits its tensors");
-  const prt_binary_s8 *attrs = prt_data(call, ATTRS);
-  bool quantized = types[0] == 'b';
-  PRT_REQUIRE(
-      call, quantized ? PRT_HOLDS(call, ATTRS, prt_binary_s8) : PRT_HOLDS(call, ATTRS, plain_attrs),
-      "its attributes");
-  int32_t kind = *(const int32_t *)prt_data(call, ATTRS);
-  PRT_REQUIRE(call, kind >= first_kind && kind <= last_kind, "an operation that it has");
-  if (!quantized) return PACKRT_OK;
+  PRT_REQUIRE(call, (size_t)prt_elements(call, ATTRS) == attribute_bytes / 4, "its attributes");
+  int32_t kind = prt_kind_of(call);
+  PRT_REQUIRE(call, kind >= (int32_t)first_kind && kind <= (int32_t)last_kind,
+              "an operation that it has");
+  return PACKRT_OK;
+}
+
+// ---- int8
+
+static packrt_status prepare_s8(const packrt_call *call, prt_binary_kind first_kind,
+                                prt_binary_kind last_kind) {
+  PACKRT_TRY(prepare(call, PRT_INT8, sizeof(prt_binary_s8_attrs), first_kind, last_kind));
+  const prt_binary_s8_attrs *attrs = prt_data(call, ATTRS);
   PRT_REQUIRE(call,
               prt_is_s8(attrs->a_zero_point) && prt_is_s8(attrs->b_zero_point) &&
                   prt_valid_range(&attrs->range),
               "zero points and bounds within int8");
+  bool sum_may_overflow =
+      attrs->kind <= PRT_BINARY_SUBTRACT && (attrs->a_scale.shift > 0 || attrs->b_scale.shift > 0);
   PRT_REQUIRE(call,
               prt_valid_scales(&attrs->a_scale, 1) && prt_valid_scales(&attrs->b_scale, 1) &&
-                  prt_valid_scales(&attrs->scale, 1) &&
-                  (kind > PRT_SUBTRACT || (attrs->a_scale.shift <= 0 && attrs->b_scale.shift <= 0)),
+                  prt_valid_scales(&attrs->scale, 1) && !sum_may_overflow,
               "valid scales");
   return PACKRT_OK;
 }
@@ -57,96 +61,125 @@ static void add_s8(const void *attrs, const prt_row *row) {
   prt_best_add(prt_add_s8_loops)->run(attrs, row);
 }
 
-static void binary_s8(const void *context, const prt_row *row) {
-  const prt_binary_s8 attrs = *(const prt_binary_s8 *)context;
-  for (int32_t i = 0; i < row->count; i++) {
-    int32_t a = ((const int8_t *)row->a)[i * row->a_step] - attrs.a_zero_point;
-    int32_t b = ((const int8_t *)row->b)[i * row->b_step] - attrs.b_zero_point;
-    int32_t value;
-    if (attrs.kind == PRT_MAXIMUM || attrs.kind == PRT_MINIMUM) {
-      value = attrs.kind == PRT_MAXIMUM ? prt_max(a, b) : prt_min(a, b);
-    } else {
-      value = attrs.kind == PRT_PRELU && a >= 0 ? prt_rescale(a, attrs.a_scale)
-                                                : prt_rescale(a * b, attrs.scale);
-    }
-    ((int8_t *)row->output)[i] = (int8_t)prt_finish_s8(value, attrs.range);
+packrt_status packrt_prepare_add_s8(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  return prepare_s8(call, PRT_BINARY_ADD, PRT_BINARY_SUBTRACT);
+}
+
+packrt_status packrt_op_add_s8(packrt_call *call) { return run(call, add_s8); }
+
+// `result` is an expression of `a` and `b`, each less its zero point.
+#define DEFINE_S8(kind, result)                                                 \
+  static void kind##_row_s8(const void *context, const prt_row *given) {        \
+    const prt_binary_s8_attrs attrs = *(const prt_binary_s8_attrs *)context;    \
+    const prt_row row = *given;                                                 \
+    for (ptrdiff_t i = 0; i < row.count; i++) {                                 \
+      int32_t a = ((const int8_t *)row.a)[i * row.a_step] - attrs.a_zero_point; \
+      int32_t b = ((const int8_t *)row.b)[i * row.b_step] - attrs.b_zero_point; \
+      ((int8_t *)row.output)[i] = (int8_t)prt_finish_s8(result, attrs.range);   \
+    }                                                                           \
+  }                                                                             \
+  PRT_KIND(binary_s8, kind) { return run(call, kind##_row_s8); }
+
+DEFINE_S8(multiply, prt_rescale(a *b, attrs.scale))
+DEFINE_S8(maximum, prt_max(a, b))
+DEFINE_S8(minimum, prt_min(a, b))
+DEFINE_S8(prelu, a >= 0 ? prt_rescale(a, attrs.a_scale) : prt_rescale(a * b, attrs.scale))
+
+packrt_status packrt_prepare_binary_s8(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  return prepare_s8(call, PRT_BINARY_MULTIPLY, PRT_BINARY_PRELU);
+}
+
+packrt_status packrt_op_binary_s8(packrt_call *call) {
+  static const kind_function kinds[] = {
+      [PRT_BINARY_MULTIPLY] = prt_binary_s8_multiply,
+      [PRT_BINARY_MAXIMUM] = prt_binary_s8_maximum,
+      [PRT_BINARY_MINIMUM] = prt_binary_s8_minimum,
+      [PRT_BINARY_PRELU] = prt_binary_s8_prelu,
+  };
+  return kinds[prt_kind_of(call)](call);
+}
+
+// ---- float32
+
+#define FLOAT_ROW(a_step, b_step, result)                            \
+  for (ptrdiff_t i = 0; i < row.count; i++) {                        \
+    const float a = ((const float *)row.a)[i * (a_step)];            \
+    const float b = ((const float *)row.b)[i * (b_step)];            \
+    ((float *)row.output)[i] = prt_finish_f32(result, attrs.bounds); \
   }
+
+// Constant steps let the compiler vectorise the usual case.
+#define DEFINE_F32(kind, result)                                          \
+  static void kind##_row_f32(const void *context, const prt_row *given) { \
+    prt_binary_f32_attrs attrs;                                           \
+    memcpy(&attrs, context, sizeof attrs);                                \
+    const prt_row row = *given;                                           \
+    if (row.a_step == 1 && row.b_step == 1) {                             \
+      FLOAT_ROW(1, 1, result)                                             \
+    } else {                                                              \
+      FLOAT_ROW(row.a_step, row.b_step, result)                           \
+    }                                                                     \
+  }                                                                       \
+  PRT_KIND(binary_f32, kind) { return run(call, kind##_row_f32); }
+
+DEFINE_F32(add, a + b)
+DEFINE_F32(subtract, a - b)
+DEFINE_F32(multiply, (a * b))
+DEFINE_F32(maximum, a > b ? a : b)
+DEFINE_F32(minimum, a < b ? a : b)
+DEFINE_F32(prelu, a >= 0 ? a : a * b)
+
+packrt_status packrt_prepare_binary_f32(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  return prepare(call, PRT_FLOAT32, sizeof(prt_binary_f32_attrs), PRT_BINARY_ADD, PRT_BINARY_PRELU);
 }
 
-static inline float combine_f32(int32_t kind, float a, float b) {
-  switch (kind) {
-    case PRT_ADD:
-      return a + b;
-    case PRT_SUBTRACT:
-      return a - b;
-    case PRT_MULTIPLY:
-      return a * b;
-    case PRT_MAXIMUM:
-      return a > b ? a : b;
-    case PRT_MINIMUM:
-      return a < b ? a : b;
-    default:
-      return a >= 0 ? a : a * b;
-  }
+packrt_status packrt_op_binary_f32(packrt_call *call) {
+  static const kind_function kinds[] = {
+      [PRT_BINARY_ADD] = prt_binary_f32_add,
+      [PRT_BINARY_SUBTRACT] = prt_binary_f32_subtract,
+      [PRT_BINARY_MULTIPLY] = prt_binary_f32_multiply,
+      [PRT_BINARY_MAXIMUM] = prt_binary_f32_maximum,
+      [PRT_BINARY_MINIMUM] = prt_binary_f32_minimum,
+      [PRT_BINARY_PRELU] = prt_binary_f32_prelu,
+  };
+  return kinds[prt_kind_of(call)](call);
 }
 
-static inline void row_f32(int32_t kind, prt_range_f32 bounds, const prt_row *row, int32_t a_step,
-                           int32_t b_step) {
-  const float *a = row->a;
-  const float *b = row->b;
-  float *output = row->output;
-  for (ptrdiff_t i = 0, count = row->count; i < count; i++)
-    output[i] = prt_finish_f32(combine_f32(kind, a[i * a_step], b[i * b_step]), bounds);
+// ---- int32, which wraps on overflow
+
+#define DEFINE_S32(kind, result)                                                                 \
+  static void kind##_row_s32(const void *context, const prt_row *given) {                        \
+    const prt_bounds bounds = ((const prt_binary_s32_attrs *)context)->bounds;                   \
+    const prt_row row = *given;                                                                  \
+    for (ptrdiff_t i = 0; i < row.count; i++) {                                                  \
+      const int32_t a = ((const int32_t *)row.a)[i * row.a_step];                                \
+      const int32_t b = ((const int32_t *)row.b)[i * row.b_step];                                \
+      ((int32_t *)row.output)[i] = prt_min(prt_max((int32_t)(result), bounds.low), bounds.high); \
+    }                                                                                            \
+  }                                                                                              \
+  PRT_KIND(binary_s32, kind) { return run(call, kind##_row_s32); }
+
+DEFINE_S32(add, (uint32_t)a + (uint32_t)b)
+DEFINE_S32(subtract, (uint32_t)a - (uint32_t)b)
+DEFINE_S32(multiply, ((uint32_t)a * (uint32_t)b))
+DEFINE_S32(maximum, prt_max(a, b))
+DEFINE_S32(minimum, prt_min(a, b))
+
+packrt_status packrt_prepare_binary_s32(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  return prepare(call, PRT_INT32, sizeof(prt_binary_s32_attrs), PRT_BINARY_ADD, PRT_BINARY_MINIMUM);
 }
 
-static void binary_f32(const void *context, const prt_row *row) {
-  const plain_attrs attrs = *(const plain_attrs *)context;
-  prt_range_f32 bounds;
-  memcpy(&bounds, attrs.bounds, sizeof bounds);
-  // Constant arguments let the compiler vectorise the usual cases.
-  bool contiguous = row->a_step == 1 && row->b_step == 1;
-  if (contiguous && attrs.kind == PRT_ADD) {
-    row_f32(PRT_ADD, bounds, row, 1, 1);
-  } else if (contiguous && attrs.kind == PRT_MULTIPLY) {
-    row_f32(PRT_MULTIPLY, bounds, row, 1, 1);
-  } else {
-    row_f32(attrs.kind, bounds, row, row->a_step, row->b_step);
-  }
+packrt_status packrt_op_binary_s32(packrt_call *call) {
+  static const kind_function kinds[] = {
+      [PRT_BINARY_ADD] = prt_binary_s32_add,
+      [PRT_BINARY_SUBTRACT] = prt_binary_s32_subtract,
+      [PRT_BINARY_MULTIPLY] = prt_binary_s32_multiply,
+      [PRT_BINARY_MAXIMUM] = prt_binary_s32_maximum,
+      [PRT_BINARY_MINIMUM] = prt_binary_s32_minimum,
+  };
+  return kinds[prt_kind_of(call)](call);
 }
-
-// Wraps on overflow.
-static int32_t combine_s32(int32_t kind, int32_t a, int32_t b) {
-  switch (kind) {
-    case PRT_ADD:
-      return prt_wrapping_add(a, b);
-    case PRT_SUBTRACT:
-      return (int32_t)((uint32_t)a - (uint32_t)b);
-    case PRT_MULTIPLY:
-      return (int32_t)((uint32_t)a * (uint32_t)b);
-    case PRT_MAXIMUM:
-      return prt_max(a, b);
-    default:
-      return prt_min(a, b);
-  }
-}
-
-static void binary_s32(const void *context, const prt_row *row) {
-  const plain_attrs attrs = *(const plain_attrs *)context;
-  for (int32_t i = 0; i < row->count; i++) {
-    int32_t value = combine_s32(attrs.kind, ((const int32_t *)row->a)[i * row->a_step],
-                                ((const int32_t *)row->b)[i * row->b_step]);
-    ((int32_t *)row->output)[i] = prt_min(prt_max(value, attrs.bounds[0]), attrs.bounds[1]);
-  }
-}
-
-#define DEFINE_BINARY(name, types, first_kind, last_kind)                             \
-  packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
-    (void)needs;                                                                      \
-    return prepare(call, types, first_kind, last_kind);                               \
-  }                                                                                   \
-  packrt_status packrt_op_##name(packrt_call *call) { return run(call, name); }
-
-DEFINE_BINARY(add_s8, "bbIIb", PRT_ADD, PRT_SUBTRACT)
-DEFINE_BINARY(binary_s8, "bbIIb", PRT_MULTIPLY, PRT_PRELU)
-DEFINE_BINARY(binary_f32, "ffIIf", PRT_ADD, PRT_PRELU)
-DEFINE_BINARY(binary_s32, "iiIIi", PRT_ADD, PRT_MINIMUM)

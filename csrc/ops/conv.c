@@ -4,26 +4,7 @@
 
 enum { INPUT, WEIGHTS, BIAS, SCALES };
 
-typedef struct conv_attrs {
-  int32_t strides[2];
-  int32_t dilations[2];
-  int32_t padding[2];
-  int32_t groups;
-} conv_attrs;
-
-typedef struct conv_attrs_s8 {
-  conv_attrs common;
-  int32_t input_zero_point;
-  int32_t weight_zero_point;
-  prt_range_s8 range;
-} conv_attrs_s8;
-
-typedef struct conv_attrs_f32 {
-  conv_attrs common;
-  prt_range_f32 bounds;
-} conv_attrs_f32;
-
-static prt_axis read_axis(const packrt_call *call, const conv_attrs *attrs, int32_t axis) {
+static prt_axis read_axis(const packrt_call *call, const prt_conv_geometry *attrs, int32_t axis) {
   prt_axis read = {1, 1, 1, attrs->strides[axis], attrs->dilations[axis], attrs->padding[axis]};
   if (prt_arg(call, INPUT)->rank == 4) {
     read.input = prt_dim(call, INPUT, 1 + axis);
@@ -40,7 +21,7 @@ typedef enum conv_format { FLOAT, INT8, INT8_FOLDED } conv_format;
 
 static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, conv_format format) {
   bool quantized = format != FLOAT;
-  const conv_attrs *attrs = prt_data(call, call->count - 2);
+  const prt_conv_geometry *attrs = prt_data(call, call->count - 2);
   int32_t last = prt_arg(call, INPUT)->rank - 1;
   prt_conv conv = {
       .kind = kind,
@@ -58,7 +39,7 @@ static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, conv_form
       .output = prt_data(call, call->count - 1),
   };
   if (quantized) {
-    const conv_attrs_s8 *more = (const conv_attrs_s8 *)attrs;
+    const prt_conv_s8_attrs *more = (const prt_conv_s8_attrs *)attrs;
     conv.input_zero_point = more->input_zero_point;
     conv.weight_zero_point = more->weight_zero_point;
     conv.range = more->range;
@@ -66,7 +47,7 @@ static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, conv_form
     conv.scales = numbers ? prt_data(call, SCALES) : NULL;
     conv.scale_step = numbers > 2;
   } else {
-    memcpy(&conv.bounds, &((const conv_attrs_f32 *)attrs)->bounds, sizeof conv.bounds);
+    memcpy(&conv.bounds, &((const prt_conv_f32_attrs *)attrs)->bounds, sizeof conv.bounds);
   }
   return conv;
 }
@@ -96,7 +77,7 @@ static packrt_status check_shapes(const packrt_call *call, const prt_conv *conv)
 
 static packrt_status check_quantization(const packrt_call *call, const prt_conv *conv) {
   int32_t numbers = prt_elements(call, SCALES);
-  PACKRT_TRY(prt_check_tensor(call, call->count - 1, numbers ? 'b' : 'i'));
+  PACKRT_TRY(prt_check_tensor(call, call->count - 1, numbers ? PRT_INT8 : PRT_INT32));
   PRT_REQUIRE(call,
               numbers % 2 == 0 && (numbers <= 2 || numbers / 2 == conv->output_channels) &&
                   (!numbers || prt_valid_scales(conv->scales, numbers / 2)),
@@ -113,14 +94,18 @@ static packrt_status check_quantization(const packrt_call *call, const prt_conv 
 static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_conv_kind kind,
                              conv_format format, const prt_conv_loop *loops) {
   bool quantized = format != FLOAT;
-  PACKRT_TRY(prt_check_tensors(call, quantized ? "bbiII?" : "fffIf"));
+  PRT_SIGNATURE(int8_types, PRT_INT8, PRT_INT8, PRT_INT32, PRT_ATTRS, PRT_ATTRS,
+                PRT_INT8 | PRT_INT32);
+  PRT_SIGNATURE(float_types, PRT_FLOAT32, PRT_FLOAT32, PRT_FLOAT32, PRT_ATTRS, PRT_FLOAT32);
+  PACKRT_TRY(prt_check_tensors(call, quantized ? int8_types : float_types));
   int32_t rank = prt_arg(call, INPUT)->rank;
   PRT_REQUIRE(call,
               (rank == 2 || rank == 4) && prt_arg(call, WEIGHTS)->rank == rank &&
                   prt_arg(call, call->count - 1)->rank == rank,
               "tensors of rank 4, or of rank 2");
   PRT_REQUIRE(call,
-              quantized ? PRT_HOLDS(call, 4, conv_attrs_s8) : PRT_HOLDS(call, 3, conv_attrs_f32),
+              quantized ? PRT_HOLDS(call, call->count - 2, prt_conv_s8_attrs)
+                        : PRT_HOLDS(call, call->count - 2, prt_conv_f32_attrs),
               "its attributes");
   prt_conv conv = read_conv(call, kind, format);
   PACKRT_TRY(check_shapes(call, &conv));

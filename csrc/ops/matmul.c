@@ -3,13 +3,6 @@
 
 enum { A, B, WALK, ATTRS };
 
-typedef struct matmul_attrs {
-  int32_t a_zero_point;
-  int32_t b_zero_point;
-  prt_scale scale;  // unused if the output is the int32 sums
-  prt_range_s8 range;
-} matmul_attrs;
-
 typedef struct sizes {
   int32_t rows;
   int32_t depth;
@@ -29,7 +22,7 @@ static int32_t matrices(const packrt_call *call, int32_t index) {
   return count;
 }
 
-static packrt_status prepare(const packrt_call *call, const char *types) {
+static packrt_status prepare(const packrt_call *call, const prt_types *types) {
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call, prt_arg(call, A)->rank >= 2 && prt_arg(call, B)->rank >= 2, "matrices");
   sizes size = read_sizes(call);
@@ -74,7 +67,7 @@ static void row_f32(const packrt_call *call, sizes size, int32_t a, int32_t b, i
 
 static void row_s8(const packrt_call *call, sizes size, int32_t a, int32_t b, int32_t output) {
   enum { TILE = 32 };
-  const matmul_attrs attrs = *(const matmul_attrs *)prt_data(call, ATTRS);
+  const prt_matmul_s8_attrs attrs = *(const prt_matmul_s8_attrs *)prt_data(call, ATTRS);
   const packrt_tensor *result = prt_arg(call, call->count - 1);
   const int8_t *left = (const int8_t *)prt_data(call, A) + a;
   for (int32_t first = 0, count; first < size.columns; first += count) {
@@ -99,18 +92,19 @@ static void row_s8(const packrt_call *call, sizes size, int32_t a, int32_t b, in
 
 packrt_status packrt_prepare_batch_matmul_f32(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  return prepare(call, "ffIf");
+  PRT_SIGNATURE(types, PRT_FLOAT32, PRT_FLOAT32, PRT_ATTRS, PRT_FLOAT32);
+  return prepare(call, types);
 }
 
 packrt_status packrt_op_batch_matmul_f32(packrt_call *call) { return run(call, row_f32); }
 
 packrt_status packrt_prepare_batch_matmul_s8(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  PACKRT_TRY(prepare(call, "bbII?"));
-  PACKRT_TRY(prt_check_tensor(call, 4, prt_arg(call, 4)->dtype.bits == 32 ? 'i' : 'b'));
-  const matmul_attrs *attrs = prt_data(call, ATTRS);
+  PRT_SIGNATURE(types, PRT_INT8, PRT_INT8, PRT_ATTRS, PRT_ATTRS, PRT_INT8 | PRT_INT32);
+  PACKRT_TRY(prepare(call, types));
+  const prt_matmul_s8_attrs *attrs = prt_data(call, ATTRS);
   PRT_REQUIRE(call,
-              PRT_HOLDS(call, ATTRS, matmul_attrs) && prt_is_s8(attrs->a_zero_point) &&
+              PRT_HOLDS(call, ATTRS, prt_matmul_s8_attrs) && prt_is_s8(attrs->a_zero_point) &&
                   prt_is_s8(attrs->b_zero_point) && prt_valid_scales(&attrs->scale, 1) &&
                   prt_valid_range(&attrs->range),
               "valid attributes");

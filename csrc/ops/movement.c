@@ -16,7 +16,8 @@ enum { COPY_INPUT, COPY_WALK, COPY_FILL, COPY_OUTPUT };
 
 packrt_status packrt_prepare_copy(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  PACKRT_TRY(prt_check_tensors(call, "?I??"));
+  PRT_SIGNATURE(types, PRT_ANY_TYPE, PRT_ATTRS, PRT_ANY_TYPE, PRT_ANY_TYPE);
+  PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call,
               same_type(call, COPY_INPUT, COPY_OUTPUT) && same_type(call, COPY_FILL, COPY_OUTPUT),
               "tensors of one type");
@@ -27,12 +28,13 @@ packrt_status packrt_prepare_copy(const packrt_call *call, packrt_needs *needs) 
   return PACKRT_OK;
 }
 
-static inline void copy_each(uint8_t *to, const uint8_t *from, prt_loop loop, ptrdiff_t width) {
+static inline void copy_each(uint8_t *to, const uint8_t *from, prt_walk_loop loop,
+                             ptrdiff_t width) {
   for (ptrdiff_t i = 0; i < loop.length; i++)
     memmove(to + i * loop.strides[1] * width, from + i * loop.strides[0] * width, (size_t)width);
 }
 
-static void copy_run(uint8_t *to, const uint8_t *from, prt_loop loop, ptrdiff_t width) {
+static void copy_run(uint8_t *to, const uint8_t *from, prt_walk_loop loop, ptrdiff_t width) {
   if (loop.strides[0] == 1 && loop.strides[1] == 1) {
     memmove(to, from, (size_t)(loop.length * width));
   } else if (width == 1 && loop.strides[0] == 0 && loop.strides[1] == 1) {
@@ -52,22 +54,23 @@ packrt_status packrt_op_copy(packrt_call *call) {
   uint8_t *output = prt_data(call, COPY_OUTPUT);
   ptrdiff_t width = width_of(call, COPY_INPUT);
   if (prt_elements(call, COPY_FILL))
-    copy_run(output, prt_data(call, COPY_FILL), (prt_loop){prt_elements(call, COPY_OUTPUT), {0, 1}},
-             width);
+    copy_run(output, prt_data(call, COPY_FILL),
+             (prt_walk_loop){prt_elements(call, COPY_OUTPUT), {0, 1}}, width);
   for (prt_walk walk = prt_start_walk(call, COPY_WALK); prt_next_run(&walk);) {
     copy_run(output + walk.offsets[1] * width, input + walk.offsets[0] * width, walk.inner, width);
   }
   return PACKRT_OK;
 }
 
-// (inputs..., the number of rows, output): each row of the output is that row of every input.
+// (inputs..., attributes, output)
 packrt_status packrt_prepare_concatenate(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
   int32_t inputs = call->count - 2;
   PRT_REQUIRE(call, inputs > 0, "an input");
   for (int32_t i = 0; i < call->count; i++)
-    PACKRT_TRY(prt_check_tensor(call, i, i == inputs ? 'I' : '?'));
-  int32_t rows = prt_elements(call, inputs) == 1 ? *(const int32_t *)prt_data(call, inputs) : 0;
+    PACKRT_TRY(prt_check_tensor(call, i, i == inputs ? PRT_ATTRS : PRT_ANY_TYPE));
+  const prt_concatenate_attrs *attrs = prt_data(call, inputs);
+  int32_t rows = PRT_HOLDS(call, inputs, prt_concatenate_attrs) ? attrs->rows : 0;
   int32_t left = prt_elements(call, inputs + 1);
   PRT_REQUIRE(call, rows > 0 && rows <= prt_max(left, 1), "a number of rows");
   for (int32_t i = 0; i < inputs && left >= 0; i++) {
@@ -81,7 +84,7 @@ packrt_status packrt_prepare_concatenate(const packrt_call *call, packrt_needs *
 
 packrt_status packrt_op_concatenate(packrt_call *call) {
   int32_t inputs = call->count - 2;
-  int32_t rows = *(const int32_t *)prt_data(call, inputs);
+  int32_t rows = ((const prt_concatenate_attrs *)prt_data(call, inputs))->rows;
   ptrdiff_t width = width_of(call, 0);
   ptrdiff_t output_row = prt_elements(call, inputs + 1) / rows * width;
   uint8_t *output = prt_data(call, inputs + 1);
@@ -95,29 +98,18 @@ packrt_status packrt_op_concatenate(packrt_call *call) {
   return PACKRT_OK;
 }
 
-// (input as [batches, outer, length, inner], indices as [batches, count], attributes, output)
+// (input, indices, attributes, output)
 enum { GATHER_INPUT, GATHER_INDICES, GATHER_ATTRS, GATHER_OUTPUT };
-
-typedef struct gather_attrs {
-  int32_t batches;
-  int32_t outer;
-  int32_t length;
-  int32_t inner;
-  int32_t count;
-} gather_attrs;
 
 packrt_status packrt_prepare_gather(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  PACKRT_TRY(prt_check_tensors(call, "??I?"));
-  packrt_dtype index = prt_arg(call, GATHER_INDICES)->dtype;
-  PRT_REQUIRE(
-      call, index.code == PACKRT_INT && index.lanes == 1 && (index.bits == 32 || index.bits == 64),
-      "indices of int32 or int64");
-  PRT_REQUIRE(
-      call,
-      PRT_HOLDS(call, GATHER_ATTRS, gather_attrs) && same_type(call, GATHER_INPUT, GATHER_OUTPUT),
-      "its attributes, and an output of the input's type");
-  const gather_attrs *attrs = prt_data(call, GATHER_ATTRS);
+  PRT_SIGNATURE(types, PRT_ANY_TYPE, PRT_INDICES, PRT_ATTRS, PRT_ANY_TYPE);
+  PACKRT_TRY(prt_check_tensors(call, types));
+  PRT_REQUIRE(call,
+              PRT_HOLDS(call, GATHER_ATTRS, prt_gather_attrs) &&
+                  same_type(call, GATHER_INPUT, GATHER_OUTPUT),
+              "its attributes, and an output of the input's type");
+  const prt_gather_attrs *attrs = prt_data(call, GATHER_ATTRS);
   int32_t blocks = (int32_t)((uint32_t)attrs->batches * (uint32_t)attrs->outer);
   PRT_REQUIRE(
       call,
@@ -130,7 +122,7 @@ packrt_status packrt_prepare_gather(const packrt_call *call, packrt_needs *needs
 }
 
 packrt_status packrt_op_gather(packrt_call *call) {
-  const gather_attrs attrs = *(const gather_attrs *)prt_data(call, GATHER_ATTRS);
+  const prt_gather_attrs attrs = *(const prt_gather_attrs *)prt_data(call, GATHER_ATTRS);
   const packrt_tensor *indices = prt_arg(call, GATHER_INDICES);
   const uint8_t *input = prt_data(call, GATHER_INPUT);
   uint8_t *output = prt_data(call, GATHER_OUTPUT);

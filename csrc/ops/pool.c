@@ -7,23 +7,17 @@ enum { INPUT, ATTRS, OUTPUT };
 // The largest window whose sum of int8 values cannot overflow.
 enum { MAX_WINDOW = 1 << 23 };
 
-typedef struct pool_attrs {
-  int32_t average;
-  int32_t window[2];
-  int32_t strides[2];
-  int32_t padding[2];
-  int32_t bounds[2];  // for float32, their bits
-} pool_attrs;
-
 static prt_pool2d read_pool(const packrt_call *call) {
-  const pool_attrs *attrs = prt_data(call, ATTRS);
-  prt_pool2d pool = {.average = attrs->average != 0,
+  const prt_pool_s8_attrs *int8_attrs = prt_data(call, ATTRS);
+  const prt_pool_f32_attrs *float_attrs = prt_data(call, ATTRS);
+  const prt_pool_geometry *attrs = prt_data(call, ATTRS);
+  prt_pool2d pool = {.average = attrs->kind != PRT_POOL_MAX,
                      .batches = prt_dim(call, INPUT, 0),
                      .channels = prt_dim(call, INPUT, 3),
                      .input = prt_data(call, INPUT),
                      .output = prt_data(call, OUTPUT),
-                     .range = {0, attrs->bounds[0], attrs->bounds[1]}};
-  memcpy(&pool.bounds, attrs->bounds, sizeof pool.bounds);
+                     .range = {0, int8_attrs->bounds.low, int8_attrs->bounds.high}};
+  memcpy(&pool.bounds, &float_attrs->bounds, sizeof pool.bounds);
   for (int32_t i = 0; i < 2; i++) {
     *(i ? &pool.x : &pool.y) = (prt_axis){prt_dim(call, INPUT, 1 + i),
                                           prt_dim(call, OUTPUT, 1 + i),
@@ -41,10 +35,12 @@ static bool windows_touch_image(const prt_axis *axis) {
 }
 
 static packrt_status prepare(const packrt_call *call, bool quantized) {
-  PACKRT_TRY(prt_check_tensors(call, quantized ? "bIb" : "fIf"));
+  const prt_types type = quantized ? PRT_INT8 : PRT_FLOAT32;
+  const prt_types types[] = {type, PRT_ATTRS, type, PRT_END};
+  PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call, prt_arg(call, INPUT)->rank == 4 && prt_arg(call, OUTPUT)->rank == 4,
               "tensors of rank 4");
-  PRT_REQUIRE(call, PRT_HOLDS(call, ATTRS, pool_attrs), "its attributes");
+  PRT_REQUIRE(call, PRT_HOLDS(call, ATTRS, prt_pool_s8_attrs), "its attributes");
   prt_pool2d pool = read_pool(call);
   PRT_REQUIRE(call,
               prt_dim(call, OUTPUT, 0) == pool.batches && prt_dim(call, OUTPUT, 3) == pool.channels,

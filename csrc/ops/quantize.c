@@ -3,13 +3,8 @@
 
 enum { INPUT, ATTRS, OUTPUT };
 
-typedef struct affine {
-  float scale;
-  int32_t zero_point;
-} affine;
-
-static affine read_affine(const packrt_call *call) {
-  affine read;
+static prt_quantization_attrs read_attrs(const packrt_call *call) {
+  prt_quantization_attrs read;
   memcpy(&read, prt_data(call, ATTRS), sizeof read);
   return read;
 }
@@ -19,13 +14,13 @@ static int32_t bias_of(const packrt_tensor *tensor) {
   return tensor->dtype.code == PACKRT_UINT ? 128 : 0;
 }
 
-static packrt_status prepare(const packrt_call *call, const char *types) {
+static packrt_status prepare(const packrt_call *call, const prt_types *types) {
   PACKRT_TRY(prt_check_tensors(call, types));
-  PRT_REQUIRE(
-      call,
-      prt_elements(call, INPUT) == prt_elements(call, OUTPUT) && PRT_HOLDS(call, ATTRS, affine),
-      "an output of the input's size, and its attributes");
-  int32_t zero_point = read_affine(call).zero_point;
+  PRT_REQUIRE(call,
+              prt_elements(call, INPUT) == prt_elements(call, OUTPUT) &&
+                  PRT_HOLDS(call, ATTRS, prt_quantization_attrs),
+              "an output of the input's size, and its attributes");
+  int32_t zero_point = read_attrs(call).zero_point;
   PRT_REQUIRE(call, zero_point >= INT8_MIN && zero_point <= UINT8_MAX,
               "a zero point within 8 bits");
   return PACKRT_OK;
@@ -33,12 +28,13 @@ static packrt_status prepare(const packrt_call *call, const char *types) {
 
 packrt_status packrt_prepare_quantize(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  return prepare(call, "fIo");
+  PRT_SIGNATURE(types, PRT_FLOAT32, PRT_ATTRS, PRT_8_BITS);
+  return prepare(call, types);
 }
 
 // Halves round away from zero. A NaN becomes the lowest value.
 packrt_status packrt_op_quantize(packrt_call *call) {
-  affine to = read_affine(call);
+  prt_quantization_attrs to = read_attrs(call);
   int32_t bias = bias_of(prt_arg(call, OUTPUT));
   prt_range_s8 range = {to.zero_point, INT8_MIN + bias, INT8_MAX + bias};
   const float *input = prt_data(call, INPUT);
@@ -54,14 +50,10 @@ packrt_status packrt_op_quantize(packrt_call *call) {
   return PACKRT_OK;
 }
 
-static bool is_float16(packrt_dtype dtype) {
-  return dtype.code == PACKRT_FLOAT && dtype.bits == 16 && dtype.lanes == 1;
-}
-
 packrt_status packrt_prepare_dequantize(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  PACKRT_TRY(prepare(call, "?If"));
-  return is_float16(prt_arg(call, INPUT)->dtype) ? PACKRT_OK : prt_check_tensor(call, INPUT, 'o');
+  PRT_SIGNATURE(types, PRT_8_BITS | PRT_FLOAT16, PRT_ATTRS, PRT_FLOAT32);
+  return prepare(call, types);
 }
 
 static float widen(uint16_t half) {
@@ -77,11 +69,11 @@ packrt_status packrt_op_dequantize(packrt_call *call) {
   const packrt_tensor *input = prt_arg(call, INPUT);
   float *output = prt_data(call, OUTPUT);
   int32_t count = prt_elements(call, INPUT);
-  if (is_float16(input->dtype)) {
+  if (prt_type_of(input) == PRT_FLOAT16) {
     for (int32_t i = 0; i < count; i++) output[i] = widen(((const uint16_t *)input->data)[i]);
     return PACKRT_OK;
   }
-  affine from = read_affine(call);
+  prt_quantization_attrs from = read_attrs(call);
   int32_t flip = 128 - bias_of(input);
   for (int32_t i = 0; i < count; i++) {
     output[i] =
@@ -91,34 +83,35 @@ packrt_status packrt_op_dequantize(packrt_call *call) {
 }
 
 // (int32 input, scales, attributes, output). The scales repeat along the input.
-typedef struct requantize_attrs {
-  int32_t input_zero_point;
-  prt_range_s8 range;  // for a uint8 output, less 128
-} requantize_attrs;
+enum { SCALES = 1, REQUANTIZE_ATTRS, REQUANTIZE_OUTPUT };
 
 packrt_status packrt_prepare_requantize(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  PACKRT_TRY(prt_check_tensors(call, "iIIo"));
-  int32_t scales = prt_elements(call, 1) / 2;
-  PRT_REQUIRE(call, scales && prt_valid_scales(prt_data(call, 1), scales), "valid scales");
+  PRT_SIGNATURE(types, PRT_INT32, PRT_ATTRS, PRT_ATTRS, PRT_8_BITS);
+  PACKRT_TRY(prt_check_tensors(call, types));
+  int32_t scales = prt_elements(call, SCALES) / 2;
+  PRT_REQUIRE(call, scales && prt_valid_scales(prt_data(call, SCALES), scales), "valid scales");
   PRT_REQUIRE(call,
-              prt_elements(call, 0) == prt_elements(call, 3) && prt_elements(call, 0) % scales == 0,
+              prt_elements(call, INPUT) == prt_elements(call, REQUANTIZE_OUTPUT) &&
+                  prt_elements(call, INPUT) % scales == 0,
               "sizes that fit each other");
-  PRT_REQUIRE(call,
-              PRT_HOLDS(call, 2, requantize_attrs) &&
-                  prt_valid_range(&((const requantize_attrs *)prt_data(call, 2))->range),
-              "valid attributes");
+  PRT_REQUIRE(
+      call,
+      PRT_HOLDS(call, REQUANTIZE_ATTRS, prt_requantize_attrs) &&
+          prt_valid_range(&((const prt_requantize_attrs *)prt_data(call, REQUANTIZE_ATTRS))->range),
+      "valid attributes");
   return PACKRT_OK;
 }
 
 packrt_status packrt_op_requantize(packrt_call *call) {
-  const int32_t *input = prt_data(call, 0);
-  const prt_scale *scales = prt_data(call, 1);
-  const requantize_attrs attrs = *(const requantize_attrs *)prt_data(call, 2);
-  uint8_t *output = prt_data(call, 3);
-  int32_t channels = prt_elements(call, 1) / 2;
-  int32_t bias = bias_of(prt_arg(call, 3));
-  for (int32_t left = prt_elements(call, 0); left; left -= channels) {
+  const int32_t *input = prt_data(call, INPUT);
+  const prt_scale *scales = prt_data(call, SCALES);
+  const prt_requantize_attrs attrs =
+      *(const prt_requantize_attrs *)prt_data(call, REQUANTIZE_ATTRS);
+  uint8_t *output = prt_data(call, REQUANTIZE_OUTPUT);
+  int32_t channels = prt_elements(call, SCALES) / 2;
+  int32_t bias = bias_of(prt_arg(call, REQUANTIZE_OUTPUT));
+  for (int32_t left = prt_elements(call, INPUT); left; left -= channels) {
     for (int32_t i = 0; i < channels; i++) {
       int32_t value = (int32_t)((uint32_t)*input++ - (uint32_t)attrs.input_zero_point);
       *output++ = (uint8_t)(prt_finish_s8(prt_rescale(value, scales[i]), attrs.range) + bias);

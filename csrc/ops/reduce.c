@@ -1,27 +1,19 @@
 // Reductions of the middle axis of [outer, length, inner]: (input, attributes, output).
+#include <float.h>
+
 #include "args.h"
 
 enum { INPUT, ATTRS, OUTPUT };
-enum { SUM, MEAN, MAX, ARG_MAX };
 // Columns that are reduced together, so that the input is read in order.
 enum { TILE = 32 };
 
-typedef struct reduce_attrs {
-  int32_t kind;
-  int32_t outer;
-  int32_t length;
-  int32_t inner;
-  // For an int8 sum or mean. The scale of a mean includes the division.
-  int32_t input_zero_point;
-  prt_scale scale;
-  prt_range_s8 range;
-} reduce_attrs;
-
-static packrt_status prepare(const packrt_call *call, const char *types) {
+static packrt_status prepare(const packrt_call *call, prt_types type) {
+  const prt_types types[] = {type, PRT_ATTRS, PRT_ANY_TYPE, PRT_END};
   PACKRT_TRY(prt_check_tensors(call, types));
-  const reduce_attrs *attrs = prt_data(call, ATTRS);
+  const prt_reduce_attrs *attrs = prt_data(call, ATTRS);
   PRT_REQUIRE(call,
-              PRT_HOLDS(call, ATTRS, reduce_attrs) && (uint32_t)attrs->kind <= ARG_MAX &&
+              PRT_HOLDS(call, ATTRS, prt_reduce_attrs) &&
+                  (uint32_t)attrs->kind <= PRT_REDUCE_ARG_MAX &&
                   prt_is_s8(attrs->input_zero_point) && prt_valid_scales(&attrs->scale, 1) &&
                   prt_valid_range(&attrs->range),
               "valid attributes");
@@ -31,12 +23,7 @@ static packrt_status prepare(const packrt_call *call, const char *types) {
           prt_is_product(prt_elements(call, INPUT), attrs->outer, attrs->length, attrs->inner) &&
           attrs->outer * attrs->inner == prt_elements(call, OUTPUT),
       "sizes that fit its tensors");
-  if (attrs->kind != ARG_MAX) return prt_check_tensor(call, OUTPUT, types[0]);
-  packrt_dtype index = prt_arg(call, OUTPUT)->dtype;
-  PRT_REQUIRE(
-      call, index.code == PACKRT_INT && index.lanes == 1 && (index.bits == 32 || index.bits == 64),
-      "an output of int32 or int64");
-  return PACKRT_OK;
+  return prt_check_tensor(call, OUTPUT, attrs->kind == PRT_REDUCE_ARG_MAX ? PRT_INDICES : type);
 }
 
 static void store_index(const packrt_tensor *output, int32_t at, int32_t index) {
@@ -48,12 +35,12 @@ static void store_index(const packrt_tensor *output, int32_t at, int32_t index) 
 }
 
 // Reduces `count` columns, from the input's element `from` to the output's element `to`.
-typedef void (*tile_loop)(const packrt_call *call, const reduce_attrs *attrs, int32_t from,
+typedef void (*tile_loop)(const packrt_call *call, const prt_reduce_attrs *attrs, int32_t from,
                           int32_t to, int32_t count);
 
 static packrt_status run(const packrt_call *call, tile_loop loop) {
   if (prt_has_empty_output(call)) return PACKRT_OK;
-  const reduce_attrs *attrs = prt_data(call, ATTRS);
+  const prt_reduce_attrs *attrs = prt_data(call, ATTRS);
   for (int32_t outer = 0; outer < attrs->outer; outer++) {
     for (int32_t first = 0, count; first < attrs->inner; first += count) {
       count = prt_min(TILE, attrs->inner - first);
@@ -64,11 +51,11 @@ static packrt_status run(const packrt_call *call, tile_loop loop) {
   return PACKRT_OK;
 }
 
-static void tile_s8(const packrt_call *call, const reduce_attrs *attrs, int32_t from, int32_t to,
-                    int32_t count) {
+static void tile_s8(const packrt_call *call, const prt_reduce_attrs *attrs, int32_t from,
+                    int32_t to, int32_t count) {
   const int8_t *input = (const int8_t *)prt_data(call, INPUT) + from;
   int8_t *output = prt_data(call, OUTPUT);
-  if (attrs->kind <= MEAN) {
+  if (attrs->kind <= PRT_REDUCE_MEAN) {
     int32_t sums[TILE] = {0};
     for (int32_t k = 0; k < attrs->length; k++) {
       const int8_t *row = input + k * attrs->inner;
@@ -83,7 +70,7 @@ static void tile_s8(const packrt_call *call, const reduce_attrs *attrs, int32_t 
     int32_t best = 0;
     for (int32_t k = 1; k < attrs->length; k++)
       best = input[k * attrs->inner] > input[best * attrs->inner] ? k : best;
-    if (attrs->kind == MAX) {
+    if (attrs->kind == PRT_REDUCE_MAX) {
       output[to + i] = input[best * attrs->inner];
     } else {
       store_index(prt_arg(call, OUTPUT), to + i, best);
@@ -91,41 +78,46 @@ static void tile_s8(const packrt_call *call, const reduce_attrs *attrs, int32_t 
   }
 }
 
-static void tile_f32(const packrt_call *call, const reduce_attrs *attrs, int32_t from, int32_t to,
-                     int32_t count) {
+static void tile_f32(const packrt_call *call, const prt_reduce_attrs *attrs, int32_t from,
+                     int32_t to, int32_t count) {
   const float *input = (const float *)prt_data(call, INPUT) + from;
   float *output = prt_data(call, OUTPUT);
-  if (attrs->kind <= MEAN) {
+  if (attrs->kind <= PRT_REDUCE_MEAN) {
     float sums[TILE] = {0};
     for (int32_t k = 0; k < attrs->length; k++) {
       for (int32_t i = 0; i < count; i++) sums[i] += input[k * attrs->inner + i];
     }
     for (int32_t i = 0; i < count; i++)
-      output[to + i] = attrs->kind == MEAN ? sums[i] / (float)attrs->length : sums[i];
+      output[to + i] = attrs->kind == PRT_REDUCE_MEAN ? sums[i] / (float)attrs->length : sums[i];
+    return;
+  }
+  if (attrs->kind == PRT_REDUCE_MAX) {
+    // As in TFLite, a NaN is passed over, wherever it stands.
+    for (int32_t i = 0; i < count; i++) output[to + i] = -FLT_MAX;
+    for (int32_t k = 0; k < attrs->length; k++, input += attrs->inner) {
+      for (int32_t i = 0; i < count; i++)
+        output[to + i] = input[i] > output[to + i] ? input[i] : output[to + i];
+    }
     return;
   }
   for (int32_t i = 0; i < count; i++, input++) {
     int32_t best = 0;
     for (int32_t k = 1; k < attrs->length; k++)
       best = input[k * attrs->inner] > input[best * attrs->inner] ? k : best;
-    if (attrs->kind == MAX) {
-      output[to + i] = input[best * attrs->inner];
-    } else {
-      store_index(prt_arg(call, OUTPUT), to + i, best);
-    }
+    store_index(prt_arg(call, OUTPUT), to + i, best);
   }
 }
 
 packrt_status packrt_prepare_reduce_s8(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  return prepare(call, "bI?");
+  return prepare(call, PRT_INT8);
 }
 
 packrt_status packrt_op_reduce_s8(packrt_call *call) { return run(call, tile_s8); }
 
 packrt_status packrt_prepare_reduce_f32(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  return prepare(call, "fI?");
+  return prepare(call, PRT_FLOAT32);
 }
 
 packrt_status packrt_op_reduce_f32(packrt_call *call) { return run(call, tile_f32); }

@@ -5,17 +5,11 @@
 enum { INPUT, ROWS, COLUMNS, OUTPUT };
 enum { ONE = 1 << 10 };
 
-typedef struct sample {
-  int32_t before;
-  int32_t after;
-  int32_t weight;  // of `after`: in 1/1024 for int8, and a float's bits for float32
-} sample;
-
 static bool valid_samples(const packrt_call *call, int32_t index, bool quantized) {
-  const sample *samples = prt_data(call, index);
+  const prt_resize_sample *samples = prt_data(call, index);
   uint32_t size = (uint32_t)prt_dim(call, INPUT, index);
   if (!prt_is_product(prt_elements(call, index), prt_dim(call, OUTPUT, index), 3, 1)) return false;
-  for (const sample *s = samples; s < samples + prt_dim(call, OUTPUT, index); s++) {
+  for (const prt_resize_sample *s = samples; s < samples + prt_dim(call, OUTPUT, index); s++) {
     if ((uint32_t)s->before >= size || (uint32_t)s->after >= size) return false;
     if (quantized && (s->weight < -ONE / 2 || s->weight > ONE)) return false;
   }
@@ -23,7 +17,9 @@ static bool valid_samples(const packrt_call *call, int32_t index, bool quantized
 }
 
 static packrt_status prepare(const packrt_call *call, bool quantized) {
-  PACKRT_TRY(prt_check_tensors(call, quantized ? "bIIb" : "fIIf"));
+  const prt_types type = quantized ? PRT_INT8 : PRT_FLOAT32;
+  const prt_types types[] = {type, PRT_ATTRS, PRT_ATTRS, type, PRT_END};
+  PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call,
               prt_arg(call, INPUT)->rank == 4 && prt_arg(call, OUTPUT)->rank == 4 &&
                   prt_dim(call, INPUT, 0) == prt_dim(call, OUTPUT, 0) &&
@@ -45,12 +41,12 @@ typedef struct blend {
 static packrt_status run(const packrt_call *call,
                          void (*loop)(const void *, void *, const blend *)) {
   if (prt_has_empty_output(call)) return PACKRT_OK;
-  const sample *rows = prt_data(call, ROWS);
-  const sample *columns = prt_data(call, COLUMNS);
+  const prt_resize_sample *rows = prt_data(call, ROWS);
+  const prt_resize_sample *columns = prt_data(call, COLUMNS);
   blend b = {.channels = prt_dim(call, INPUT, 3)};
   for (int32_t batch = 0; batch < prt_dim(call, INPUT, 0); batch++) {
-    for (const sample *y = rows; y < rows + prt_dim(call, OUTPUT, 1); y++) {
-      for (const sample *x = columns; x < columns + prt_dim(call, OUTPUT, 2);
+    for (const prt_resize_sample *y = rows; y < rows + prt_dim(call, OUTPUT, 1); y++) {
+      for (const prt_resize_sample *x = columns; x < columns + prt_dim(call, OUTPUT, 2);
            x++, b.output += b.channels) {
         for (int i = 0; i < 4; i++) {
           int32_t row = batch * prt_dim(call, INPUT, 1) + (i & 2 ? y->after : y->before);

@@ -1,4 +1,5 @@
 // Softmax along the last axis: (input, table or beta, output).
+#include "../kernels/maths.h"
 #include "args.h"
 
 enum { INPUT, CONSTANT, OUTPUT };
@@ -6,7 +7,7 @@ enum { INPUT, CONSTANT, OUTPUT };
 // The sum of a row has 12 integer bits.
 enum { SUM_BITS = 12 };
 
-static packrt_status prepare(const packrt_call *call, const char *types) {
+static packrt_status prepare(const packrt_call *call, const prt_types *types) {
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call,
               prt_arg(call, INPUT)->rank > 0 &&
@@ -22,7 +23,8 @@ static int32_t row_length(const packrt_call *call) {
 
 packrt_status packrt_prepare_softmax_f32(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  PACKRT_TRY(prepare(call, "fFf"));
+  PRT_SIGNATURE(types, PRT_FLOAT32, PRT_FLOAT32 | PRT_CONSTANT, PRT_FLOAT32);
+  PACKRT_TRY(prepare(call, types));
   PRT_REQUIRE(call, *(const float *)prt_data(call, CONSTANT) > 0, "a positive beta");
   return PACKRT_OK;
 }
@@ -48,7 +50,8 @@ packrt_status packrt_op_softmax_f32(packrt_call *call) {
 // 0.
 packrt_status packrt_prepare_softmax_s8(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  PACKRT_TRY(prepare(call, "bIb"));
+  PRT_SIGNATURE(types, PRT_INT8, PRT_INT32 | PRT_CONSTANT, PRT_INT8);
+  PACKRT_TRY(prepare(call, types));
   const int32_t *table = prt_data(call, CONSTANT);
   bool valid = table[0] == INT32_MAX;
   for (int32_t i = prt_elements(call, CONSTANT) - 1; i; i--) valid = valid && table[i] >= 0;

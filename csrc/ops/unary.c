@@ -1,73 +1,112 @@
-// Functions of one element: (input, table or attributes, output).
+// Functions of one element.
+#include "../kernels/maths.h"
 #include "args.h"
+#include "kinds.h"
 
-enum { INPUT, ATTRS, OUTPUT };
-enum { CLIP, LEAKY_RELU, HARD_SWISH, LOGISTIC, TANH };
+enum { INPUT, ATTRS };
 
-typedef struct unary_attrs {
-  int32_t kind;
-  prt_range_f32 bounds;  // for a leaky ReLU, `low` is the slope
-} unary_attrs;
-
-static packrt_status prepare(const packrt_call *call, const char *types, int32_t constants) {
+static packrt_status prepare(const packrt_call *call, const prt_types *types) {
   PACKRT_TRY(prt_check_tensors(call, types));
-  PRT_REQUIRE(call,
-              prt_elements(call, INPUT) == prt_elements(call, OUTPUT) &&
-                  prt_elements(call, ATTRS) == constants,
-              "an output of the input's size, and its constants");
+  PRT_REQUIRE(call, prt_elements(call, INPUT) == prt_elements(call, call->count - 1),
+              "an output of the input's size");
   return PACKRT_OK;
 }
 
-// Any function of 8 bits: the input's byte, as unsigned, is the index.
+// Sets each element of the output to `result`, an expression of the input's element `x`.
+#define MAP_FLOATS(call, result)                                             \
+  do {                                                                       \
+    const float *input = prt_data(call, INPUT);                              \
+    float *output = prt_data(call, (call)->count - 1);                       \
+    for (int32_t i = 0, count = prt_elements(call, INPUT); i < count; i++) { \
+      const float x = input[i];                                              \
+      output[i] = (result);                                                  \
+    }                                                                        \
+  } while (0)
+
+// ---- Any function of 8 bits: (input, table, output). The input's byte, as unsigned, is the index.
+
 packrt_status packrt_prepare_lookup(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  return prepare(call, "oOo", 256);
+  PRT_SIGNATURE(types, PRT_8_BITS, PRT_8_BITS | PRT_CONSTANT, PRT_8_BITS);
+  PACKRT_TRY(prepare(call, types));
+  PRT_REQUIRE(call, prt_elements(call, ATTRS) == 256, "a table of 256 bytes");
+  return PACKRT_OK;
 }
 
 packrt_status packrt_op_lookup(packrt_call *call) {
   const uint8_t *input = prt_data(call, INPUT);
   const uint8_t *table = prt_data(call, ATTRS);
-  uint8_t *output = prt_data(call, OUTPUT);
+  uint8_t *output = prt_data(call, call->count - 1);
   for (int32_t i = 0, count = prt_elements(call, INPUT); i < count; i++)
     output[i] = table[input[i]];
   return PACKRT_OK;
 }
 
+// ---- Float functions that are a kernel each: (input, output)
+
+static packrt_status prepare_float_function(const packrt_call *call) {
+  PRT_SIGNATURE(types, PRT_FLOAT32, PRT_FLOAT32);
+  return prepare(call, types);
+}
+
+#define DEFINE_FLOAT_FUNCTION(name, result)                                           \
+  packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
+    (void)needs;                                                                      \
+    return prepare_float_function(call);                                              \
+  }                                                                                   \
+  packrt_status packrt_op_##name(packrt_call *call) {                                 \
+    MAP_FLOATS(call, result);                                                         \
+    return PACKRT_OK;                                                                 \
+  }
+
+DEFINE_FLOAT_FUNCTION(sqrt_f32, prt_sqrt(x))
+
+// ---- Activations, which are kinds of one kernel: (input, attributes, output)
+
 packrt_status packrt_prepare_unary_f32(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  PACKRT_TRY(prepare(call, "fIf", sizeof(unary_attrs) / 4));
-  PRT_REQUIRE(call, *(const uint32_t *)prt_data(call, ATTRS) <= TANH, "a function that it has");
+  PRT_SIGNATURE(types, PRT_FLOAT32, PRT_ATTRS, PRT_FLOAT32);
+  PACKRT_TRY(prepare(call, types));
+  PRT_REQUIRE(call, PRT_HOLDS(call, ATTRS, prt_unary_f32_attrs), "its attributes");
+  PRT_REQUIRE(call, (uint32_t)prt_kind_of(call) <= PRT_UNARY_TANH, "a function that it has");
   return PACKRT_OK;
 }
 
-static inline float apply(int32_t kind, prt_range_f32 bounds, float x) {
-  if (kind == CLIP) return prt_finish_f32(x, bounds);
-  if (kind == LEAKY_RELU) return x * (x > 0 ? 1 : bounds.low);
-  if (kind == HARD_SWISH) return x * prt_finish_f32(x + 3, (prt_range_f32){0, 6}) / 6;
+static inline float logistic(float x) {
+  float power = prt_exp_of_negative(-__builtin_fabsf(x));
+  return (x < 0 ? power : 1) / (1 + power);
+}
+
+static inline float hyperbolic_tangent(float x) {
   float magnitude = __builtin_fabsf(x);
-  float power = prt_exp_of_negative(kind == LOGISTIC ? -magnitude : -2 * magnitude);
-  if (kind == LOGISTIC) return (x < 0 ? power : 1) / (1 + power);
+  float power = prt_exp_of_negative(-2 * magnitude);
   // Near zero the quotient loses its digits, and the series needs only a few terms.
   float series = x + x * x * x * (-1.0F / 3 + x * x * (2.0F / 15 - x * x * (17.0F / 315)));
   float quotient = __builtin_copysignf((1 - power) / (1 + power), x);
   return magnitude < 0.125F ? series : quotient;
 }
 
-static inline void apply_to_all(const packrt_call *call, int32_t kind, prt_range_f32 bounds) {
-  const float *input = prt_data(call, INPUT);
-  float *output = prt_data(call, OUTPUT);
-  for (int32_t i = 0, count = prt_elements(call, INPUT); i < count; i++)
-    output[i] = apply(kind, bounds, input[i]);
-}
+#define DEFINE_ACTIVATION(kind, result)                  \
+  PRT_KIND(unary_f32, kind) {                            \
+    prt_unary_f32_attrs attrs;                           \
+    memcpy(&attrs, prt_data(call, ATTRS), sizeof attrs); \
+    MAP_FLOATS(call, result);                            \
+    return PACKRT_OK;                                    \
+  }
+
+DEFINE_ACTIVATION(clip, prt_finish_f32(x, attrs.with.bounds))
+DEFINE_ACTIVATION(leaky_relu, (x > 0 ? 1 : attrs.with.slope) * x)
+DEFINE_ACTIVATION(hard_swish, prt_finish_f32(x + 3, (prt_range_f32){0, 6}) * x / 6)
+DEFINE_ACTIVATION(logistic, logistic(x))
+DEFINE_ACTIVATION(tanh, hyperbolic_tangent(x))
 
 packrt_status packrt_op_unary_f32(packrt_call *call) {
-  unary_attrs attrs;
-  memcpy(&attrs, prt_data(call, ATTRS), sizeof attrs);
-  // A constant kind lets the compiler vectorise each loop.
-  if (attrs.kind == CLIP) apply_to_all(call, CLIP, attrs.bounds);
-  if (attrs.kind == LEAKY_RELU) apply_to_all(call, LEAKY_RELU, attrs.bounds);
-  if (attrs.kind == HARD_SWISH) apply_to_all(call, HARD_SWISH, attrs.bounds);
-  if (attrs.kind == LOGISTIC) apply_to_all(call, LOGISTIC, attrs.bounds);
-  if (attrs.kind == TANH) apply_to_all(call, TANH, attrs.bounds);
-  return PACKRT_OK;
+  static packrt_status (*const kinds[])(packrt_call *) = {
+      [PRT_UNARY_CLIP] = prt_unary_f32_clip,
+      [PRT_UNARY_LEAKY_RELU] = prt_unary_f32_leaky_relu,
+      [PRT_UNARY_HARD_SWISH] = prt_unary_f32_hard_swish,
+      [PRT_UNARY_LOGISTIC] = prt_unary_f32_logistic,
+      [PRT_UNARY_TANH] = prt_unary_f32_tanh,
+  };
+  return kinds[prt_kind_of(call)](call);
 }

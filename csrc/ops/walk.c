@@ -2,7 +2,7 @@
 
 int32_t prt_check_walk(const packrt_call *call, int32_t index, int32_t first_size,
                        int32_t second_size) {
-  const prt_loop *rows = prt_data(call, index);
+  const prt_walk_loop *rows = prt_data(call, index);
   int32_t count = prt_elements(call, index) / 3;
   if (count < 2 || count > PACKRT_MAX_RANK + 1) return -1;
   int64_t steps = 1;
@@ -23,7 +23,7 @@ int32_t prt_check_walk(const packrt_call *call, int32_t index, int32_t first_siz
 }
 
 prt_walk prt_start_walk(const packrt_call *call, int32_t index) {
-  const prt_loop *rows = prt_data(call, index);
+  const prt_walk_loop *rows = prt_data(call, index);
   int32_t count = prt_elements(call, index) / 3;
   prt_walk walk = {
       .outer = rows + 1, .inner = rows[count - 1], .outer_count = count - 2, .run = -1};
@@ -37,7 +37,7 @@ bool prt_next_run(prt_walk *walk) {
   memcpy(walk->offsets, walk->outer[-1].strides, sizeof walk->offsets);
   int32_t rest = walk->run;
   for (int32_t i = walk->outer_count - 1; rest; i--) {
-    const prt_loop *loop = &walk->outer[i];
+    const prt_walk_loop *loop = &walk->outer[i];
     int32_t position = rest;
     rest = i ? rest / loop->length : 0;
     position -= rest * loop->length;

@@ -6,15 +6,10 @@
 
 #include "args.h"
 
-typedef struct prt_loop {
-  int32_t length;
-  int32_t strides[2];
-} prt_loop;
-
 // Visits each run of the innermost loop.
 typedef struct prt_walk {
-  const prt_loop *outer;
-  prt_loop inner;
+  const prt_walk_loop *outer;
+  prt_walk_loop inner;
   int32_t outer_count;
   int32_t runs;
   int32_t run;  // how many came before this one

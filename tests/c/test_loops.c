@@ -292,8 +292,13 @@ static void add_s8(void) {
   for (const prt_add_loop *loop = prt_add_s8_loops; loop->id.name; loop++) {
     for (int round = 0, rounds = begin(&loop->id) ? ROUNDS : 0; round < rounds; round++) {
       start_round(&loop->id, round);
-      prt_binary_s8 add = {between(PRT_ADD, PRT_SUBTRACT), any_s8(),   any_s8(), {0, 0}, {0, 0},
-                           any_scale(-19, one_in(6)),      any_range()};
+      prt_binary_s8_attrs add = {between(PRT_BINARY_ADD, PRT_BINARY_SUBTRACT),
+                                 any_s8(),
+                                 any_s8(),
+                                 {0, 0},
+                                 {0, 0},
+                                 any_scale(-19, one_in(6)),
+                                 any_range()};
       add.a_scale = any_scale(-1, one_in(6));
       add.b_scale = one_in(2) ? (prt_scale){1 << 30, 0} : any_scale(-3, one_in(6));
       add.a_scale.shift = prt_min(add.a_scale.shift, 0);

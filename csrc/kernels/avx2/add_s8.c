@@ -14,10 +14,10 @@ PRT_AVX2_INLINE __m256i operand(const int8_t *row, int32_t step, int32_t at, int
                       PRT_RESCALE_SMALL);
 }
 
-PRT_AVX2_INLINE void add_row(const prt_binary_s8 add, const prt_row row,
+PRT_AVX2_INLINE void add_row(const prt_binary_s8_attrs add, const prt_row row,
                              const prt_rescaler *rescalers, prt_rescale_mode mode) {
   const prt_range_vectors range = prt_spread_range(add.range);
-  const __m256i sign = _mm256_set1_epi32(add.kind == PRT_SUBTRACT ? -1 : 1);
+  const __m256i sign = _mm256_set1_epi32(add.kind == PRT_BINARY_SUBTRACT ? -1 : 1);
   for (int32_t left = row.count; left > 0; left -= 16) {
     // The last step overlaps the one before.
     int32_t at = row.count - prt_max(left, 16);
@@ -34,7 +34,7 @@ PRT_AVX2_INLINE void add_row(const prt_binary_s8 add, const prt_row row,
   }
 }
 
-PRT_AVX2 void prt_avx2_add_s8(const prt_binary_s8 *add, const prt_row *row) {
+PRT_AVX2 void prt_avx2_add_s8(const prt_binary_s8_attrs *add, const prt_row *row) {
   if (row->count < LEAST_COUNT || (uint32_t)(row->a_step | row->b_step) > 1) {
     prt_add_s8_reference(add, row);
     return;

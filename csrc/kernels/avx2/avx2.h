@@ -24,7 +24,7 @@ extern const prt_tiling prt_avx2_depthwise_f32;
 bool prt_avx2_takes_dense(const prt_conv *conv, bool has_scratch);
 void prt_avx2_dense_s8(const prt_conv *conv, void *scratch);
 void prt_avx2_dense_f32(const prt_conv *conv, void *scratch);
-void prt_avx2_add_s8(const prt_binary_s8 *add, const prt_row *row);
+void prt_avx2_add_s8(const prt_binary_s8_attrs *add, const prt_row *row);
 
 #else
 #define PRT_HAS_AVX2 0

@@ -11,14 +11,14 @@ PRT_MVE_INLINE int32x4_t scaled(const int8_t *input, int32_t step, mve_pred16_t 
   return prt_mve_rescale(vshlq_n_s32(vsubq_n_s32(values, zero_point), 20), scales, false);
 }
 
-void prt_mve_add_s8(const prt_binary_s8 *given, const prt_row *given_row) {
-  const prt_binary_s8 add = *given;
+void prt_mve_add_s8(const prt_binary_s8_attrs *given, const prt_row *given_row) {
+  const prt_binary_s8_attrs add = *given;
   const prt_row row = *given_row;
   const prt_mve_scales a_scales = prt_mve_spread_scale(add.a_scale);
   const prt_mve_scales b_scales = prt_mve_spread_scale(add.b_scale);
   const prt_mve_scales scales = prt_mve_spread_scale(add.scale);
   const prt_mve_range range = prt_mve_spread_range(add.range);
-  const int32_t sign = add.kind == PRT_SUBTRACT ? -1 : 1;
+  const int32_t sign = add.kind == PRT_BINARY_SUBTRACT ? -1 : 1;
   for (int32_t left = row.count; left > 0; left -= PRT_LANES) {
     const int32_t i = row.count - left;
     const mve_pred16_t lanes = vctp32q((uint32_t)left);

@@ -12,7 +12,7 @@ void prt_mve_conv_s8(const prt_conv *conv, void *scratch);
 bool prt_mve_takes_depthwise(const prt_conv *conv, bool has_scratch);
 void prt_mve_depthwise_s8(const prt_conv *conv, void *scratch);
 void prt_mve_pool_s8(const prt_pool2d *pool);
-void prt_mve_add_s8(const prt_binary_s8 *add, const prt_row *row);
+void prt_mve_add_s8(const prt_binary_s8_attrs *add, const prt_row *row);
 #else
 #define PRT_HAS_MVE 0
 #endif

@@ -26,7 +26,7 @@ PRT_NEON_INLINE void read_operand(int32x4_t *scaled, const operand *from, ptrdif
   }
 }
 
-PRT_NEON_INLINE void add_row(const prt_binary_s8 add, const prt_row row, bool subtract,
+PRT_NEON_INLINE void add_row(const prt_binary_s8_attrs add, const prt_row row, bool subtract,
                              bool simple) {
   const operand a = {row.a, row.a_step, vdupq_n_s8((int8_t)add.a_zero_point),
                      prt_spread_scale(add.a_scale)};
@@ -50,11 +50,11 @@ PRT_NEON_INLINE void add_row(const prt_binary_s8 add, const prt_row row, bool su
   }
 }
 
-void prt_neon_add_s8(const prt_binary_s8 *add, const prt_row *row) {
+void prt_neon_add_s8(const prt_binary_s8_attrs *add, const prt_row *row) {
   if (row->count < STEP || (uint32_t)(row->a_step | row->b_step) > 1 || add->a_scale.shift > 0 ||
       add->b_scale.shift > 0) {
     prt_add_s8_reference(add, row);
-  } else if (add->kind == PRT_SUBTRACT) {
+  } else if (add->kind == PRT_BINARY_SUBTRACT) {
     add_row(*add, *row, true, false);
   } else if (prt_is_simple(add->scale, add->range)) {
     add_row(*add, *row, false, true);

@@ -22,7 +22,7 @@ bool prt_neon_takes_dense(const prt_conv *conv, bool has_scratch);
 void prt_neon_dot_dense_s8(const prt_conv *conv, void *scratch);
 void prt_neon_dense_s8(const prt_conv *conv, void *scratch);
 void prt_neon_dense_f32(const prt_conv *conv, void *scratch);
-void prt_neon_add_s8(const prt_binary_s8 *add, const prt_row *row);
+void prt_neon_add_s8(const prt_binary_s8_attrs *add, const prt_row *row);
 
 #else
 #define PRT_HAS_NEON 0

@@ -20,7 +20,7 @@ PRT_ALWAYS_INLINE int32_t scaled(int32_t value, addend by) {
   return by.bits ? (high + by.half + (high >> 31)) >> by.bits : high;
 }
 
-void prt_add_s8_portable(const prt_binary_s8 *add, const prt_row *row) {
+void prt_add_s8_portable(const prt_binary_s8_attrs *add, const prt_row *row) {
   const prt_scale scale = add->scale;
   if (!prt_is_usual(scale)) {
     prt_add_s8_reference(add, row);
@@ -28,7 +28,7 @@ void prt_add_s8_portable(const prt_binary_s8 *add, const prt_row *row) {
   }
   const addend first = addend_of(add->a_zero_point, add->a_scale);
   const addend second = addend_of(add->b_zero_point, add->b_scale);
-  const int32_t sign = add->kind == PRT_SUBTRACT ? -1 : 1;
+  const int32_t sign = add->kind == PRT_BINARY_SUBTRACT ? -1 : 1;
   const int32_t zero_point = add->range.zero_point;
   const prt_row r = *row;
   for (ptrdiff_t i = 0; i < r.count; i++) {

@@ -1,4 +1,6 @@
 // Pooling a few channels at a time, in loops that a compiler can vectorise.
+#include <float.h>
+
 #include "../patch.h"
 #include "scalar.h"
 
@@ -55,9 +57,9 @@ void prt_pool_f32_portable(const prt_pool2d *pool) {
        pixel++, output += channels) {
     prt_patch p = prt_patch_of(pool, pixel);
     const float *corner = (const float *)pool->input + p.first;
-    for (int32_t i = 0; i < channels; i++) output[i] = corner[i];
+    for (int32_t i = 0; i < channels; i++) output[i] = pool->average ? 0 : -FLT_MAX;
     for (int32_t y = 0; y < p.height; y++) {
-      for (int32_t x = y == 0; x < p.width; x++) {
+      for (int32_t x = 0; x < p.width; x++) {
         const float *next = corner + (y * pool->x.input + x) * channels;
         if (pool->average) {
           for (int32_t i = 0; i < channels; i++) output[i] += next[i];

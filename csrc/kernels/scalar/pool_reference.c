@@ -1,3 +1,5 @@
+#include <float.h>
+
 #include "../patch.h"
 
 void prt_pool_s8_reference(const prt_pool2d *pool) {
@@ -26,7 +28,8 @@ void prt_pool_f32_reference(const prt_pool2d *pool) {
     prt_patch p = prt_patch_of(pool, pixel);
     for (int32_t channel = 0; channel < pool->channels; channel++) {
       const float *input = (const float *)pool->input + p.first + channel;
-      float value = pool->average ? 0 : *input;
+      // Starting from the lowest number, as TFLite does, passes over a NaN wherever it stands.
+      float value = pool->average ? 0 : -FLT_MAX;
       for (int32_t y = 0; y < p.height; y++) {
         for (int32_t x = 0; x < p.width; x++) {
           float next = input[(y * pool->x.input + x) * pool->channels];

@@ -1,0 +1,195 @@
+// The attributes of the built-in kernels: the one definition, for C and for Python.
+//
+// A kernel takes its attributes as a constant int32 tensor that holds one of these structs. Python
+// fills them by field name, through bindings that are made from this file, so it may hold only
+// plain declarations. Stored bundles hold these bytes: never move or renumber anything.
+#ifndef PRT_ATTRIBUTES_H
+#define PRT_ATTRIBUTES_H
+
+#include <stdint.h>
+
+// ---- Parts that several kernels share
+
+// The real factor multiplier * 2^(shift - 31), with a multiplier from 0 and a shift from -31 to 30.
+typedef struct prt_scale {
+  int32_t multiplier;
+  int32_t shift;
+} prt_scale;
+
+// Where an int8 result goes after scaling: plus the zero point, then between the bounds.
+typedef struct prt_range_s8 {
+  int32_t zero_point;
+  int32_t low;
+  int32_t high;
+} prt_range_s8;
+
+typedef struct prt_range_f32 {
+  float low;
+  float high;
+} prt_range_f32;
+
+typedef struct prt_bounds {
+  int32_t low;
+  int32_t high;
+} prt_bounds;
+
+// One of the nested loops of a walk over two tensors: see ops/walk.h.
+typedef struct prt_walk_loop {
+  int32_t length;
+  int32_t strides[2];
+} prt_walk_loop;
+
+// ---- Convolutions and matrix products
+
+// Each pair is (height, width).
+typedef struct prt_conv_geometry {
+  int32_t strides[2];
+  int32_t dilations[2];
+  int32_t padding[2];  // before the input; the output's size implies the rest
+  int32_t groups;
+} prt_conv_geometry;
+
+typedef struct prt_conv_s8_attrs {
+  prt_conv_geometry geometry;
+  int32_t input_zero_point;
+  int32_t weight_zero_point;
+  prt_range_s8 range;
+} prt_conv_s8_attrs;
+
+typedef struct prt_conv_f32_attrs {
+  prt_conv_geometry geometry;
+  prt_range_f32 bounds;
+} prt_conv_f32_attrs;
+
+typedef struct prt_matmul_s8_attrs {
+  int32_t a_zero_point;
+  int32_t b_zero_point;
+  prt_scale scale;  // unused if the output is the int32 sums
+  prt_range_s8 range;
+} prt_matmul_s8_attrs;
+
+// ---- Pooling and resizing
+
+typedef enum prt_pool_kind { PRT_POOL_MAX, PRT_POOL_AVERAGE } prt_pool_kind;
+
+typedef struct prt_pool_geometry {
+  int32_t kind;
+  int32_t window[2];
+  int32_t strides[2];
+  int32_t padding[2];
+} prt_pool_geometry;
+
+typedef struct prt_pool_s8_attrs {
+  prt_pool_geometry geometry;
+  prt_bounds bounds;
+} prt_pool_s8_attrs;
+
+typedef struct prt_pool_f32_attrs {
+  prt_pool_geometry geometry;
+  prt_range_f32 bounds;
+} prt_pool_f32_attrs;
+
+// The two rows or columns of the input that one of the output lies between.
+typedef struct prt_resize_sample {
+  int32_t before;
+  int32_t after;
+  int32_t weight;  // of `after`: in 1/1024 for int8, and a float's bits for float32
+} prt_resize_sample;
+
+// ---- Functions of one or two elements
+
+typedef enum prt_unary_kind {
+  PRT_UNARY_CLIP,
+  PRT_UNARY_LEAKY_RELU,
+  PRT_UNARY_HARD_SWISH,
+  PRT_UNARY_LOGISTIC,
+  PRT_UNARY_TANH
+} prt_unary_kind;
+
+typedef struct prt_unary_f32_attrs {
+  int32_t kind;
+  union {
+    prt_range_f32 bounds;  // of a clip
+    float slope;           // of a leaky ReLU
+  } with;
+} prt_unary_f32_attrs;
+
+typedef enum prt_binary_kind {
+  PRT_BINARY_ADD,
+  PRT_BINARY_SUBTRACT,
+  PRT_BINARY_MULTIPLY,
+  PRT_BINARY_MAXIMUM,
+  PRT_BINARY_MINIMUM,
+  PRT_BINARY_PRELU
+} prt_binary_kind;
+
+typedef struct prt_binary_s8_attrs {
+  int32_t kind;
+  int32_t a_zero_point;
+  int32_t b_zero_point;
+  prt_scale a_scale;  // for a sum, of the input times 2^20; for PReLU, of a positive input
+  prt_scale b_scale;
+  prt_scale scale;
+  prt_range_s8 range;
+} prt_binary_s8_attrs;
+
+typedef struct prt_binary_s32_attrs {
+  int32_t kind;
+  prt_bounds bounds;
+} prt_binary_s32_attrs;
+
+typedef struct prt_binary_f32_attrs {
+  int32_t kind;
+  prt_range_f32 bounds;
+} prt_binary_f32_attrs;
+
+// ---- Quantization
+
+// For `quantize` and `dequantize`.
+typedef struct prt_quantization_attrs {
+  float scale;
+  int32_t zero_point;
+} prt_quantization_attrs;
+
+typedef struct prt_requantize_attrs {
+  int32_t input_zero_point;
+  prt_range_s8 range;  // for a uint8 output, less 128
+} prt_requantize_attrs;
+
+// ---- Reductions, of the middle axis of [outer, length, inner]
+
+typedef enum prt_reduce_kind {
+  PRT_REDUCE_SUM,
+  PRT_REDUCE_MEAN,
+  PRT_REDUCE_MAX,
+  PRT_REDUCE_ARG_MAX
+} prt_reduce_kind;
+
+typedef struct prt_reduce_attrs {
+  int32_t kind;
+  int32_t outer;
+  int32_t length;
+  int32_t inner;
+  // For an int8 sum or mean. The scale of a mean includes the division.
+  int32_t input_zero_point;
+  prt_scale scale;
+  prt_range_s8 range;
+} prt_reduce_attrs;
+
+// ---- Moving elements
+
+// Each row of the output is that row of every input.
+typedef struct prt_concatenate_attrs {
+  int32_t rows;
+} prt_concatenate_attrs;
+
+// The input is [batches, outer, length, inner], and the indices are [batches, count].
+typedef struct prt_gather_attrs {
+  int32_t batches;
+  int32_t outer;
+  int32_t length;
+  int32_t inner;
+  int32_t count;
+} prt_gather_attrs;
+
+#endif
