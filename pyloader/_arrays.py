@@ -29,8 +29,14 @@ def dtype_named(name: str) -> DType:
     return np.dtype(kind)
 
 
+@cache
+def dtype_name(dtype: DType) -> str:
+    """NumPy works a name out anew each time, which is slow."""
+    return dtype.name
+
+
 def type_text(dtype: DType, shape: Sequence[int]) -> str:
-    return f"{dtype.name}[{', '.join(map(str, shape))}]"
+    return f"{dtype_name(dtype)}[{', '.join(map(str, shape))}]"
 
 
 def address(array: Array) -> int:

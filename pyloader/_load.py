@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from pyloader._bundle_model import bundle_model, check_target
 from pyloader._errors import InputError, about
@@ -13,18 +13,16 @@ from pyloader.formats.bundle import open_bundle
 from pyloader.formats.package import Package
 from pyloader.formats.packagings import read_package
 from pyloader.formats.weights import ParamsSource, read_weights
+from pyloader.ir.passes.fusion import build
+from pyloader.ir.values import Graph
+from pyloader.ir.writing import to_package
 from pyloader.runtime.devices import Device, checked_devices
 from pyloader.runtime.functions import PythonFunction
 
-if TYPE_CHECKING:
-    from pyloader.graph import Graph
-
-Source: TypeAlias = "PathLike | Package | Graph"
+Source: TypeAlias = PathLike | Package | Graph
 
 
-def _package_of(graph: "Graph", params: ParamsSource | None) -> Package:
-    from pyloader.graph import Graph, build, to_package
-
+def _package_of(graph: Graph, params: ParamsSource | None) -> Package:
     if not isinstance(graph, Graph):
         raise InputError(f"expected a path, a Package or a Graph, not {type(graph).__name__}")
     if params is None:

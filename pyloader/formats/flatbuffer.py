@@ -15,7 +15,7 @@ _WORK_PER_BYTE = 16
 _VIEWED_BYTES_PER_WORK = 64
 
 
-def _damaged(reason: str, offset: int) -> FormatError:
+def damaged(reason: str, offset: int) -> FormatError:
     error = FormatError(f"the flatbuffer is damaged at byte {offset}: {reason}")
     error.offset = offset
     return error
@@ -25,30 +25,37 @@ class FlatBuffer:
     """Serves one pass over the data: reading it many times over counts as damage."""
 
     def __init__(self, data: Buffer) -> None:
-        self._data = memoryview(data).cast("B")
-        self._work_left = _WORK_PER_BYTE * len(self._data) + (1 << 16)
+        self.data = memoryview(data).cast("B")
+        self._work_left = _WORK_PER_BYTE * len(self.data) + (1 << 16)
 
     @property
     def root(self) -> "Table":
-        return Table(self, self._follow(0))
+        return Table(self, self.follow(0))
 
     def span(self, offset: int, size: int) -> memoryview:
         """Bytes by their place in the data."""
-        if offset < 0 or offset + size > len(self._data):
-            raise _damaged(f"{size} bytes there would not lie within its {len(self._data)}", offset)
-        self._spend(size // _VIEWED_BYTES_PER_WORK, offset)
-        return self._data[offset : offset + size]
+        if offset < 0 or offset + size > len(self.data):
+            raise damaged(f"{size} bytes there would not lie within its {len(self.data)}", offset)
+        self.spend(size // _VIEWED_BYTES_PER_WORK, offset)
+        return self.data[offset : offset + size]
 
-    def _spend(self, work: int, offset: int) -> None:
+    def spend(self, work: int, offset: int) -> None:
         self._work_left -= work
         if self._work_left < 0:
-            raise _damaged("it refers to the same parts far too often", offset)
+            raise damaged("it refers to the same parts far too often", offset)
 
     def _number(self, code: str, offset: int) -> Any:
         return struct.unpack(f"<{code}", self.span(offset, struct.calcsize(f"<{code}")))[0]
 
-    def _follow(self, offset: int) -> int:
+    def follow(self, offset: int) -> int:
         return offset + int(self._number("I", offset))
+
+    def field_count(self, vtable: int) -> int:
+        """A vtable lists the places of a table's fields, after its own size and the table's."""
+        size: int = self._number("H", vtable)
+        if size < 4 or size % 2:
+            raise damaged(f"a table's list of fields cannot have {size} bytes", vtable)
+        return size // 2 - 2
 
 
 class Table:
@@ -61,10 +68,7 @@ class Table:
         self._vtable = self._field_count = 0
         if offset is not None:
             self._vtable = offset - buffer._number("i", offset)
-            size = buffer._number("H", self._vtable)
-            if size < 4 or size % 2:
-                raise _damaged(f"a table's list of fields cannot have {size} bytes", self._vtable)
-            self._field_count = size // 2 - 2
+            self._field_count = buffer.field_count(self._vtable)
 
     def _place(self, field: int) -> int | None:
         if field >= self._field_count:
@@ -76,17 +80,17 @@ class Table:
         place = self._place(field)
         if place is None:
             return 0, memoryview(b"")
-        start = self._buffer._follow(place) + 4
+        start = self._buffer.follow(place) + 4
         return start, self._buffer.span(start, self._buffer._number("I", start - 4) * item_size)
 
     def _targets(self, field: int) -> list[int]:
         start, data = self._vector(field, 4)
-        self._buffer._spend(len(data), start)
-        return [self._buffer._follow(place) for place in range(start, start + len(data), 4)]
+        self._buffer.spend(len(data), start)
+        return [self._buffer.follow(place) for place in range(start, start + len(data), 4)]
 
     def _text(self, offset: int) -> str:
         data = self._buffer.span(offset + 4, self._buffer._number("I", offset))
-        self._buffer._spend(len(data), offset)
+        self._buffer.spend(len(data), offset)
         return bytes(data).decode(errors="replace")
 
     @property
@@ -114,7 +118,7 @@ class Table:
 
     def string(self, field: int) -> str:
         place = self._place(field)
-        return "" if place is None else self._text(self._buffer._follow(place))
+        return "" if place is None else self._text(self._buffer.follow(place))
 
     def strings(self, field: int) -> list[str]:
         return [self._text(offset) for offset in self._targets(field)]
@@ -122,7 +126,7 @@ class Table:
     def table(self, field: int) -> "Table":
         """An absent table has no fields, so it gives every default."""
         place = self._place(field)
-        return Table(self._buffer, None if place is None else self._buffer._follow(place))
+        return Table(self._buffer, None if place is None else self._buffer.follow(place))
 
     def tables(self, field: int) -> list["Table"]:
         return [Table(self._buffer, offset) for offset in self._targets(field)]
@@ -135,5 +139,5 @@ class Table:
     def numbers(self, field: int, code: str) -> tuple[Any, ...]:
         size = struct.calcsize(f"<{code}")
         start, data = self._vector(field, size)
-        self._buffer._spend(len(data), start)
+        self._buffer.spend(len(data), start)
         return struct.unpack(f"<{len(data) // size}{code}", data)

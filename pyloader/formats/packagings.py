@@ -33,11 +33,12 @@ from pyloader.formats.params import read_embedded
 from pyloader.formats.weights import ParamsSource, read_weights
 from pyloader.formats.wrappers import C_SUFFIXES, several_models
 from pyloader.frontends.tflite import Shapes, tflite_package
+from pyloader.ir.passes.fusion import build_saved
+from pyloader.ir.reading import holds_primitives
 from pyloader.runtime.native import identify
 from pyloader.runtime.plan import ParsedGraph
 
 _KERNEL_KINDS: tuple[KernelKind, ...] = ("library", "object", "source")
-PRIMITIVE_PREFIX = "packrt.graph."
 
 
 def _the_one(
@@ -327,13 +328,6 @@ def read_unbuilt(
     return request.from_file(on_disk(path), lambda: in_folder(path.parent))
 
 
-def holds_primitives(package: Package) -> bool:
-    """Whether `pyloader.graph.to_package` wrote this, so that it must be built before it runs."""
-    return f'"{PRIMITIVE_PREFIX}'.encode() in package.graph_json and any(
-        name.startswith(PRIMITIVE_PREFIX) for name in ParsedGraph(package.graph_json).functions
-    )
-
-
 def read_package(
     source: PathLike | Package,
     params: ParamsSource | None = None,
@@ -341,8 +335,4 @@ def read_package(
     shapes: Shapes | None = None,
 ) -> Package:
     package = read_unbuilt(source, params, lib, shapes)
-    if not holds_primitives(package):
-        return package
-    from pyloader.graph.saving import build_saved
-
-    return build_saved(package)
+    return build_saved(package) if holds_primitives(package) else package

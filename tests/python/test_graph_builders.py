@@ -7,7 +7,8 @@ import pytest
 
 import pyloader
 from pyloader import graph as g
-from pyloader.graph.checks import OPERATORS
+from pyloader.ir.operator import OPERATORS
+from pyloader.ir.ops import lookup
 from support import DATA, DIGITS
 from support.references import arrays, assert_outputs, recorded_outputs
 
@@ -52,6 +53,8 @@ INFERRED = [
     (g.hard_swish(q8(3)), int8(3)),
     (g.logistic(q8(3)), int8(3, q=BYTE)),
     (g.tanh(q8(3)), int8(3, q=Q(1 / 128))),
+    (g.sqrt(f(3)), typed(3)),
+    (lookup(q8(3), range(-128, 128), B), int8(3, q=B)),
     (g.softmax(q8(2, 3), 0.5), int8(2, 3, q=BYTE)),
     (g.quantize(f(3), A, "uint8"), typed(3, dtype="uint8", q=A)),
     (g.requantize(i32(3, 2, q=Q([1, 2], 0, 1)), B), int8(3, 2, q=B)),

@@ -68,6 +68,12 @@ def unary(draw, name):
     return Operator(name, [x], [y])
 
 
+def square_root(draw, name):
+    x = draw.tensor(EVERY_BYTE)
+    x.fed = np.abs(draw.values(x)) * np.float32(draw.one_of(1e-40, 1e-3, 1, 1e30))
+    return Operator(name, [x], [reshaped(x, x.shape)])
+
+
 def softmax(draw, name):
     x = draw.tensor([*draw.shape(0, 3, 3), draw.one_of(1, 2, 10, 37, 256)], 0.1)
     options = {"Beta": draw.one_of(1.0, 1.0, 0.3, 2.5)}
@@ -124,12 +130,14 @@ GENERATORS = {
     **dict.fromkeys(["RELU", "RELU6", "LEAKY_RELU", "HARD_SWISH", "LOGISTIC", "TANH"], unary),
     **dict.fromkeys(["MEAN", "SUM", "REDUCE_MAX"], reduce),
     "PRELU": prelu,
+    "SQRT": square_root,
     "SOFTMAX": softmax,
     "QUANTIZE": quantize,
     "DEQUANTIZE": dequantize,
     "ARG_MAX": arg_max,
 }
 DTYPES = {
+    "SQRT": ("float32",),
     "QUANTIZE": ("int8", "uint8", "float32"),
     "DEQUANTIZE": ("int8", "uint8", "float16"),
 }

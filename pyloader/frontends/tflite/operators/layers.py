@@ -1,0 +1,183 @@
+"""Convolutions, matrix products, pools and resizing."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pyloader._errors import FormatError, UnsupportedError
+from pyloader.frontends.tflite.converter import ANY, converts
+from pyloader.frontends.tflite.node import Node
+from pyloader.frontends.tflite.records import BOOL, INT8, INT32
+from pyloader.frontends.tflite.schema import Options
+from pyloader.ir import ops
+from pyloader.ir.checks import of_rank, pair, require
+from pyloader.ir.values import Value
+
+_WINDOW = {"padding": INT8, "stride_w": INT32, "stride_h": INT32}
+_DILATIONS = {
+    "dilation_w_factor": INT32.defaulting_to(1),
+    "dilation_h_factor": INT32.defaulting_to(1),
+}
+
+_CONV = Options("Conv2DOptions", 1, **_WINDOW, fused_activation_function=INT8, **_DILATIONS)
+_DEPTHWISE_CONV = Options(
+    "DepthwiseConv2DOptions",
+    2,
+    **_WINDOW,
+    depth_multiplier=None,
+    fused_activation_function=INT8,
+    **_DILATIONS,
+)
+_TRANSPOSE_CONV = Options("TransposeConvOptions", 49, **_WINDOW, fused_activation_function=INT8)
+_FULLY_CONNECTED = Options(
+    "FullyConnectedOptions",
+    8,
+    fused_activation_function=INT8,
+    weights_format=INT8,
+    keep_num_dims=BOOL,
+)
+_BATCH_MATMUL = Options("BatchMatMulOptions", 101, adj_x=BOOL, adj_y=BOOL)
+_POOL = Options(
+    "Pool2DOptions",
+    5,
+    **_WINDOW,
+    filter_width=INT32,
+    filter_height=INT32,
+    fused_activation_function=INT8,
+)
+_SAMPLING = {"align_corners": BOOL, "half_pixel_centers": BOOL}
+_RESIZE_BILINEAR = Options(
+    "ResizeBilinearOptions", 15, new_height=None, new_width=None, **_SAMPLING
+)
+_RESIZE_NEAREST = Options("ResizeNearestNeighborOptions", 74, **_SAMPLING)
+
+
+def _padding(node: Node) -> str:
+    code = node.options.padding
+    if code not in (0, 1):
+        raise FormatError(f"{code} is not a kind of padding")
+    return "valid" if code else "same"
+
+
+def _strides(node: Node) -> tuple[int, int]:
+    return node.options.stride_h, node.options.stride_w
+
+
+def _dilations(node: Node) -> tuple[int, int]:
+    return node.options.dilation_h_factor, node.options.dilation_w_factor
+
+
+def _like(x: Value, weights: Value) -> Value:
+    """Compressed weights under float activations become floats."""
+    compressed = x.dtype == np.float32 and weights.dtype != np.float32
+    return ops.dequantize(weights) if compressed else weights
+
+
+def _finish_product(node: Node, sums: Value, bias: Value | None) -> Value:
+    if bias is not None and 0 not in bias.shape:
+        flat = bias if len(bias.shape) == 1 else ops.reshape(bias, [-1])
+        sums = ops.bias_add(sums, _like(sums, flat))
+    return ops.requantize(sums, node.required_quantization()) if sums.dtype == np.int32 else sums
+
+
+@converts("CONV_2D", _CONV)
+def _conv(node: Node) -> Value:
+    x, w = node.input(0), node.input(1)
+    sums = ops.conv2d(
+        x,
+        _like(x, w),
+        strides=_strides(node),
+        padding=_padding(node),
+        dilations=_dilations(node),
+        groups=max(of_rank(x, 4)[3] // max(of_rank(w, 4, "the weights")[3], 1), 1),
+    )
+    return node.activated(_finish_product(node, sums, node.optional(2)))
+
+
+@converts("DEPTHWISE_CONV_2D", _DEPTHWISE_CONV)
+def _depthwise_conv(node: Node) -> Value:
+    x = node.input(0)
+    sums = ops.depthwise_conv2d(
+        x,
+        _like(x, node.input(1)),
+        strides=_strides(node),
+        padding=_padding(node),
+        dilations=_dilations(node),
+    )
+    return node.activated(_finish_product(node, sums, node.optional(2)))
+
+
+@converts("TRANSPOSE_CONV", _TRANSPOSE_CONV, data_input=2, fixed=[0])
+def _transpose_conv(node: Node) -> Value:
+    x, w, strides = node.input(2), node.input(1), pair(_strides(node), "strides")
+    size, window = node.integers(0, 4)[1:3], of_rank(w, 4, "the weights")[1:3]
+    # The padding is that of the convolution that would lead from the output back to the input.
+    sources, totals = [], []
+    for out, taps, step in zip(size, window, strides, strict=True):
+        sources.append(max(out + step - (1 if _padding(node) == "same" else taps), 0) // step)
+        totals.append(max((sources[-1] - 1) * step + taps - out, 0))
+    require(
+        not node.resized or tuple(sources) == x.shape[1:3],
+        f"the model fixes the output's size at {size}, which does not fit {x.type}",
+    )
+    sides = [total // 2 for total in totals] + [total - total // 2 for total in totals]
+    sums = ops.conv2d_transpose(x, _like(x, w), strides=strides, padding=sides, output_size=size)
+    return node.activated(_finish_product(node, sums, node.optional(3)))
+
+
+@converts("FULLY_CONNECTED", _FULLY_CONNECTED)
+def _fully_connected(node: Node) -> Value:
+    if node.options.weights_format:
+        raise UnsupportedError("shuffled weights are not supported")
+    x, w = node.input(0), node.input(1)
+    units, depth = of_rank(w, 2, "the weights")
+    rows = x if x.shape[1:] == (depth,) else ops.reshape(x, [-1, depth])
+    y = node.activated(_finish_product(node, ops.dense(rows, _like(x, w)), node.optional(2)))
+    keeps_rank = node.options.keep_num_dims and rows is not x
+    return ops.reshape(y, [*x.shape[:-1], units]) if keeps_rank else y
+
+
+@converts("BATCH_MATMUL", _BATCH_MATMUL)
+def _batch_matmul(node: Node) -> Value:
+    def operand(x: Value, adjoint: bool) -> Value:
+        return ops.transpose(x, [*range(len(x.shape) - 2), -1, -2]) if adjoint else x
+
+    a = operand(node.input(0), node.options.adj_x)
+    b = operand(_like(a, node.input(1)), node.options.adj_y)
+    return _finish_product(node, ops.batch_matmul(a, b), None)
+
+
+def _pool(node: Node, pool: Callable[..., Value]) -> Value:
+    window = node.options.filter_height, node.options.filter_width
+    return node.activated(
+        pool(node.input(), window, strides=_strides(node), padding=_padding(node))
+    )
+
+
+@converts("AVERAGE_POOL_2D", _POOL)
+def _average_pool(node: Node) -> Value:
+    return _pool(node, ops.average_pool2d)
+
+
+@converts("MAX_POOL_2D", _POOL)
+def _max_pool(node: Node) -> Value:
+    return _pool(node, ops.max_pool2d)
+
+
+def _resize(node: Node, resize: Callable[..., Value]) -> Value:
+    return resize(
+        node.input(),
+        node.integers(1, 2),
+        align_corners=node.options.align_corners,
+        half_pixel_centers=node.options.half_pixel_centers,
+    )
+
+
+@converts("RESIZE_BILINEAR", _RESIZE_BILINEAR, fixed=[1])
+def _resize_bilinear(node: Node) -> Value:
+    return _resize(node, ops.resize_bilinear)
+
+
+@converts("RESIZE_NEAREST_NEIGHBOR", _RESIZE_NEAREST, types=ANY, fixed=[1])
+def _resize_nearest(node: Node) -> Value:
+    return _resize(node, ops.resize_nearest)

@@ -1,0 +1,72 @@
+"""Inputs, constants, and calls to packed functions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from pyloader._arrays import is_immutable
+from pyloader._errors import quoted
+from pyloader.ir.checks import require
+from pyloader.ir.operator import Built, operator
+from pyloader.ir.values import Quantization, TensorType, Value
+from pyloader.runtime.tensors import as_array
+
+
+def input(
+    name: str,
+    shape: Sequence[int],
+    dtype: DTypeLike = "float32",
+    quantization: Quantization | None = None,
+) -> Value:
+    return Value("input", (), TensorType(tuple(shape), np.dtype(dtype), quantization), name=name)
+
+
+def constant(data: Any, quantization: Quantization | None = None, name: str = "") -> Value:
+    """Holds a copy of `data`, unless nothing can change it."""
+    array = (
+        data
+        if type(data) is np.ndarray and data.dtype.kind in "biuf"
+        else as_array(data, f"the constant {quoted(name)}")
+    )
+    if not (is_immutable(array) and array.dtype.isnative):
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
+        array.flags.writeable = False
+    return Value(
+        "constant", (), TensorType(array.shape, array.dtype, quantization), name=name, data=array
+    )
+
+
+@operator()
+def call(
+    *inputs: Value,
+    function: str,
+    types: Sequence[TensorType],
+    flatten_data: bool | None = None,
+    compiler: str | None = None,
+) -> Built:
+    """Calls a packed function whose outputs have `types`. This is the first; `result` gives the
+    rest."""
+    require(types, "a call needs an output")
+    require(
+        isinstance(function, str) and function and isinstance(compiler or "", str),
+        "the function and the compiler must be names",
+    )
+    return (
+        inputs,
+        types[0],
+        {
+            "function": function,
+            "types": tuple(types),
+            "flatten_data": flatten_data or None,
+            "compiler": compiler or None,
+        },
+    )
+
+
+@operator()
+def result(of: Value, index: int) -> Built:
+    """One output of a `call`."""
+    require(of.op == "call" and 0 <= index < len(of.attrs["types"]), f"{of} has no output {index}")
+    return [of], of.attrs["types"][index], {"index": index}

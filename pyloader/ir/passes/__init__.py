@@ -1,0 +1,1 @@
+"""Passes, each of which turns one graph into another."""

@@ -1,0 +1,146 @@
+"""Constant folding: computing on the host what depends on constants and shapes alone."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pyloader._arrays import Array
+from pyloader._errors import InputError, UnsupportedError, listing
+from pyloader._model import Model
+from pyloader.formats.package import Package
+from pyloader.ir.kernels import BUILT_IN_PREFIX
+from pyloader.ir.operator import OPERATORS
+from pyloader.ir.ops import constant
+from pyloader.ir.passes.fusion import build
+from pyloader.ir.reading import holds_primitives, read_graph
+from pyloader.ir.values import Graph, Value, in_order
+from pyloader.ir.writing import to_package, write_calls
+from pyloader.runtime.functions import PythonFunction
+
+_Load: TypeAlias = Callable[[Graph], Model]
+
+
+def _as_constant(value: Value, data: Any) -> Value:
+    return constant(np.asarray(data), value.quantization, value.name)
+
+
+def _sources(values: Sequence[Value]) -> list[Value]:
+    """As `in_order`, without what only a `shape_of` uses."""
+    order, needed = in_order(values), set(values)
+    for value in reversed(order):
+        if value in needed and value.op != "shape_of":
+            needed.update(value.inputs)
+    return [value for value in order if value in needed]
+
+
+def _rearranged(value: Value, inputs: tuple[Value, ...]) -> Value:
+    """A constant, if the operator only moves constants about."""
+    if value.op == "shape_of":
+        return _as_constant(value, np.array(value.inputs[0].shape, value.dtype))
+    rearrange = OPERATORS[value.op].rearrange
+    if rearrange and all(source.data is not None for source in inputs):
+        return _as_constant(value, rearrange(value, *(source.data for source in inputs)))
+    return value._with_inputs(inputs)
+
+
+def _evaluate(values: Sequence[Value], load: _Load) -> list[Array]:
+    order = _sources(values)
+    if unbound := [value.name for value in order if value.op == "input"]:
+        raise InputError(
+            f"this depends on the input {listing(unbound, 5)}; if that is a weight, call "
+            "bind_params"
+        )
+    new: dict[Value, Value] = {}
+    for value in order:
+        inputs = tuple(new.get(source, source) for source in value.inputs)
+        new[value] = value if value.op == "constant" else _rearranged(value, inputs)
+    arrays = {value: data for value in values if (data := new[value].data) is not None}
+    if rest := [value for value in dict.fromkeys(values) if value not in arrays]:
+        with load(Graph([new[value] for value in rest])) as model:
+            arrays.update(zip(rest, model.run({}), strict=True))
+    return [arrays[value] for value in values]
+
+
+def _loader(functions: Mapping[str, PythonFunction] | None) -> _Load:
+    return lambda graph: Model(build(graph), 1, functions or {})
+
+
+def evaluate(
+    values: Sequence[Value], *, functions: Mapping[str, PythonFunction] | None = None
+) -> list[Array]:
+    """Computes values that depend only on constants and shapes. The arrays may be read-only."""
+    return _evaluate(values, _loader(functions))
+
+
+def _foldable(graph: Graph, can_call: Callable[[str], bool]) -> set[Value]:
+    known: set[Value] = set()
+    for value in graph.values:
+        if value.op == "input" or (value.op == "call" and not can_call(value.attrs["function"])):
+            continue
+        if value.op == "shape_of" or known.issuperset(value.inputs):
+            known.add(value)
+    return known
+
+
+def _origins(graph: Graph) -> dict[Value, Value]:
+    """Where following each value's first input ends."""
+    origins: dict[Value, Value] = {}
+    for value in graph.values:
+        is_origin = not value.inputs or value.op == "shape_of"
+        origins[value] = value if is_origin else origins[value.inputs[0]]
+    return origins
+
+
+def _folded_name(value: Value, source: Value) -> str:
+    """Its own, or else one after the weight that it comes from."""
+    named = source.op == "constant" and source.name
+    if value.name and value.op != "call":
+        return value.name
+    return f"{source.name}.folded" if named else value.name
+
+
+def _fold(graph: Graph, can_call: Callable[[str], bool], load: _Load) -> Graph:
+    known = _foldable(graph, can_call)
+    if all(value.op == "constant" for value in known):
+        return graph
+    # Only what the rest of the graph uses is kept, and only that is computed.
+    wanted = [
+        value
+        for value in _sources(graph.outputs)
+        if value in known and value.op != "constant" and not known.issuperset(graph.users[value])
+    ]
+    origins = _origins(graph)
+    folded = {
+        value: constant(data, value.quantization, _folded_name(value, origins[value]))
+        for value, data in zip(wanted, _evaluate(wanted, load), strict=True)
+    }
+    return graph._substituted(folded)
+
+
+def fold_graph(graph: Graph, functions: Mapping[str, PythonFunction] | None = None) -> Graph:
+    """A `call` is folded only if it is to a built-in kernel or one of `functions`."""
+
+    def can_call(name: str) -> bool:
+        return name in (functions or {}) or name.startswith(BUILT_IN_PREFIX)
+
+    return _fold(graph, can_call, _loader(functions))
+
+
+def fold_package(package: Package, functions: Mapping[str, PythonFunction]) -> Package:
+    """With the package's own kernels, which therefore run."""
+
+    def load(part: Graph) -> Model:
+        return Model(replace(write_calls(part), kernels=package.kernels), 1, functions)
+
+    graph = read_graph(package)
+    if holds_primitives(package):
+        written = to_package(fold_graph(graph, functions))
+    else:
+        # Loading also refuses other devices, whose placement a Graph does not keep.
+        with Model(package, 1, functions) as model:
+            if any(weight.name not in package.params for weight in model.weights):
+                raise UnsupportedError("weights that are linked into the kernels cannot be folded")
+        written = write_calls(_fold(graph, lambda _: True, load))
+    return replace(package, graph_json=written.graph_json, params=written.params)

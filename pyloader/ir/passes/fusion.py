@@ -1,0 +1,96 @@
+"""Turning a graph's operators into calls of the built-in kernels."""
+
+import math
+from dataclasses import replace
+from functools import cache
+
+from pyloader._errors import Error, UnsupportedError, about
+from pyloader.formats.package import Package
+from pyloader.ir.operator import OPERATORS, Fused, Fuses, lowered
+from pyloader.ir.ops.products import can_fuse_padding
+from pyloader.ir.patterns import Match, Pattern, Rule, is_op, rewrite, wildcard
+from pyloader.ir.reading import read_graph
+from pyloader.ir.values import Graph, Value
+from pyloader.ir.writing import write_calls
+from pyloader.runtime.plan import ParsedGraph
+
+
+def _is_float(value: Value) -> bool:
+    return value.dtype.kind == "f"
+
+
+def _activated(pattern: Pattern) -> Pattern:
+    # A quantized ReLU rescales, so only a clip is free there.
+    relu = pattern.then("relu", name="activation").where(_is_float)
+    return relu | pattern.optional("clip", name="activation")
+
+
+def _requantized(sums: Pattern) -> Pattern:
+    return _activated(sums.then("requantize", name="requantize", dtype="int8"))
+
+
+def _layer(product: Pattern) -> Pattern:
+    padding = is_op("pad", name="padding").where(can_fuse_padding)
+    padded = padding.then(("conv2d", "depthwise_conv2d"), wildcard(), name="operator")
+    sums = (padded | product).optional("bias_add", wildcard("bias"))
+    return _requantized(sums) | _activated(sums).where(_is_float) | sums
+
+
+def _with_neighbours(operator: Pattern, fuses: Fuses) -> Pattern:
+    if fuses is Fuses.LAYER:
+        return _layer(operator)
+    if fuses is Fuses.REQUANTIZATION:
+        return _requantized(operator) | operator
+    return _activated(operator) if fuses is Fuses.ACTIVATION else operator
+
+
+def _lower(match: Match) -> Value:
+    fused = Fused(
+        match.root,
+        padding=match.get("padding"),
+        bias=match.get("bias"),
+        requantize=match.get("requantize"),
+        activation=match.get("activation"),
+    )
+    try:
+        return lowered(match["operator"], fused).named(match.root.name)
+    except Error:
+        with about(match.root):
+            raise
+
+
+@cache
+def _rules(merge: bool) -> list[Rule]:
+    rules: list[Rule] = []
+    for fuses in Fuses:
+        names = [name for name, each in OPERATORS.items() if each.lower and each.fuses is fuses]
+        operator = is_op(names, name="operator")
+        rules.append((_with_neighbours(operator, fuses) if merge else operator, _lower))
+    return rules
+
+
+def fuse(graph: Graph, *, merge: bool = True) -> Graph:
+    """Leaves only inputs, constants, views and calls. The outputs stay the same to the bit.
+
+    With `merge=False`, each operator gets a kernel of its own.
+    """
+    for value in graph.values:
+        is_operator = value.inputs and value.op not in ("call", "result")
+        if is_operator and math.prod(filter(None, value.shape)) >= 2**31:
+            raise UnsupportedError(
+                f"{value} has 2**31 elements or more, which the built-in kernels do not take"
+            )
+    return rewrite(graph, _rules(merge))
+
+
+def build(graph: Graph, *, merge: bool = True) -> Package:
+    """Fuses the graph into calls of kernels. Without `merge`, each primitive is lowered alone."""
+    return write_calls(fuse(graph, merge=merge))
+
+
+def build_saved(package: Package) -> Package:
+    """Builds a package of primitives. Params that it does not use stay, to be reported."""
+    built = build(read_graph(package))
+    unused = package._unused_params(ParsedGraph(package.graph_json).arguments)
+    params = {name: package.params[name] for name in unused} | dict(built.params)
+    return replace(package, graph_json=built.graph_json, params=params)

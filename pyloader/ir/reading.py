@@ -1,0 +1,135 @@
+"""Graphs from graph JSON and params."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from pyloader._arrays import Array, dtype_named
+from pyloader._errors import FormatError, UnsupportedError, about, printable, quoted
+from pyloader._files import parse_json
+from pyloader.formats.graph_json import VIEW
+from pyloader.formats.package import Package
+from pyloader.ir.operator import OPERATORS
+from pyloader.ir.ops import call, constant, input, reinterpret, reshape, result
+from pyloader.ir.values import Graph, Quantization, TensorType, Value
+from pyloader.ir.writing import PRIMITIVE_PREFIX
+from pyloader.runtime.plan import Node, ParsedGraph, TensorSpec
+
+
+def holds_primitives(package: Package) -> bool:
+    """Whether `to_package` wrote this, so that it must be built before it runs."""
+    return f'"{PRIMITIVE_PREFIX}'.encode() in package.graph_json and any(
+        name.startswith(PRIMITIVE_PREFIX) for name in ParsedGraph(package.graph_json).functions
+    )
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """The builders expect Python's types to be right, which a file does not promise."""
+    with about(f"node {quoted(name)}"):
+        try:
+            yield
+        except (
+            ArithmeticError,
+            AttributeError,
+            LookupError,
+            RecursionError,
+            TypeError,
+            ValueError,
+        ) as error:
+            raise FormatError(f"its attributes are damaged ({printable(error)})") from None
+
+
+def _decode(item: dict[str, Any]) -> object:
+    if "scale" in item:
+        return Quantization(**item)
+    if "type" in item:
+        return TensorType(item["shape"], dtype_named(item["type"]), item["quantization"])
+    return item
+
+
+def _saved_primitive(attrs: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    name, arguments = json.loads(attrs["primitive"], object_hook=_decode)
+    return str(name), arguments
+
+
+def _port_quantization(spec: TensorSpec) -> Quantization | None:
+    return None if spec.scale is None else Quantization(spec.scale, spec.zero_point or 0)
+
+
+def _read_argument(spec: TensorSpec, attrs: Mapping[str, Any], data: Array | None) -> Value:
+    name, quantization = spec.name, _port_quantization(spec)
+    if "primitive" in attrs:
+        name, saved = _saved_primitive(attrs)
+        quantization = saved["quantization"]
+    if data is None:
+        return input(spec.name, spec.shape, spec.dtype, quantization)
+    return constant(data.reshape(spec.shape), quantization, name)
+
+
+def _read_node(
+    node: Node, attrs: Mapping[str, Any], inputs: list[Value], specs: Sequence[TensorSpec]
+) -> list[Value]:
+    types = [TensorType(spec.shape, spec.dtype) for spec in specs]
+    if node.function.startswith(PRIMITIVE_PREFIX):
+        op = node.function.removeprefix(PRIMITIVE_PREFIX)
+        if op not in OPERATORS:
+            raise UnsupportedError(f"there is no operator {quoted(op)}")
+        name, arguments = _saved_primitive(attrs)
+        value = OPERATORS[op].build(*inputs, **arguments).named(name)
+        if types != [TensorType(value.shape, value.dtype)]:
+            stored = ", ".join(map(str, types))
+            raise FormatError(f"{op} gives {value.type}, but the file says {stored}")
+        return [value]
+    if node.function == VIEW and len(inputs) == len(types) == 1:
+        (source,), (view,) = inputs, types
+        if source.dtype == view.dtype and math.prod(source.shape) == math.prod(view.shape):
+            return [reshape(source, view.shape).named(node.name)]
+    first = call(
+        *inputs,
+        function=node.function,
+        types=types,
+        flatten_data=int(attrs.get("flatten_data", 0)) != 0,
+        compiler=attrs.get("Compiler"),
+    ).named(node.name)
+    return [first, *(result(first, index) for index in range(1, len(types)))]
+
+
+def read_graph(package: Package) -> Graph:
+    """Reads what `to_package` wrote as it was, and any other model as calls and views."""
+    plan = package._plan()
+    inputs, outputs = package._ports(plan)
+    document = parse_json(package.graph_json, "the graph")
+    if re.search(r"x\d+'", str(document["attrs"]["dltype"])):
+        raise UnsupportedError("a Graph cannot hold vector types, such as float32x4")
+    # The plan has checked the wiring, but shows a call with flatten_data on views of its own.
+    calls, specs = iter(plan.nodes), (tensor.spec for tensor in plan.tensors)
+    labelled = {spec.name: spec for spec in inputs}
+    arguments: dict[str, Value] = {}
+    made: list[list[Value]] = []
+    for stored in document["nodes"]:
+        attrs = stored.get("attrs") or stored.get("attr") or {}
+        if stored["op"] == "null":
+            spec = next(specs)
+            with _reading(spec.name):
+                data = package.params.get(spec.name)
+                value = _read_argument(labelled.get(spec.name, spec), attrs, data)
+            made.append([arguments.setdefault(spec.name, value)])
+            continue
+        node = next(calls)
+        with _reading(node.name):
+            sources = [made[index][output] for index, output, *_ in stored.get("inputs", ())]
+            made.append(_read_node(node, attrs, sources, list(islice(specs, len(node.outputs)))))
+
+    heads = []
+    for spec, (index, output, *_) in zip(outputs, document["heads"], strict=True):
+        head, quantization = made[index][output], _port_quantization(spec)
+        if quantization and head.quantization != quantization:
+            head = reinterpret(head, quantization)
+        heads.append(head)
+    ports = [arguments[name] for name in dict.fromkeys(spec.name for spec in inputs)]
+    return Graph(heads, ports, [spec.name for spec in outputs])
