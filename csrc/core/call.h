@@ -68,6 +68,11 @@ const packrt_function *prt_table_find_near(const packrt_table *table, const char
 // Opens the message about missing functions. An empty table is the likely cause, so it comes before
 // the names, which may not all fit.
 void prt_report_missing(const packrt_table *table, packrt_error *error);
+#ifdef PACKRT_NO_MESSAGES
+#define PRT_REPORT_MISSING(table, error) (void)PACKRT_FAIL(error, PACKRT_NOT_FOUND, "missing")
+#else
+#define PRT_REPORT_MISSING prt_report_missing
+#endif
 
 const char *prt_type_name(int32_t type);
 

@@ -92,7 +92,7 @@ static packrt_status resolve_functions(packrt_executor *executor, packrt_error *
     const char *name = prt_string(model, record->name);
     executor->functions[i] = prt_table_find_near(executor->options.functions, name, i);
     if (executor->functions[i]) continue;
-    if (PRT_MESSAGES && !missing) prt_report_missing(executor->options.functions, error);
+    if (!missing) PRT_REPORT_MISSING(executor->options.functions, error);
     PACKRT_NOTE(error, "%s '%s'", missing ? "," : "", name);
     const char *compiler = prt_string(model, record->compiler);
     if (*compiler) PACKRT_NOTE(error, " (from the backend '%s')", compiler);

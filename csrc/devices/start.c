@@ -135,7 +135,7 @@ static packrt_status start_node(packrt_executor *executor, uint32_t index, packr
   }
   if (!driver) {
     if (devices->catch_all) return PACKRT_OK;
-    prt_report_missing(executor->options.functions, error);
+    PRT_REPORT_MISSING(executor->options.functions, error);
     PACKRT_NOTE(error, " '%s'", name);
     return PACKRT_NOT_FOUND;
   }
