@@ -4,23 +4,18 @@ The names in `__all__` are public, and so are those of `graph`, `containers` and
 """
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING
 
-from pyloader._check import check
-from pyloader._errors import Error, FormatError, InputError, KernelError, UnsupportedError
-from pyloader._graph_module import GraphModule
-from pyloader._load import load
-from pyloader._model import Model
-from pyloader._pack import pack, unpack
-from pyloader.deploy.board_model import BoardModel
-from pyloader.deploy.connect import open_board
-from pyloader.deploy.export import export
-from pyloader.deploy.validate import validate
-from pyloader.formats.package import Package
-from pyloader.formats.params import Params
-from pyloader.formats.weights import load_params, save_params
+from pyloader import _released_pickles
+from pyloader.api.checking import check
+from pyloader.api.loading import load
+from pyloader.api.packing import pack, unpack
+from pyloader.base.errors import Error, FormatError, InputError, KernelError, UnsupportedError
 from pyloader.frontends.relax import from_relax
 from pyloader.frontends.tflite import from_tflite, tflite_weights
+from pyloader.model.graph_module import GraphModule
+from pyloader.model.model import Model
+from pyloader.package.package import Package
 from pyloader.runtime.functions import (
     Function,
     Handle,
@@ -29,6 +24,17 @@ from pyloader.runtime.functions import (
     unregister_function,
 )
 from pyloader.runtime.plan import Node, TensorSpec
+from pyloader.weights.params.blob import Params
+from pyloader.weights.storage import load_params, save_params
+
+if TYPE_CHECKING:
+    from pyloader import containers as containers
+    from pyloader import devices as devices
+    from pyloader import graph as graph
+    from pyloader.board.connect import open_board
+    from pyloader.board.model import BoardModel
+    from pyloader.board.validation import validate
+    from pyloader.firmware.exporting import export
 
 __version__ = "0.1.0"
 
@@ -64,9 +70,25 @@ __all__ = [
     "validate",
 ]
 
+_released_pickles.register()
 
-def __getattr__(name: str) -> ModuleType:
-    """Imports a public module on first use, so that the command starts quickly."""
-    if name in ("containers", "devices", "graph"):
+# A program that only runs models never pays for importing these.
+_PUBLIC_MODULES = ("containers", "devices", "graph")
+_IMPORTED_ON_USE = {
+    "BoardModel": "board.model",
+    "export": "firmware.exporting",
+    "open_board": "board.connect",
+    "validate": "board.validation",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _PUBLIC_MODULES:
         return importlib.import_module(f"{__name__}.{name}")
+    if name in _IMPORTED_ON_USE:
+        return getattr(importlib.import_module(f"{__name__}.{_IMPORTED_ON_USE[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_PUBLIC_MODULES, *_IMPORTED_ON_USE})

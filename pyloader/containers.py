@@ -9,8 +9,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pyloader._errors import InputError, about, listing, quoted
-from pyloader._files import (
+from pyloader.api.container_files import (
+    Output,
+    checked_file_name,
+    is_one_of,
+    open_container,
+    write_output,
+    write_outputs,
+)
+from pyloader.base.errors import InputError, about, listing, quoted
+from pyloader.base.files import (
     PathLike,
     allow_edit,
     atomic_file,
@@ -19,17 +27,9 @@ from pyloader._files import (
     read_file,
     refuse_lfs_pointer,
 )
-from pyloader.formats import container_rules as rules
-from pyloader.formats.container import Container, Module, ModuleRole, Port, Progress, Stage, Weight
-from pyloader.formats.container_files import (
-    Output,
-    checked_file_name,
-    is_one_of,
-    open_container,
-    write_output,
-    write_outputs,
-)
-from pyloader.formats.container_rules import CombineError
+from pyloader.bundle import rules
+from pyloader.bundle.container import Container, Module, ModuleRole, Port, Progress, Stage, Weight
+from pyloader.bundle.rules import CombineError
 
 __all__ = [
     "CombineError",

@@ -1,8 +1,8 @@
 """Accelerators, for `pyloader.load(devices=)`. docs/porting.md is the guide."""
 
-from pyloader.runtime.c_drivers import NativeDriver, Recorder, Simulator
 from pyloader.runtime.devices import Device, check_driver
-from pyloader.runtime.python_driver import DeviceTensor, Driver
+from pyloader.runtime.drivers.in_c import NativeDriver, Recorder, Simulator
+from pyloader.runtime.drivers.in_python import DeviceTensor, Driver
 
 __all__ = [
     "Device",

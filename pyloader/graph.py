@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import overload
 
-from pyloader._errors import InputError
-from pyloader._files import PathLike
-from pyloader.formats.package import Package
-from pyloader.formats.packagings import read_unbuilt
-from pyloader.formats.weights import ParamsSource
+from pyloader.api.opening import read_unbuilt
+from pyloader.base.errors import InputError
+from pyloader.base.files import PathLike
 from pyloader.ir.ops import (
     add,
     arg_max,
@@ -64,7 +62,9 @@ from pyloader.ir.patterns import Match, Pattern, is_constant, is_op, rewrite, wi
 from pyloader.ir.reading import read_graph
 from pyloader.ir.values import Graph, Quantization, TensorType, Value
 from pyloader.ir.writing import to_package
+from pyloader.package.package import Package
 from pyloader.runtime.functions import PythonFunction
+from pyloader.weights.storage import ParamsSource
 
 __all__ = [
     "DeviceRule",

@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Sequence
 
 from pyloader import Error, __version__
-from pyloader._errors import printable
-from pyloader._files import protecting_inputs
+from pyloader.base.errors import printable
+from pyloader.base.files import protecting_inputs
 from pyloader.cli import (
     bench,
     bundle,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pyloader import containers
-from pyloader._errors import printable
+from pyloader.base.errors import printable
 from pyloader.cli import options
 from pyloader.cli.progress import progress_on_stderr
 from pyloader.cli.text import print_json, print_table

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 
 from pyloader import check
-from pyloader._errors import quoted
+from pyloader.base.errors import quoted
 from pyloader.cli import options
 from pyloader.cli.text import print_json
 

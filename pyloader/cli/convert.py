@@ -7,16 +7,16 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import get_args
 
-from pyloader._errors import FormatError, about, printable, quoted
-from pyloader._files import read_file, write_files
+from pyloader.archives.wrappers import unwrapped_tflite
+from pyloader.base.errors import FormatError, about, printable, quoted
+from pyloader.base.files import read_file, write_files
 from pyloader.cli import options
-from pyloader.formats.kernels import KernelKind
-from pyloader.formats.model_folder import GRAPH, stored_graph
-from pyloader.formats.package import Package
-from pyloader.formats.wrappers import unwrapped_tflite
 from pyloader.frontends.onnx import from_onnx
 from pyloader.frontends.tflite import tflite_package
+from pyloader.package.folder import GRAPH, stored_graph
+from pyloader.package.package import Package
 from pyloader.runtime.native import identify
+from pyloader.toolchain.libraries import KernelKind
 
 _SOURCE_KEY = "converted_from"
 

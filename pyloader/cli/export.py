@@ -2,11 +2,11 @@
 
 import argparse
 
-from pyloader._errors import printable
+from pyloader.base.errors import printable
 from pyloader.cli import options
 from pyloader.cli.text import print_json
-from pyloader.deploy.boards import BOARD_NAMES
-from pyloader.deploy.export import export
+from pyloader.firmware.exporting import export
+from pyloader.targets.boards import BOARD_NAMES
 
 
 def register(commands: options.Commands) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from pyloader._errors import printable
+from pyloader.base.errors import printable
 from pyloader.cli.outline import COLOURS, Outline, described, shortened, type_of
 
 _DOT_LINE_LENGTH = 80

@@ -8,23 +8,23 @@ from dataclasses import replace
 from typing import Any
 
 from pyloader import InputError, TensorSpec, load
-from pyloader._errors import printable, quoted
-from pyloader._files import write_file
+from pyloader.api.opening import read_package
+from pyloader.base.errors import printable, quoted
+from pyloader.base.files import write_file
+from pyloader.bundle.bundle import Bundle, open_bundle
+from pyloader.bundle.modules import module_kernels
+from pyloader.bundle.stage import BundleStage
 from pyloader.cli import options
 from pyloader.cli.graph_svg import draw_svg
 from pyloader.cli.graph_text import draw_dot, graph_lines
 from pyloader.cli.outline import Outline
 from pyloader.cli.params import print_listing
 from pyloader.cli.text import print_json, print_table, spec_json, spec_row
-from pyloader.formats.bundle import Bundle, open_bundle
-from pyloader.formats.bundle_modules import module_kernels
-from pyloader.formats.bundle_stage import BundleStage
-from pyloader.formats.kernels import KernelFile
-from pyloader.formats.packagings import read_package
-from pyloader.formats.weights import is_weights
 from pyloader.runtime.library import inspect_library
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import ParsedGraph, Plan
+from pyloader.toolchain.libraries import KernelFile
+from pyloader.weights.storage import is_weights
 
 _ROWS_SHOWN = 12
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from pyloader import InputError, Model, TensorSpec, load
-from pyloader._arrays import Array
-from pyloader._errors import about, listing, quoted
-from pyloader._files import read_file
-from pyloader.formats.archives import read_numpy
+from pyloader.archives.reading import read_numpy
+from pyloader.base.arrays import Array
+from pyloader.base.errors import about, listing, quoted
+from pyloader.base.files import read_file
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Handler: TypeAlias = Callable[[argparse.Namespace], int | None]

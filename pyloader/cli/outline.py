@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Literal
 
-from pyloader._arrays import type_text
-from pyloader._errors import printable
+from pyloader.base.arrays import type_text
+from pyloader.base.errors import printable
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Node, Plan, TensorSpec
 

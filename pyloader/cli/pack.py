@@ -4,11 +4,11 @@ import argparse
 import re
 from typing import Any
 
-from pyloader._errors import InputError
-from pyloader._pack import PackOptions, build_bundle, with_references, write_bundle
+from pyloader.api.packing import PackOptions, build_bundle, with_references, write_bundle
+from pyloader.base.errors import InputError
+from pyloader.bundle.bundle import Bundle
 from pyloader.cli import options
-from pyloader.formats.bundle import Bundle
-from pyloader.formats.targets import ANY, TARGETS
+from pyloader.targets.cpus import ANY, TARGETS
 
 
 def _dynamic(text: str) -> tuple[str | None, int, str]:

@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from pyloader._arrays import Array
-from pyloader._errors import FormatError, InputError, about, printable
-from pyloader._files import atomic_file, read_file
+from pyloader.archives.reading import write_npz
+from pyloader.base.arrays import Array
+from pyloader.base.errors import FormatError, InputError, about, printable
+from pyloader.base.files import atomic_file, read_file
 from pyloader.cli import options
 from pyloader.cli.text import print_json, print_table
-from pyloader.formats.archives import write_npz
-from pyloader.formats.params import LISTS, is_params, read_layout, write_params
-from pyloader.formats.params_fields import explain
-from pyloader.formats.params_types import (
+from pyloader.runtime.tensors import type_name
+from pyloader.weights.params.blob import LISTS, is_params, read_layout, write_params
+from pyloader.weights.params.fields import explain
+from pyloader.weights.params.types import (
     Version,
     current_codes,
     is_ambiguous,
     parse_version,
     possible_names,
 )
-from pyloader.formats.safetensors import write_safetensors
-from pyloader.formats.tensor_cache import INDEX_NAMES, SHARD_BYTES, write_tensor_cache
-from pyloader.formats.weights import read_stored
-from pyloader.runtime.tensors import type_name
+from pyloader.weights.safetensors import write_safetensors
+from pyloader.weights.storage import read_stored
+from pyloader.weights.tensor_cache import INDEX_NAMES, SHARD_BYTES, write_tensor_cache
 
 _CACHE = "tensor-cache"
 _FORMATS = {".params": "params", ".npz": "npz", ".safetensors": "safetensors", ".json": _CACHE}

@@ -2,7 +2,7 @@
 
 import sys
 
-from pyloader.formats.container import Progress
+from pyloader.bundle.container import Progress
 
 SHOWN_FROM_BYTES = 64 << 20
 

@@ -4,11 +4,11 @@ import argparse
 
 import numpy as np
 
-from pyloader._arrays import Array, type_text
-from pyloader._errors import InputError, printable
-from pyloader._files import atomic_file
+from pyloader.archives.reading import write_npy, write_npz
+from pyloader.base.arrays import Array, type_text
+from pyloader.base.errors import InputError, printable
+from pyloader.base.files import atomic_file
 from pyloader.cli import options
-from pyloader.formats.archives import write_npy, write_npz
 
 _VALUES_SHOWN = 16
 

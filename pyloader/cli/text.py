@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pyloader import TensorSpec
-from pyloader._arrays import type_text
-from pyloader._errors import printable
+from pyloader.base.arrays import type_text
+from pyloader.base.errors import printable
 
 
 def print_table(rows: Iterable[Sequence[object]], indent: str = "  ") -> None:

@@ -14,20 +14,20 @@ from functools import partial
 from pathlib import Path
 
 from pyloader import Error, InputError, __version__, containers
-from pyloader._errors import printable, quoted
-from pyloader._files import read_file, write_file, write_files
-from pyloader.cli import options
-from pyloader.cli.progress import progress_on_stderr
-from pyloader.cli.tpu_model_text import info_lines, print_lines, weight_lines
-from pyloader.formats.bmodel import Bmodel, BmodelStage, module_table
-from pyloader.formats.container import Container, ModuleRole, Weight
-from pyloader.formats.container_files import (
+from pyloader.api.container_files import (
     checked_file_name,
     is_one_of,
     open_container,
     write_outputs,
 )
-from pyloader.formats.container_rules import CombineError, stages_of
+from pyloader.base.errors import printable, quoted
+from pyloader.base.files import read_file, write_file, write_files
+from pyloader.bmodel.bmodel import Bmodel, BmodelStage, module_table
+from pyloader.bundle.container import Container, ModuleRole, Weight
+from pyloader.bundle.rules import CombineError, stages_of
+from pyloader.cli import options
+from pyloader.cli.progress import progress_on_stderr
+from pyloader.cli.tpu_model_text import info_lines, print_lines, weight_lines
 
 NAME = "tpu_model"
 _REFUSED = 255

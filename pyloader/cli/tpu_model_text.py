@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from pyloader._errors import printable
-from pyloader.formats.bmodel import Bmodel, BmodelStage, module_table
-from pyloader.formats.bmodel_schema import SCHEMA, Blob, CheckCode, Record
-from pyloader.formats.container import Container, Port, Stage
-from pyloader.formats.container_rules import by_network
+from pyloader.base.errors import printable
+from pyloader.bmodel.bmodel import Bmodel, BmodelStage, module_table
+from pyloader.bmodel.schema import SCHEMA, Blob, CheckCode, Record
+from pyloader.bundle.container import Container, Port, Stage
+from pyloader.bundle.rules import by_network
 
 _RULE = "=" * 42
 _TPU_SUBNET, _CPU_SUBNET = 0, 1

@@ -3,7 +3,7 @@
 import argparse
 
 from pyloader import unpack
-from pyloader._errors import printable
+from pyloader.base.errors import printable
 from pyloader.cli import options
 
 

@@ -6,12 +6,12 @@ from dataclasses import asdict
 from typing import Any
 
 from pyloader import TensorSpec
-from pyloader._errors import printable
+from pyloader.base.errors import printable
+from pyloader.board.connect import BoardOptions
+from pyloader.board.validation import DEFAULT_TOLERANCE, Validation, validate
 from pyloader.cli import options
 from pyloader.cli.text import print_json, print_table
-from pyloader.deploy.boards import BOARD_NAMES
-from pyloader.deploy.connect import BoardOptions
-from pyloader.deploy.validate import DEFAULT_TOLERANCE, Validation, validate
+from pyloader.targets.boards import BOARD_NAMES
 
 
 def register(commands: options.Commands) -> None:

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pyloader._errors import FormatError, InputError, UnsupportedError, listing, quoted
-from pyloader._files import PathLike
-from pyloader.formats.kernels import KernelKind
-from pyloader.formats.package import Package
+from pyloader.base.errors import FormatError, InputError, UnsupportedError, listing, quoted
+from pyloader.base.files import PathLike
 from pyloader.frontends.relax import failing_as, from_relax, need_extra
+from pyloader.package.package import Package
+from pyloader.toolchain.libraries import KernelKind
 
 # An initializer no larger than this may be a shape, axes, pads or scales.
 _MOST_SHAPE_ELEMENTS = 16

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import TypeAlias
 
-from pyloader._arrays import Shape
-from pyloader._errors import InputError, UnsupportedError
+from pyloader.base.arrays import Shape
+from pyloader.base.errors import InputError, UnsupportedError
 from pyloader.ir.values import Quantization, Value
 
 Pair: TypeAlias = int | Sequence[int]

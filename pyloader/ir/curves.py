@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pyloader._arrays import Array
-from pyloader._errors import UnsupportedError
+from pyloader.base.arrays import Array
+from pyloader.base.errors import UnsupportedError
 from pyloader.ir.checks import quantization_of
 from pyloader.ir.fixed_point import (
     high_product,

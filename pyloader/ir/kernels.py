@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyloader._arrays import Array, DType, Shape
+from pyloader.base.arrays import Array, DType, Shape
 from pyloader.ir.fixed_point import scale_columns
 from pyloader.ir.values import TensorType, Value
 from pyloader.runtime.attributes import pack_attributes, pack_columns, pack_rows

@@ -6,8 +6,8 @@ from enum import Enum, auto
 from functools import wraps
 from typing import Any, ParamSpec, TypeAlias
 
-from pyloader._arrays import Array
-from pyloader._errors import Error, about
+from pyloader.base.arrays import Array
+from pyloader.base.errors import Error, about
 from pyloader.ir.checks import of_dtype
 from pyloader.ir.values import TensorType, Value
 

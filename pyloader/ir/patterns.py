@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-from pyloader._errors import InputError, listing, quoted
+from pyloader.base.errors import InputError, listing, quoted
 from pyloader.ir.operator import OPERATORS
 from pyloader.ir.values import Graph, Value, in_order
 

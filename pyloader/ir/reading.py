@@ -8,15 +8,15 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from pyloader._arrays import Array, dtype_named
-from pyloader._errors import FormatError, UnsupportedError, about, printable, quoted
-from pyloader._files import parse_json
-from pyloader.formats.graph_json import VIEW
-from pyloader.formats.package import Package
+from pyloader.base.arrays import Array, dtype_named
+from pyloader.base.errors import FormatError, UnsupportedError, about, printable, quoted
+from pyloader.base.files import parse_json
 from pyloader.ir.operator import OPERATORS
 from pyloader.ir.ops import call, constant, input, reinterpret, reshape, result
 from pyloader.ir.values import Graph, Quantization, TensorType, Value
 from pyloader.ir.writing import PRIMITIVE_PREFIX
+from pyloader.package.graph_json import VIEW
+from pyloader.package.package import Package
 from pyloader.runtime.plan import Node, ParsedGraph, TensorSpec
 
 

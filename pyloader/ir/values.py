@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pyloader._arrays import Array, DType, Shape, dtype_name, type_text
-from pyloader._errors import InputError, listing, printable
+from pyloader.base.arrays import Array, DType, Shape, dtype_name, type_text
+from pyloader.base.errors import InputError, listing, printable
 
 
 @dataclass(frozen=True, init=False, repr=False)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from pyloader._arrays import Array
-from pyloader._errors import UnsupportedError
-from pyloader.formats.graph_json import VIEW, Entry, GraphWriter, StoredType, output_of
-from pyloader.formats.package import Package
+from pyloader.base.arrays import Array
+from pyloader.base.errors import UnsupportedError
 from pyloader.ir.operator import OPERATORS, is_view
 from pyloader.ir.values import Graph, Quantization, TensorType, Value
+from pyloader.package.graph_json import VIEW, Entry, GraphWriter, StoredType, output_of
+from pyloader.package.package import Package
 
 PRIMITIVE_PREFIX = "packrt.graph."
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pyloader._arrays import Array
-from pyloader._errors import UnsupportedError
+from pyloader.base.arrays import Array
+from pyloader.base.errors import UnsupportedError
 from pyloader.runtime.native import CData, ffi, lib
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TypeAlias, TypeVar
 
-from pyloader._errors import InputError, UnsupportedError
+from pyloader.base.errors import InputError, UnsupportedError
 from pyloader.runtime.callbacks import raise_held
 from pyloader.runtime.native import CData, Outcome, ffi, lib
 

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pyloader._arrays import Array, address
-from pyloader._errors import InputError
+from pyloader.base.arrays import Array, address
+from pyloader.base.errors import InputError
 from pyloader.runtime.callbacks import define_callback
 from pyloader.runtime.devices import Attachment, Devices
 from pyloader.runtime.functions import Table, new_heap

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from pyloader._arrays import Array, aligned_copy, raw_bytes, type_text
-from pyloader._errors import Error, InputError, quoted
+from pyloader.base.arrays import Array, aligned_copy, raw_bytes, type_text
+from pyloader.base.errors import Error, InputError, quoted
 from pyloader.runtime.callbacks import define_callback
 from pyloader.runtime.library import Library
 from pyloader.runtime.memory import owned, pointer_to

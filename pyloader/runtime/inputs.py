@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pyloader._arrays import Array, type_text
-from pyloader._errors import InputError, listing, quoted
+from pyloader.base.arrays import Array, type_text
+from pyloader.base.errors import InputError, listing, quoted
 from pyloader.runtime.plan import TensorSpec
 from pyloader.runtime.tensors import as_array, is_tensor
 

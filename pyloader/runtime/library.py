@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pyloader._files import Buffer
+from pyloader.base.files import Buffer
 from pyloader.runtime.memory import owned, pointer_to
 from pyloader.runtime.native import CData, Outcome, decode, ffi, lib
 

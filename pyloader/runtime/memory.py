@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pyloader._files import Buffer
 from pyloader._native import ffi
+from pyloader.base.files import Buffer
 from pyloader.runtime.callbacks import CData
 
 

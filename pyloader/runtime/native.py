@@ -2,10 +2,10 @@
 
 import itertools
 
-from pyloader._errors import Error, FormatError, InputError, KernelError, UnsupportedError
-from pyloader._files import Buffer
 from pyloader._native import ffi as ffi
 from pyloader._native import lib as lib
+from pyloader.base.errors import Error, FormatError, InputError, KernelError, UnsupportedError
+from pyloader.base.files import Buffer
 from pyloader.runtime.callbacks import CData as CData
 from pyloader.runtime.callbacks import held, hold, raise_held, take_held
 from pyloader.runtime.memory import pointer_to

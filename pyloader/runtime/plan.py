@@ -8,7 +8,7 @@ from itertools import count, takewhile
 
 import numpy as np
 
-from pyloader._arrays import (
+from pyloader.base.arrays import (
     Array,
     DType,
     Shape,
@@ -17,7 +17,7 @@ from pyloader._arrays import (
     is_immutable,
     type_text,
 )
-from pyloader._errors import Error, InputError, quoted
+from pyloader.base.errors import Error, InputError, quoted
 from pyloader.runtime.functions import Table
 from pyloader.runtime.memory import view_of
 from pyloader.runtime.native import CData, Outcome, decode, encode, ffi, lib

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyloader._arrays import Array, Shape, address
+from pyloader.base.arrays import Array, Shape, address
 from pyloader.runtime.executor import Executor
 from pyloader.runtime.native import CData, Outcome, encode, ffi, lib
 from pyloader.runtime.plan import Plan

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pyloader._arrays import Array, DType, Shape, address, dtype_named
-from pyloader._errors import InputError, UnsupportedError, quoted
+from pyloader.base.arrays import Array, DType, Shape, address, dtype_named
+from pyloader.base.errors import InputError, UnsupportedError, quoted
 from pyloader.runtime.native import CData, decode, ffi, lib
 
 TypeCode = tuple[int, int, int]

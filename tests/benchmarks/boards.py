@@ -6,7 +6,7 @@ import numpy as np
 from common import SHARED
 
 import pyloader
-from pyloader.deploy.boards import BOARD_NAMES, board_named
+from pyloader.targets.boards import BOARD_NAMES, board_named
 
 MODELS = SHARED / "tflite"
 LARGE = ("kws_int8", "vww_int8", "resnet_int8", "ad_int8")

@@ -13,8 +13,8 @@ from common import ROOT, WORK, verdict
 
 import pyloader
 from pyloader import graph as g
-from pyloader.formats.bmodel_schema import Blob, CheckCode
-from pyloader.formats.container_files import open_container
+from pyloader.api.container_files import open_container
+from pyloader.bmodel.schema import Blob, CheckCode
 
 WEIGHTS, ELEMENTS = 16, 1 << 24
 

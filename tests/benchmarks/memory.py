@@ -6,7 +6,7 @@ import numpy as np
 from common import SHARED, verdict
 
 import pyloader
-from pyloader.formats.packagings import read_package
+from pyloader.api.opening import read_package
 from pyloader.runtime.plan import ParsedGraph, build_plan
 
 # The peak, over the nodes, of live tensors and scratch, with inputs intact and no padding.

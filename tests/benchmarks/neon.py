@@ -14,7 +14,7 @@ import numpy as np
 from common import ROOT, SHARED, WORK
 
 import pyloader
-from pyloader.deploy.boards import board_named
+from pyloader.targets.boards import board_named
 
 MODELS = ("kws_int8", "vww_int8", "resnet_int8", "ad_int8", "vww_float32", "resnet_float32")
 CPUS = {"With dot product": "cortex-a76", "Without": "cortex-a53"}

@@ -53,7 +53,7 @@ def bundle_seeds():
 def agent_seeds():
     import numpy as np
 
-    from pyloader.deploy.protocol import Kind, delimited, packed
+    from pyloader.board.protocol import Kind, delimited, packed
 
     start = [("agent.select", 0), ("agent.write", 0, 8, bytes(range(190, 222)))]
     sessions = [

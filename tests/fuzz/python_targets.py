@@ -15,8 +15,8 @@ import pyloader
 from fuzz.collecting import collecting, keeping_errors
 from fuzz.commands import use_everywhere
 from pyloader import containers, graph
-from pyloader.formats.archives import read_numpy
-from pyloader.formats.packagings import read_package
+from pyloader.api.opening import read_package
+from pyloader.archives.reading import read_numpy
 from support import DATA, imitation
 from support.recorded_operators import recorded_cases
 

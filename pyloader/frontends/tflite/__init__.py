@@ -5,12 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
-from pyloader._arrays import Array
-from pyloader._errors import InputError, about, listing
-from pyloader._files import Buffer, PathLike, read_file
-from pyloader.formats.package import Package
-from pyloader.formats.weights import ParamsSource, load_params, read_weights
-from pyloader.formats.wrappers import unwrapped_tflite
+from pyloader.archives.wrappers import unwrapped_tflite
+from pyloader.base.arrays import Array
+from pyloader.base.errors import InputError, about, listing
+from pyloader.base.files import Buffer, PathLike, read_file
 from pyloader.frontends.tflite.file import read_subgraph
 from pyloader.frontends.tflite.importer import import_subgraph
 from pyloader.ir import ops
@@ -18,6 +16,8 @@ from pyloader.ir.passes.binding import bind_params
 from pyloader.ir.passes.folding import fold_graph
 from pyloader.ir.passes.fusion import build
 from pyloader.ir.values import Graph, Value
+from pyloader.package.package import Package
+from pyloader.weights.storage import ParamsSource, load_params, read_weights
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from pyloader._arrays import Array, Shape
-from pyloader._errors import FormatError, InputError, UnsupportedError, quoted
-from pyloader.formats.flatbuffer import FlatBuffer
-from pyloader.formats.wrappers import is_tflite
+from pyloader.archives.wrappers import is_tflite
+from pyloader.base.arrays import Array, Shape
+from pyloader.base.errors import FormatError, InputError, UnsupportedError, quoted
+from pyloader.base.flatbuffer import FlatBuffer
 from pyloader.frontends.tflite import schema
 from pyloader.frontends.tflite.records import Record, RecordReader
 from pyloader.ir.values import Quantization, TensorType

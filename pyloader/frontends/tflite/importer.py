@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from pyloader._arrays import Array, Shape
-from pyloader._errors import (
+from pyloader.base.arrays import Array, Shape
+from pyloader.base.errors import (
     Error,
     FormatError,
     InputError,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyloader._arrays import Array
-from pyloader._errors import FormatError, UnsupportedError
+from pyloader.base.arrays import Array
+from pyloader.base.errors import FormatError, UnsupportedError
 from pyloader.frontends.tflite.file import Operator
 from pyloader.frontends.tflite.records import Record
 from pyloader.ir import ops

@@ -7,7 +7,7 @@ from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
-from pyloader.formats.flatbuffer import FlatBuffer, damaged
+from pyloader.base.flatbuffer import FlatBuffer, damaged
 
 Record: TypeAlias = SimpleNamespace
 _Follow: TypeAlias = Callable[["RecordReader", int], Any]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyloader._arrays import is_immutable
-from pyloader._errors import quoted
+from pyloader.base.arrays import is_immutable
+from pyloader.base.errors import quoted
 from pyloader.ir.checks import require
 from pyloader.ir.operator import Built, operator
 from pyloader.ir.values import Quantization, TensorType, Value

@@ -6,7 +6,7 @@ default the first input's.
 
 from typing import Any
 
-from pyloader._errors import InputError
+from pyloader.base.errors import InputError
 from pyloader.ir.checks import REAL, broadcast_shape, output_quantization, same_dtype
 from pyloader.ir.fixed_point import scale_fields
 from pyloader.ir.kernels import (

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyloader._arrays import Array
+from pyloader.base.arrays import Array
 from pyloader.ir import kernels
 from pyloader.ir.checks import REAL, Pair, of_rank, pair, require
 from pyloader.ir.kernels import attributes, bounds, kernel, suffix

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyloader._arrays import Array
-from pyloader._errors import InputError
+from pyloader.base.arrays import Array
+from pyloader.base.errors import InputError
 from pyloader.ir import kernels
 from pyloader.ir.checks import axis_of, of_dtype, require, same_dtype
 from pyloader.ir.kernels import absent, attributes, kernel, strides_of, walk

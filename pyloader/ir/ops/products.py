@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pyloader._arrays import Shape
-from pyloader._errors import InputError
+from pyloader.base.arrays import Shape
+from pyloader.base.errors import InputError
 from pyloader.ir.checks import (
     REAL,
     Pair,

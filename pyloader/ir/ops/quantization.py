@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pyloader._arrays import dtype_name
-from pyloader._errors import InputError
+from pyloader.base.arrays import dtype_name
+from pyloader.base.errors import InputError
 from pyloader.ir import curves, kernels
 from pyloader.ir.checks import EIGHT_BITS, quantization_of, require
 from pyloader.ir.kernels import attributes, kernel, output_range, scale, zero_point

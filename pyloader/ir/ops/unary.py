@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pyloader._arrays import Array
-from pyloader._errors import InputError
+from pyloader.base.arrays import Array
+from pyloader.base.errors import InputError
 from pyloader.ir import curves, kernels
 from pyloader.ir.checks import EIGHT_BITS, REAL, output_quantization, quantization_of, require
 from pyloader.ir.kernels import attributes, bounds, kernel

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pyloader._arrays import Array, Shape
-from pyloader._errors import InputError
+from pyloader.base.arrays import Array, Shape
+from pyloader.base.errors import InputError
 from pyloader.ir.checks import axes_of, axis_of, require
 from pyloader.ir.operator import Built, operator
 from pyloader.ir.values import Quantization, TensorType, Value

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from pyloader._arrays import Shape
-from pyloader._errors import InputError
+from pyloader.base.arrays import Shape
+from pyloader.base.errors import InputError
 from pyloader.ir.checks import Pair, of_rank, pair
 from pyloader.ir.values import Value
 

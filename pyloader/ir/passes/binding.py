@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
-from pyloader._arrays import type_text
-from pyloader._errors import InputError, listing, quoted
-from pyloader.formats.weights import ParamsSource, read_weights
+from pyloader.base.arrays import type_text
+from pyloader.base.errors import InputError, listing, quoted
 from pyloader.ir.ops import constant
 from pyloader.ir.values import Graph
 from pyloader.ir.writing import write_calls
+from pyloader.weights.storage import ParamsSource, read_weights
 
 
 def _ports_json(graph: Graph) -> bytes:

@@ -6,10 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pyloader._arrays import Array
-from pyloader._errors import InputError, UnsupportedError, listing
-from pyloader._model import Model
-from pyloader.formats.package import Package
+from pyloader.base.arrays import Array
+from pyloader.base.errors import InputError, UnsupportedError, listing
 from pyloader.ir.kernels import BUILT_IN_PREFIX
 from pyloader.ir.operator import OPERATORS
 from pyloader.ir.ops import constant
@@ -17,6 +15,8 @@ from pyloader.ir.passes.fusion import build
 from pyloader.ir.reading import holds_primitives, read_graph
 from pyloader.ir.values import Graph, Value, in_order
 from pyloader.ir.writing import to_package, write_calls
+from pyloader.model.model import Model
+from pyloader.package.package import Package
 from pyloader.runtime.functions import PythonFunction
 
 _Load: TypeAlias = Callable[[Graph], Model]

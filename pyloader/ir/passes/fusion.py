@@ -4,14 +4,14 @@ import math
 from dataclasses import replace
 from functools import cache
 
-from pyloader._errors import Error, UnsupportedError, about
-from pyloader.formats.package import Package
+from pyloader.base.errors import Error, UnsupportedError, about
 from pyloader.ir.operator import OPERATORS, Fused, Fuses, lowered
 from pyloader.ir.ops.products import can_fuse_padding
 from pyloader.ir.patterns import Match, Pattern, Rule, is_op, rewrite, wildcard
 from pyloader.ir.reading import read_graph
 from pyloader.ir.values import Graph, Value
 from pyloader.ir.writing import write_calls
+from pyloader.package.package import Package
 from pyloader.runtime.plan import ParsedGraph
 
 

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pyloader._errors import InputError, UnsupportedError, listing, printable, quoted
-from pyloader.formats.package import Package
+from pyloader.base.errors import InputError, UnsupportedError, listing, printable, quoted
 from pyloader.ir.kernels import BUILT_IN_PREFIX
 from pyloader.ir.operator import is_view
 from pyloader.ir.ops import call, input
@@ -13,6 +12,7 @@ from pyloader.ir.passes.fusion import fuse
 from pyloader.ir.patterns import Match, Pattern, _claim, _Search, rewrite
 from pyloader.ir.values import Graph, Value
 from pyloader.ir.writing import write_calls
+from pyloader.package.package import Package
 from pyloader.runtime.devices import checked_type
 from pyloader.runtime.native import lib
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pyloader._errors import FormatError, UnsupportedError
+from pyloader.base.errors import FormatError, UnsupportedError
 from pyloader.frontends.tflite.converter import ANY, converts
 from pyloader.frontends.tflite.node import Node
 from pyloader.frontends.tflite.records import BOOL, INT8, INT32

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from pyloader._errors import FormatError
+from pyloader.base.errors import FormatError
 from pyloader.frontends.tflite.converter import ANY, converts
 from pyloader.frontends.tflite.node import Node, relabelled
 from pyloader.frontends.tflite.records import BOOL, INT8, INT32, numbers

@@ -1,0 +1,1 @@
+"""Opening anything that holds a model; loading, packing and checking it."""

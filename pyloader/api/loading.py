@@ -1,0 +1,87 @@
+"""load: from anything that holds a model to a Model."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+from pyloader.api.opening import read_package
+from pyloader.base.errors import InputError, about
+from pyloader.base.files import PathLike
+from pyloader.bundle.bundle import open_bundle
+from pyloader.bundle.running import bundle_model, check_target
+from pyloader.ir.passes.fusion import build
+from pyloader.ir.values import Graph
+from pyloader.ir.writing import to_package
+from pyloader.model.model import Model
+from pyloader.package.package import Package
+from pyloader.runtime.devices import Device, checked_devices
+from pyloader.runtime.functions import PythonFunction
+from pyloader.weights.storage import ParamsSource, read_weights
+
+Source: TypeAlias = PathLike | Package | Graph
+
+
+def _package_of(graph: Graph, params: ParamsSource | None) -> Package:
+    if not isinstance(graph, Graph):
+        raise InputError(f"expected a path, a Package or a Graph, not {type(graph).__name__}")
+    if params is None:
+        return build(graph)
+    saved = to_package(graph)
+    return replace(saved, params={**saved.params, **read_weights(params, saved.graph_json)})
+
+
+def package_from(
+    source: Source,
+    params: ParamsSource | None,
+    lib: PathLike | None,
+    shapes: Mapping[str, Sequence[int]] | None,
+    scratch: Mapping[str, int] | None,
+) -> Package:
+    if not isinstance(source, str | bytes | os.PathLike | Package):
+        source, params = _package_of(source, params), None
+    package = read_package(source, params, lib, shapes)
+    return replace(package, scratch={**package.scratch, **scratch}) if scratch else package
+
+
+def load(
+    path: Source,
+    params: ParamsSource | None = None,
+    lib: PathLike | None = None,
+    threads: int = 1,
+    *,
+    network: str | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    functions: Mapping[str, PythonFunction] | None = None,
+    scratch: Mapping[str, int] | None = None,
+    devices: Sequence[Device] = (),
+) -> Model:
+    """Loads a model. Files are recognised by their content, and no kernel runs.
+
+    Args:
+        path: a folder, graph JSON, `.so`, `.tar`, `.tflite` or `.prt`, a Package or a Graph.
+        params: the weights, in place of those found at `path`: a path, bytes or a dict.
+        lib: the kernels, in place of those found at `path`: a library, object, C source or `.tar`.
+            They are native code, so load only what you trust.
+        threads: how many threads one run may use.
+        network: for a bundle that has several, the name of the one to run.
+        shapes: for a TFLite model, the shapes of inputs by name, in place of the stored ones.
+        functions: Python callables by name, which come before the library's functions.
+        scratch: the scratch bytes of functions by name, as `Model.measure_scratch` returns them.
+        devices: a driver from `pyloader.devices` for each device type that the model uses.
+    """
+    drivers = checked_devices(devices)
+    if bundle := open_bundle(path):
+        with about(path):
+            if params is not None or lib is not None or shapes or scratch:
+                raise InputError(
+                    "a bundle runs as it was packed: to change its params, kernels, shapes or "
+                    "scratch, pack it again"
+                )
+            check_target(bundle)
+            return bundle_model(bundle, network, threads, functions, drivers)
+    if network is not None:
+        raise InputError("only a bundle has networks by name")
+    return Model(
+        package_from(path, params, lib, shapes, scratch), threads, functions or {}, drivers
+    )

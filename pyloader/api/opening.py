@@ -1,0 +1,338 @@
+"""Finding the graph, weights and kernels in each of TVM's packagings, by content. Nothing runs."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from pyloader.api.candidates import (
+    Candidate,
+    graphs_among,
+    in_archive,
+    in_folder,
+    of_kind,
+    on_disk,
+)
+from pyloader.archives.wrappers import C_SUFFIXES, several_models
+from pyloader.base.arrays import Array
+from pyloader.base.errors import (
+    Error,
+    FormatError,
+    InputError,
+    UnsupportedError,
+    about,
+    listing,
+    quoted,
+)
+from pyloader.base.files import PathLike, as_utf8, only_looking, parse_json
+from pyloader.bundle.bundle import read_bundle
+from pyloader.frontends.tflite import Shapes, tflite_package
+from pyloader.ir.passes.fusion import build_saved
+from pyloader.ir.reading import holds_primitives
+from pyloader.package.package import Package
+from pyloader.runtime.native import identify
+from pyloader.runtime.plan import ParsedGraph
+from pyloader.toolchain.libraries import KernelFile, KernelKind, kernel_files
+from pyloader.weights.params.blob import read_embedded
+from pyloader.weights.storage import ParamsSource, read_weights
+
+_KERNEL_KINDS: tuple[KernelKind, ...] = ("library", "object", "source")
+
+
+def _the_one(
+    candidates: list[Candidate], what: str, like: Candidate | None = None
+) -> Candidate | None:
+    if len(candidates) > 1 and like:
+        stem = PurePosixPath(like.name).stem
+        candidates = [
+            file for file in candidates if PurePosixPath(file.name).stem == stem
+        ] or candidates
+    if len(candidates) > 1:
+        raise FormatError(
+            f"several files could be the {what}: {listing(f.name for f in candidates)}; name one"
+        )
+    return candidates[0] if candidates else None
+
+
+def _refuse_impostor(files: list[Candidate], suffixes: tuple[str, ...], what: str) -> None:
+    """A part is missing. If a file is named like it, that file is the likely cause."""
+    for file in of_kind(files, "other", "wrapper"):
+        if file.name.endswith(suffixes):
+            raise FormatError(f"expected {what}, but {quoted(file.name)} is {identify(file.data)}")
+
+
+def _scratch_from_metadata(files: list[Candidate]) -> dict[str, int]:
+    """Reads the metadata of Model Library Format, and refuses its other executors."""
+    scratch: dict[str, int] = {}
+    for file in of_kind(files, "json"):
+        if PurePosixPath(file.name).name != "metadata.json":
+            continue
+        # Another tool's file may have this name.
+        with suppress(FormatError, AttributeError, KeyError, TypeError, ValueError, OverflowError):
+            metadata: Any = parse_json(file.data, file.name)
+            for module in metadata.get("modules", {"": metadata}).values():
+                if "aot" in module.get("executors", ()):
+                    raise UnsupportedError(
+                        "this model was built for TVM's AOT executor; packrt runs graph "
+                        "executor models"
+                    )
+                for entry in module["memory"]["functions"]["operator_functions"]:
+                    sizes = [int(device["workspace_size_bytes"]) for device in entry["workspace"]]
+                    scratch[entry["function_name"]] = max(sizes, default=0)
+    return scratch
+
+
+def _choose_kernels(
+    files: list[Candidate], graph_json: bytes, like: Candidate | None
+) -> list[Candidate]:
+    functions = [
+        name for name in ParsedGraph(graph_json).functions if not name.startswith("packrt.")
+    ]
+    if not functions:
+        return []
+    libraries = of_kind(files, "library")
+
+    def naming(some: list[Candidate]) -> list[Candidate]:
+        return [file for file in some if any(map(file.mentions, functions[:64]))]
+
+    sound = [file for file in libraries if file.is_sound]
+    with_kernels = [file for file in sound if file.elf.has_kernels]
+    # A runtime such as libdlr.so may mention a short name like "add" by chance. A damaged library
+    # that names the functions is reported, not passed over.
+    named = naming(with_kernels) or naming(libraries)
+    candidates = named or with_kernels
+    native = [file for file in candidates if file.elf.native]
+    whole = [file for file in native if all(map(file.mentions, functions[:64]))]
+    parts = of_kind(files, "object") or of_kind(files, "source")
+    if parts and not (named and native):
+        return parts
+    if library := _the_one(whole or native or candidates, "kernel library", like):
+        return [library]
+    for archive in of_kind(files, "tar"):
+        with suppress(FormatError):
+            if archive.begins_with(*_KERNEL_KINDS):
+                return of_kind(in_archive(archive), *_KERNEL_KINDS)
+    if damaged := [file for file in libraries if not file.is_sound]:
+        # With no other kernels, this is the likely cause, and reading it says how.
+        return damaged[:1]
+    _refuse_impostor(files, (".so", ".o", ".dylib", ".dll"), "a kernel library")
+    return []
+
+
+def _as_kernels(files: list[Candidate]) -> tuple[KernelFile, ...]:
+    contents = []
+    for file in files:
+        if file.blob:
+            # Refuses another executor, or device code, before anything is loaded.
+            with about(file.name):
+                read_embedded(file.blob)
+        contents.append(
+            (next(kind for kind in _KERNEL_KINDS if kind == file.kind), bytes(file.data))
+        )
+    return kernel_files(contents)
+
+
+def _given_kernels(path: PathLike) -> list[Candidate]:
+    file = on_disk(Path(path))
+    if file.kind == "other" and file.name.endswith((".c", ".cc")):
+        file.kind = "source"
+    files = of_kind(in_archive(file) if file.kind == "tar" else [file], *_KERNEL_KINDS)
+    if not files:
+        raise FormatError(
+            f"expected a kernel library, object or C source, but {quoted(path)} is "
+            f"{identify(file.data)}"
+        )
+    return files
+
+
+def read_kernels(path: PathLike) -> tuple[KernelFile, ...]:
+    return _as_kernels(_given_kernels(path))
+
+
+def _embedded(file: Candidate) -> tuple[bytes, Mapping[str, Array]] | None:
+    if not file.blob:
+        return None
+    with about(file.name):
+        return read_embedded(file.blob)
+
+
+def _holds_model(file: Candidate) -> bool | None:
+    """None if only reading it as a model can tell, as when it is damaged."""
+    if file.kind == "tar":
+        return file.begins_with(*_KERNEL_KINDS, "params", "tflite") or None
+    if file.kind != "source" and not file.is_sound:
+        return None
+    try:
+        return _embedded(file) is not None
+    except Error:
+        return True
+
+
+def _wrapped_models(files: list[Candidate], nested: bool) -> list[Candidate]:
+    """The zip archives, compressed files and C sources that hold a model."""
+    sources = [file for file in of_kind(files, "other") if file.name.endswith(C_SUFFIXES)]
+    found = []
+    for file in sources if nested else [*of_kind(files, "wrapper"), *sources]:
+        with suppress(FormatError), only_looking():
+            # A copy, so that the chosen file is read again as an input.
+            inside = in_archive(replace(file))
+            if of_kind(inside, "tflite", "bundle", "params") or _wrapped_models(inside, True):
+                found.append(file)
+    return found
+
+
+@dataclass
+class _Request:
+    params: ParamsSource | None
+    kernels: list[Candidate] | None
+    shapes: Shapes | None
+
+    def refuse_shapes(self) -> None:
+        if self.shapes:
+            raise InputError(
+                "only a TFLite model takes shapes; those of a compiled model are fixed"
+            )
+
+    def from_tflite(self, file: Candidate) -> Package:
+        with about(file.name):
+            package = tflite_package(file.data, self.shapes, self.params)
+        return replace(package, kernels=_as_kernels(self.kernels or []))
+
+    def from_package(self, package: Package) -> Package:
+        self.refuse_shapes()
+        if self.params is not None:
+            package = replace(package, params=read_weights(self.params, package.graph_json))
+        return replace(package, kernels=_as_kernels(self.kernels)) if self.kernels else package
+
+    def from_bundle(self, file: Candidate) -> Package:
+        with about(file.name):
+            stages = read_bundle(file.data).stages
+            if len(stages) > 1:
+                raise InputError(
+                    f"this needs one model, and the bundle has {len(stages)} stages: extract one"
+                )
+            return self.from_package(stages[0].package())
+
+    def from_parts(self, graph: Candidate, files: list[Candidate]) -> Package:
+        self.refuse_shapes()
+        with about(graph.name):
+            graph_json = as_utf8(graph.data)
+            ParsedGraph(graph_json)
+        kernels = (
+            self.kernels if self.kernels is not None else _choose_kernels(files, graph_json, graph)
+        )
+        weights: Mapping[str, Array] = {}
+        if self.params is not None:
+            weights = read_weights(self.params, graph_json)
+        elif stored := _the_one(of_kind(files, "params"), "params", graph):
+            with about(stored.name):
+                weights = read_weights(stored.data, graph_json)
+        elif inside := next(filter(None, map(_embedded, kernels)), None):
+            weights = inside[1]
+        else:
+            _refuse_impostor(files, (".params",), "TVM params")
+        return Package(graph_json, weights, _as_kernels(kernels), _scratch_from_metadata(files))
+
+    def from_embedded(
+        self, model: tuple[bytes, Mapping[str, Array]], kernels: list[Candidate]
+    ) -> Package:
+        self.refuse_shapes()
+        graph_json, weights = model
+        if self.params is not None:
+            weights = read_weights(self.params, graph_json)
+        return Package(
+            graph_json, weights, _as_kernels(kernels if self.kernels is None else self.kernels)
+        )
+
+    def from_files(self, files: list[Candidate], where: str, nested: bool = False) -> Package:
+        if graph := _the_one(graphs_among(files), "graph"):
+            return self.from_parts(graph, files)
+        _scratch_from_metadata(files)
+        holders = of_kind(files, *_KERNEL_KINDS, *(() if nested else ("tar",)))
+        verdicts = [(file, _holds_model(file)) for file in holders]
+        models = (
+            [file for file, holds in verdicts if holds]
+            or of_kind(files, "tflite")
+            or of_kind(files, "bundle")
+            or _wrapped_models(files, nested)
+            or [file for file, holds in verdicts if holds is None]
+        )
+        if nested and len(models) > 1:
+            with about(where):
+                raise several_models([file.name for file in models])
+        if model := _the_one(models, "model"):
+            return self.from_file(model, lambda: files)
+        if bmodels := of_kind(files, "bmodel"):
+            return self.from_file(bmodels[0], lambda: files)
+        _refuse_impostor(files, (".json", ".graph"), "graph JSON")
+        _refuse_impostor(files, (".tflite",), "a TFLite model")
+        raise FormatError(
+            f"{quoted(where)} holds no model; its files are "
+            f"{listing(PurePosixPath(f.name).name for f in files)}"
+        )
+
+    def from_file(self, file: Candidate, neighbours: Callable[[], list[Candidate]]) -> Package:
+        if file.kind in ("tar", "wrapper", "other"):
+            inside = in_archive(file)
+            if inside or file.kind == "tar":
+                return self.from_files(inside, file.name, nested=True)
+        if file.kind == "tflite":
+            return self.from_tflite(file)
+        if file.kind == "bundle":
+            return self.from_bundle(file)
+        if file.kind == "bmodel":
+            raise UnsupportedError(
+                f"{quoted(file.name)} is a bmodel, and running one needs Sophgo's hardware; "
+                "`packrt tpu_model` inspects and edits it"
+            )
+        if file.kind == "json":
+            return self.from_parts(file, neighbours())
+        if file.kind not in _KERNEL_KINDS:
+            raise FormatError(
+                "expected a model (a folder, graph JSON, library, archive, bundle or TFLite "
+                f"file), but {quoted(file.name)} is {identify(file.data)}"
+            )
+        if model := _embedded(file):
+            return self.from_embedded(
+                model,
+                [file] if file.kind == "library" else of_kind(neighbours(), "object", "source"),
+            )
+        files = neighbours()
+        if graph := _the_one(graphs_among(files), "graph", file):
+            return replace(self, kernels=self.kernels or [file]).from_parts(graph, files)
+        raise FormatError(
+            f"{quoted(file.name)} holds kernels but no graph, and there is no graph JSON beside it"
+        )
+
+
+def read_unbuilt(
+    source: PathLike | Package,
+    params: ParamsSource | None = None,
+    lib: PathLike | None = None,
+    shapes: Shapes | None = None,
+) -> Package:
+    request = _Request(params, None if lib is None else _given_kernels(lib), shapes)
+    if isinstance(source, Package):
+        return request.from_package(source)
+    if isinstance(source, bytes) or (
+        isinstance(source, str) and source.lstrip().startswith("{") and not os.path.exists(source)
+    ):
+        raise FormatError(
+            "expected a path, but this is a file's contents; wrap graph JSON in pyloader.Package"
+        )
+    path = Path(source)
+    if os.path.isdir(path):
+        return request.from_files(in_folder(path), str(path))
+    return request.from_file(on_disk(path), lambda: in_folder(path.parent))
+
+
+def read_package(
+    source: PathLike | Package,
+    params: ParamsSource | None = None,
+    lib: PathLike | None = None,
+    shapes: Shapes | None = None,
+) -> Package:
+    package = read_unbuilt(source, params, lib, shapes)
+    return build_saved(package) if holds_primitives(package) else package

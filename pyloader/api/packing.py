@@ -1,0 +1,368 @@
+"""pack and unpack: between models and a bundle."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias, cast
+
+from pyloader.api.loading import Source, package_from
+from pyloader.api.opening import read_kernels
+from pyloader.base.errors import InputError, UnsupportedError, about, printable, quoted
+from pyloader.base.files import (
+    Contents,
+    PathLike,
+    allow_edit,
+    atomic_file,
+    protecting_inputs,
+    read_file,
+    read_start,
+    write_files,
+)
+from pyloader.bundle import rules
+from pyloader.bundle.axes import DynamicAxes, with_dynamic_axes
+from pyloader.bundle.bundle import Bundle, open_bundle, read_bundle
+from pyloader.bundle.file import EMPTY, Blob, Parts, is_bundle
+from pyloader.bundle.modules import (
+    as_custom_module,
+    as_module,
+    default_target,
+    module_kernels,
+)
+from pyloader.bundle.running import Functions, StageModel
+from pyloader.bundle.stage import BundleStage, joined, metadata_blob, plan_blobs
+from pyloader.frontends.tflite import Shapes
+from pyloader.model.model import LINKED_PARAMS, Model
+from pyloader.package.folder import earlier_model
+from pyloader.package.package import Package, port_labels
+from pyloader.runtime.devices import Device, Devices, checked_devices
+from pyloader.runtime.functions import Table
+from pyloader.runtime.inputs import checked_inputs
+from pyloader.runtime.native import identify
+from pyloader.runtime.plan import ParsedGraph, build_plan
+from pyloader.targets.cpus import ANY, target_named
+from pyloader.toolchain.libraries import KernelFile, kernel_alignment, load_kernels
+from pyloader.weights.storage import ParamsSource
+
+Models: TypeAlias = "Source | Sequence[Source] | Mapping[str, Source | Sequence[Source]]"
+
+
+@dataclass(frozen=True)
+class PackOptions:
+    """`pack`'s options, and the last four for the command and for firmware."""
+
+    name: str | None = None
+    target: str | None = None
+    dynamic_axes: Any = None
+    reference_inputs: Any = None
+    strip_graph: bool = False
+    reuse_inputs: bool = False
+    custom_module: PathLike | None = None
+    scratch: Mapping[str, int] | None = None
+    params: ParamsSource | None = None
+    lib: PathLike | None = None
+    shapes: Any = None
+    functions: Functions | None = None
+    devices: Devices = ()
+    measure_scratch: bool = False
+    alignment: int | None = None
+    fold: bool = True
+    """Whether zero points go into the biases, for a microcontroller."""
+    bare: bool = False
+    """Leaves out what a device never reads: the modules, the metadata and the graph."""
+
+    def for_network(self, name: str, networks: Sequence[str]) -> "PackOptions":
+        """Three options may be dicts by network."""
+        chosen: dict[str, Any] = {
+            key: value.get(name)
+            for key in ("dynamic_axes", "reference_inputs", "shapes")
+            if isinstance(value := getattr(self, key), Mapping) and value.keys() <= set(networks)
+        }
+        return replace(self, **chosen)
+
+
+def _planned(
+    network: str, package: Package, custom: Sequence[KernelFile], options: PackOptions
+) -> Bundle:
+    kernels = (*custom, *package.kernels)
+    target = options.target or default_target(kernels)
+    plain = 8 if target_named(target).microcontroller and not kernels else None
+    module_name, module = as_module(package.kernels, target)
+    custom_module = as_custom_module(custom, target) if custom else b""
+    scratch = package.scratch
+    if options.measure_scratch:
+        scratch = Model(replace(package, kernels=kernels), 1, {}).measure_scratch()
+    # Only the library itself can say where its linked weights are.
+    linked = any(LINKED_PARAMS.encode() in kernel.data for kernel in package.kernels)
+    plan = build_plan(
+        ParsedGraph(package.graph_json),
+        package.params,
+        Table({}, load_kernels(package.kernels), [LINKED_PARAMS]) if linked else Table({}),
+        scratch,
+        options.alignment or plain or kernel_alignment(kernels),
+        options.reuse_inputs,
+    )
+    metadata = {
+        "ports": port_labels(package.graph_json),
+        "kernel_module": module_name,
+        "custom_module": custom and "custom.so",
+    }
+    parts = Parts(
+        network,
+        False,
+        **plan_blobs(plan),
+        metadata=metadata_blob(metadata),
+        graph=Blob(package.graph_json),
+        kernel=Blob(module),
+        custom=Blob(custom_module),
+    )
+    stage = BundleStage(parts, plan)
+    # A module, or a device, may supply a built-in kernel's name in its own way.
+    own = len(plan.arenas) > 1 or any(b"conv2d_s8" in kernel.data for kernel in kernels)
+    fold = options.fold and target_named(target).microcontroller and not own
+    return Bundle(target, [stage.folded() if fold else stage])
+
+
+def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions) -> Bundle:
+    """A bundle of one stage, planned again only if an option asks for that."""
+    (stage,) = bundle.stages
+    new_values = options.params is not None or options.lib is not None or bool(custom)
+    if not (
+        new_values
+        or options.target not in (None, bundle.target)
+        or any((options.scratch, options.shapes, options.alignment))
+        or options.measure_scratch
+        or options.reuse_inputs
+    ):
+        return bundle
+    old = stage.parts
+    package = replace(stage.package(), kernels=module_kernels(old.kernel.data))
+    package = package_from(package, options.params, options.lib, options.shapes, options.scratch)
+    options = replace(
+        options,
+        target=options.target or (None if bundle.target == ANY else bundle.target),
+        reuse_inputs=options.reuse_inputs or stage.plan.reuses_inputs,
+    )
+    planned = _planned(stage.network, package, custom or module_kernels(old.custom.data), options)
+    (new,) = planned.stages
+    if new.inputs != stage.inputs:
+        raise InputError(f"the params must have the same weights as {quoted(stage.network)}")
+    stale = options.params is not None
+    if stale and old.reference_outputs and options.reference_inputs is None:
+        warnings.warn(
+            "dropped the reference outputs, which the new params make stale", stacklevel=2
+        )
+    new = new.changed(
+        dynamic=old.dynamic,
+        axes=old.axes,
+        graph=old.graph and new.parts.graph,
+        reference_inputs=old.reference_inputs,
+        reference_outputs=EMPTY if stale else old.reference_outputs,
+    )
+    return Bundle(planned.target, [new.noting(symbols=stage.metadata.get("symbols"))])
+
+
+def _default_name(source: object) -> str:
+    if not isinstance(source, str | os.PathLike):
+        return "main"
+    return printable(Path(os.path.abspath(source)).stem) or "main"
+
+
+def _stages(models: Any, options: PackOptions) -> Iterator[Bundle]:
+    """A bundle for each stage."""
+    sources = list(models) if isinstance(models, list | tuple) else [models]
+    shapes = (
+        options.shapes
+        if isinstance(options.shapes, list | tuple)
+        else [options.shapes] * len(sources)
+    )
+    if len(sources) == 1:
+        sources *= len(shapes)
+    if not sources or len(sources) != len(shapes):
+        raise InputError(
+            f"there are {len(sources)} models to pack, and {len(shapes)} sets of shapes"
+        )
+    name = _default_name(sources[0]) if options.name is None else options.name
+    if not isinstance(name, str) or not name or not name.isprintable():
+        raise InputError(f"a network's name is printable text, not {name!r}")
+    custom = () if options.custom_module is None else read_kernels(options.custom_module)
+    for source, shape in zip(sources, shapes, strict=True):
+        if not (bundle := open_bundle(source)):
+            package = package_from(source, options.params, options.lib, shape, options.scratch)
+            yield _planned(name, package, custom, options)
+            continue
+        if options.name is not None and len(bundle.networks) > 1:
+            raise InputError(f"{quoted(source)} has several networks, so it cannot take one name")
+        for stage in bundle.stages:
+            named = stage.changed(network=name) if options.name else stage
+            one = Bundle(bundle.target, [named])
+            yield _repacked(one.holding([named], [one]), custom, replace(options, shapes=shape))
+
+
+def with_references(
+    stage: BundleStage, inputs: Any, functions: Functions | None = None, devices: Devices = ()
+) -> BundleStage:
+    arrays = checked_inputs(stage.input_specs, inputs)
+    # A stage's own plan may be older than its weights.
+    (stored,) = read_bundle(Bundle(ANY, [stage]).payload).stages
+    with StageModel(stored, 1, functions or {}, {}, devices) as model:
+        outputs = model.run(arrays)
+    return stage.changed(reference_inputs=joined(arrays), reference_outputs=joined(outputs))
+
+
+def _finished(bundles: Sequence[Bundle], options: PackOptions) -> Iterator[Bundle]:
+    """Adds to the stages of one network, or of one source, what needs no planning."""
+    references = options.reference_inputs
+    if len(bundles) == 1 and not _is_list_of_sets(references):
+        references = [references]
+    elif references is None:
+        references = [None] * len(bundles)
+    if not isinstance(references, list | tuple) or len(references) != len(bundles):
+        raise InputError(
+            f"reference inputs must be a list, with an item for each of the {len(bundles)} stages"
+        )
+    for bundle, inputs in zip(bundles, references, strict=True):
+        (stage,) = bundle.stages
+        with about(f"the network {quoted(stage.network)}"):
+            if options.dynamic_axes is not None:
+                stage = with_dynamic_axes(stage, options.dynamic_axes)
+            if inputs is not None:
+                stage = with_references(stage, inputs, options.functions, options.devices)
+        yield Bundle(bundle.target, [stage.changed(graph=EMPTY) if options.strip_graph else stage])
+
+
+def _is_list_of_sets(references: object) -> bool:
+    return (
+        isinstance(references, list | tuple)
+        and len(references) == 1
+        and isinstance(references[0], Mapping)
+    )
+
+
+def build_bundle(models: Models, options: PackOptions) -> Bundle:
+    """`pack`, in memory."""
+    groups: list[tuple[Any, PackOptions]] = [(models, options)]
+    if isinstance(models, Mapping):
+        if options.name is not None:
+            raise InputError("the keys of the dict name the networks, so `name` has no use")
+        groups = [
+            (value, replace(options.for_network(name, list(models)), name=name))
+            for name, value in models.items()
+        ]
+    singles = [
+        one for sources, own in groups for one in _finished(list(_stages(sources, own)), own)
+    ]
+    bundle = cast("Bundle", rules.combined(singles))
+    if not options.bare:
+        return bundle
+    left_out = dict.fromkeys(("metadata", "graph", "kernel", "custom"), EMPTY)
+    return Bundle(bundle.target, [stage.changed(**left_out) for stage in bundle.stages])
+
+
+def write_bundle(bundle: Bundle, path: PathLike) -> None:
+    if os.path.isfile(path) and is_bundle(read_start(path, 64)):
+        # Packing a bundle onto itself is how its params or kernels are changed.
+        allow_edit(path)
+    with atomic_file(path) as file:
+        bundle.write(file)
+
+
+@protecting_inputs()
+def pack(
+    models: Models,
+    path: PathLike,
+    *,
+    name: str | None = None,
+    target: str | None = None,
+    dynamic_axes: DynamicAxes | Mapping[str, DynamicAxes] | None = None,
+    reference_inputs: Any = None,
+    strip_graph: bool = False,
+    reuse_inputs: bool = False,
+    custom_module: PathLike | None = None,
+    scratch: Mapping[str, int] | None = None,
+    params: ParamsSource | None = None,
+    lib: PathLike | None = None,
+    shapes: Shapes | Sequence[Shapes] | Mapping[str, Shapes | Sequence[Shapes]] | None = None,
+    functions: Functions | None = None,
+    devices: Sequence[Device] = (),
+) -> None:
+    """Writes a bundle. No model runs, unless there are reference inputs.
+
+    Args:
+        models: anything that `load` opens, a list of a network's stages, or a dict of either by
+            network. With a dict, `dynamic_axes`, `reference_inputs` and `shapes` may be dicts by
+            network too.
+        name: the network's; by default that of the first file, or "main".
+        target: a board or a CPU; by default the kernels' CPU, or "any".
+        dynamic_axes: like `{"image": {0: "batch"}, "output0": {0: "batch"}}`, or a list of axes
+            for every input and output.
+        reference_inputs: what `Model.run` takes, or for several stages a list of that. They are
+            stored with the outputs that they give here.
+        strip_graph: leaves out the graph JSON, which running does not need.
+        reuse_inputs: lets later tensors overwrite the inputs, for a smaller arena.
+        custom_module: a library whose functions come before the kernels'.
+        shapes: as for `load`. A list makes a stage of each item.
+        scratch, params, lib: as for `load`.
+        functions, devices: as for `load`, to compute the reference outputs. They are not stored.
+    """
+    options = PackOptions(
+        name,
+        target,
+        dynamic_axes,
+        reference_inputs,
+        strip_graph,
+        reuse_inputs,
+        custom_module,
+        scratch,
+        params,
+        lib,
+        shapes,
+        functions,
+        checked_devices(devices),
+    )
+    write_bundle(build_bundle(models, options), path)
+
+
+def require_bundle(path: PathLike) -> Bundle:
+    if bundle := open_bundle(path):
+        return bundle
+    data = read_file(path)
+    with about(path):
+        if identify(data) == "a Sophgo bmodel":
+            raise UnsupportedError("this is a bmodel, and running one needs Sophgo's hardware")
+        return read_bundle(data)
+
+
+def _stage_files(stage: BundleStage) -> dict[str, Contents]:
+    files = replace(stage.package(), kernels=module_kernels(stage.parts.kernel.data))._files()
+    if stage.parts.custom:
+        warnings.warn("loading the folder will not use the module in custom/", stacklevel=3)
+        files["custom/custom.so"] = stage.parts.custom.data
+    return files
+
+
+@protecting_inputs()
+def unpack(path: PathLike, folder: PathLike, *, network: str | None = None) -> list[Path]:
+    """Writes `graph.json`, `model.params` and the kernels, and returns the folder of each stage.
+
+    One stage goes into `folder`, and several into its `net<i>_stage<j>`.
+    """
+    bundle = require_bundle(path)
+    with about(path):
+        stages = bundle.stages if network is None else bundle.stages_of(network)
+        places = {
+            f"net{net}_stage{index}" if len(stages) > 1 else "": stage
+            for net, name in enumerate(bundle.networks)
+            for index, stage in enumerate(bundle.stages_of(name))
+            if stage in stages
+        }
+        files: dict[str, Contents] = {}
+        replaceable: list[str] = []
+        for place, stage in places.items():
+            own = _stage_files(stage)
+            files |= {os.path.join(place, name): contents for name, contents in own.items()}
+            earlier = earlier_model(Path(folder, place), bytes(stage.parts.graph.data), own)
+            replaceable += [os.path.join(place, name) for name in earlier]
+    write_files(folder, files, replaceable)
+    return [Path(folder, place) for place in places]

@@ -1,0 +1,1 @@
+"""Running models on boards, and validating them there."""

@@ -1,0 +1,200 @@
+"""open_board: from a model to an agent that serves it, under an emulator or on a serial port."""
+
+import math
+import tempfile
+import warnings
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyloader.api.packing import Models, PackOptions
+from pyloader.base.errors import InputError, quoted
+from pyloader.base.files import PathLike, read_file
+from pyloader.board.channel import Link, Stream
+from pyloader.board.model import BoardModel
+from pyloader.board.streams import EmulatorStream, PortStream
+from pyloader.board.trace import InstructionTrace
+from pyloader.bundle.bundle import Bundle
+from pyloader.firmware.build import Firmware
+from pyloader.firmware.exporting import export
+from pyloader.firmware.models import Stage, joined_bundle, plan_stages
+from pyloader.frontends.tflite import Shapes
+from pyloader.targets.boards import Board, board_named
+from pyloader.toolchain.elf import memory_use
+from pyloader.weights.storage import ParamsSource
+
+
+@dataclass(frozen=True)
+class BoardOptions:
+    """As `open_board` describes them."""
+
+    port: PathLike | None = None
+    baud: int = 115200
+    firmware: PathLike | None = None
+    network: str | None = None
+    timeout: float = 60
+    trace: bool = False
+    flash: int | None = None
+    ram: int | None = None
+    toolchain: PathLike | None = None
+    reuse_inputs: bool = False
+    from_json: bool = False
+    scratch: Mapping[str, int] | None = None
+    params: ParamsSource | None = None
+    lib: PathLike | None = None
+    shapes: Shapes | None = None
+
+    def check(self, board: Board) -> None:
+        if not 0 < self.timeout < math.inf:
+            raise InputError(f"a time limit is a positive number of seconds, not {self.timeout}")
+        if self.port is not None and (self.firmware or self.trace or self.flash or self.ram):
+            raise InputError("a board on a port takes no firmware, trace, flash or ram option")
+        if self.toolchain and (self.port or self.firmware):
+            raise InputError(
+                "nothing is built for a port or a given firmware, so a toolchain has no use"
+            )
+        if self.firmware and (self.flash or self.ram):
+            raise InputError("a given firmware has its flash and RAM sizes linked in")
+        if self.trace and board.bare_metal:
+            raise InputError(f"{board.name} counts instructions itself, and needs no trace")
+
+
+@dataclass(frozen=True)
+class Connection:
+    model: BoardModel
+    stages: Mapping[int, Stage]
+    """Those of the chosen network, by their place in the bundle."""
+    firmware: Firmware | None
+
+
+def _planned(models: Models, board: Board, options: BoardOptions) -> tuple[Bundle, list[Stage]]:
+    packing = PackOptions(
+        target=board.name,
+        reuse_inputs=options.reuse_inputs,
+        scratch=options.scratch,
+        params=options.params,
+        lib=options.lib,
+        shapes=options.shapes,
+        fold=not options.from_json,
+    )
+    return joined_bundle(plan_stages(models, packing), board.name)
+
+
+def _firmware(models: Models, board: Board, options: BoardOptions, folder: Path) -> Firmware:
+    if options.firmware is not None:
+        if not (image := bytes(read_file(options.firmware))).startswith(b"\x7fELF"):
+            raise InputError(f"{quoted(options.firmware)} is not an ELF program")
+        return Firmware(Path(options.firmware), *memory_use(image))
+    made = export(
+        models,
+        folder / "firmware",
+        target=board.name,
+        agent=True,
+        build=True,
+        reuse_inputs=options.reuse_inputs,
+        from_json=options.from_json,
+        flash=options.flash,
+        ram=options.ram,
+        toolchain=options.toolchain,
+        scratch=options.scratch,
+        params=options.params,
+        lib=options.lib,
+        shapes=options.shapes,
+    )
+    assert made.firmware
+    return made.firmware
+
+
+def _check_contents(link: Link, bundle: Bundle, options: BoardOptions) -> None:
+    held, wanted = link.greeting.bundle_id, int(bundle.summary()["id"], 16)
+    is_ours = options.port is None and options.firmware is None
+    if held is None and options.from_json:
+        if not is_ours:
+            warnings.warn("a model parsed on the board has no id to check", stacklevel=2)
+    elif held != wanted:
+        what = "a model that it parsed from JSON" if held is None else f"the bundle {held:08x}"
+        raise InputError(
+            f"the board holds {what}, and this model's bundle is {wanted:08x}: give the models "
+            "and the options that `packrt export` was given, or flash the board again"
+        )
+    elif not is_ours:
+        link.call("agent.verify", repeatable=True)
+
+
+def connect(models: Models, board_name: str, options: BoardOptions) -> Connection:
+    board = board_named(board_name)
+    options.check(board)
+    bundle, stages = _planned(models, board, options)
+    network = bundle.stages_of(options.network)[0].network
+    chosen = {i: stage for i, stage in enumerate(stages) if stage.packed.network == network}
+    with ExitStack() as cleanup:
+        stream: Stream
+        firmware = trace = None
+        if options.port is None:
+            folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="packrt-")))
+            firmware = _firmware(models, board, options, folder)
+            if options.trace:
+                trace = InstructionTrace(board, folder)
+                cleanup.callback(trace.close)
+            stream = EmulatorStream(trace.board if trace else board, firmware.elf)
+        else:
+            stream = PortStream(options.port, options.baud)
+        link = Link(stream, options.timeout, just_started=options.port is None)
+        cleanup.callback(link.close)
+        _check_contents(link, bundle, options)
+        packed = {number: stage.packed for number, stage in chosen.items()}
+        return Connection(BoardModel(link, packed, trace, cleanup.pop_all()), chosen, firmware)
+
+
+def open_board(
+    model: Models,
+    board: str,
+    *,
+    port: PathLike | None = None,
+    baud: int = BoardOptions.baud,
+    firmware: PathLike | None = None,
+    network: str | None = None,
+    timeout: float = BoardOptions.timeout,
+    trace: bool = False,
+    flash: int | None = None,
+    ram: int | None = None,
+    toolchain: PathLike | None = None,
+    reuse_inputs: bool = False,
+    from_json: bool = False,
+    scratch: Mapping[str, int] | None = None,
+    params: ParamsSource | None = None,
+    lib: PathLike | None = None,
+    shapes: Shapes | None = None,
+) -> BoardModel:
+    """Builds firmware for a model and starts it under QEMU, or reaches a board that has it.
+
+    Args:
+        model: what `export` takes.
+        board: such as "cortex-m4".
+        port, baud: a serial port with a board that runs an agent. Nothing is built.
+        firmware: an ELF program with an agent, to emulate. Nothing is built.
+        network: the one to run, if there are several.
+        timeout: how many seconds the board may take to answer, 60 by default.
+        trace: counts instructions on a Linux board, which is slow.
+        flash, ram, toolchain, reuse_inputs, from_json, scratch, params, lib, shapes: as for
+            `export`.
+    """
+    options = BoardOptions(
+        port=port,
+        baud=baud,
+        firmware=firmware,
+        network=network,
+        timeout=timeout,
+        trace=trace,
+        flash=flash,
+        ram=ram,
+        toolchain=toolchain,
+        reuse_inputs=reuse_inputs,
+        from_json=from_json,
+        scratch=scratch,
+        params=params,
+        lib=lib,
+        shapes=shapes,
+    )
+    return connect(model, board, options).model

@@ -1,0 +1,207 @@
+"""BoardModel: a network that runs on a board, through its agent."""
+
+import threading
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pyloader.base.arrays import Array
+from pyloader.base.errors import Error, InputError, quoted
+from pyloader.board.channel import Link, LostFrameError
+from pyloader.board.protocol import Frame, Kind, from_wire, to_wire
+from pyloader.board.trace import InstructionTrace
+from pyloader.bundle.stage import BundleStage
+from pyloader.runtime.executor import NodeHook
+from pyloader.runtime.inputs import checked_inputs
+from pyloader.runtime.plan import Node, TensorSpec
+from pyloader.runtime.tensors import as_array, is_tensor
+
+_T = TypeVar("_T")
+_ATTEMPTS = 4
+_READ_BYTES = 1024
+_SLOWEST_BYTES_PER_SECOND = 960
+
+
+@dataclass(frozen=True)
+class BoardRun:
+    outputs: list[Array]
+    instructions: list[int] | None
+    """For each node."""
+    checksums: list[int]
+    shown: dict[int, list[Array]]
+
+
+def _retried(action: Callable[[], _T]) -> _T:
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(LostFrameError):
+            return action()
+    return action()
+
+
+def _arrays(data: bytes, specs: Sequence[TensorSpec]) -> list[Array]:
+    if len(data) != sum(spec.nbytes for spec in specs):
+        raise LostFrameError("noise on the line spoilt a tensor")
+    arrays, at = [], 0
+    for spec in specs:
+        arrays.append(from_wire(data[at : at + spec.nbytes], spec.dtype, spec.shape))
+        at += spec.nbytes
+    return arrays
+
+
+def _by_node(events: Sequence[Frame]) -> list[tuple[int, int, bytes]]:
+    """Each node's count, checksum and data."""
+    nodes, data = [], []
+    for event in events:
+        if event.kind == Kind.DATA:
+            data.append(event.values[0])
+        elif event.kind == Kind.NODE:
+            nodes.append((event.values[0], event.values[1], b"".join(data)))
+            data = []
+    return nodes
+
+
+class BoardModel:
+    """A network on a board; `pyloader.open_board` makes one. Threads take turns on it.
+
+    With several stages, the inputs must have exactly the shapes of one, and the attributes describe
+    the first.
+    """
+
+    inputs: list[TensorSpec]
+    outputs: list[TensorSpec]
+
+    def __init__(
+        self,
+        link: Link,
+        stages: Mapping[int, BundleStage],
+        trace: InstructionTrace | None,
+        cleanup: ExitStack,
+    ) -> None:
+        self._link, self._stages, self._trace = link, dict(stages), trace
+        self._first = next(iter(stages.values()))
+        self.inputs, self.outputs = list(self._first.input_specs), list(self._first.output_specs)
+        self._selected: int | None = None
+        self._lock = threading.RLock()
+        self._close = weakref.finalize(self, cleanup.close)
+
+    @property
+    def nodes(self) -> list[Node]:
+        return list(self._first.plan.nodes)
+
+    @property
+    def ram_bytes(self) -> int:
+        """The arena that the firmware has."""
+        return self._link.greeting.arena_bytes
+
+    def _choose(self, inputs: Any) -> tuple[int, list[Array]]:
+        faults = []
+        for number, stage in self._stages.items():
+            try:
+                return number, checked_inputs(stage.input_specs, inputs)
+            except InputError as fault:
+                faults.append(str(fault))
+        raise InputError("\n".join(dict.fromkeys(faults)))
+
+    def _write(self, index: int, array: Array) -> None:
+        data, room = to_wire(array), self._link.room("agent.write", 0, 0)
+        for at in range(0, len(data) or 1, room):
+            self._link.call("agent.write", index, at, data[at : at + room], repeatable=True)
+
+    def _read(self, index: int, spec: TensorSpec) -> Array:
+        data = bytearray()
+
+        def read_piece() -> bytes:
+            size = min(_READ_BYTES, spec.nbytes - len(data))
+            piece = self._link.call("agent.read", index, len(data), size, repeatable=True).data()
+            if len(piece) != size:
+                raise LostFrameError("noise on the line spoilt an output")
+            return piece
+
+        while len(data) < spec.nbytes:
+            data += _retried(read_piece)
+        return from_wire(bytes(data), spec.dtype, spec.shape)
+
+    def _run_once(
+        self, number: int, arrays: Sequence[Array], checksums: bool, shown: range
+    ) -> BoardRun:
+        stage = self._stages[number]
+        nodes = stage.plan.nodes
+        if self._selected != number:
+            self._selected = None
+            self._link.call("agent.select", number, repeatable=True)
+            self._selected = number
+        for index, array in enumerate(arrays):
+            self._write(index, array)
+        size = sum(spec.nbytes for index in shown for spec in nodes[index].outputs)
+        seconds = size / _SLOWEST_BYTES_PER_SECOND
+        answer = self._link.call(
+            "agent.run", checksums, shown.start, len(shown), extra_seconds=seconds
+        )
+        reports = _by_node(answer.events)
+        if len(reports) != len(nodes):
+            raise LostFrameError(
+                f"the board reported {len(reports)} nodes, and the model has {len(nodes)}"
+            )
+        counts = self._trace.take(len(nodes)) if self._trace else [count for count, _, _ in reports]
+        return BoardRun(
+            [self._read(index, spec) for index, spec in enumerate(stage.output_specs)],
+            counts if any(counts) else None,
+            [checksum for _, checksum, _ in reports],
+            {index: _arrays(reports[index][2], nodes[index].outputs) for index in shown},
+        )
+
+    def _run(
+        self, number: int, arrays: Sequence[Array], checksums: bool = False, shown: range = range(0)
+    ) -> BoardRun:
+        with self._lock:
+            return _retried(lambda: self._run_once(number, arrays, checksums, shown))
+
+    def run(self, inputs: Any = None, *, hook: NodeHook | None = None) -> list[Array]:
+        """As `Model.run`, except that `hook` is called for the nodes once the run has ended."""
+        number, arrays = self._choose(inputs)
+        nodes = self._stages[number].plan.nodes
+        done = self._run(number, arrays, shown=range(len(nodes) if hook else 0))
+        if hook:
+            for node in nodes:
+                hook(node, done.shown[node.index])
+        return done.outputs
+
+    def _ask(self, name: str, *args: object) -> Any:
+        with self._lock:
+            return self._link.call(name, *args, repeatable=True).result
+
+    def get_function(self, name: str) -> Callable[..., Any]:
+        """A function that the firmware gave to its agent. It takes what a Function does, except
+        handles, and the arguments must fit one frame."""
+        if not self._ask("agent.has", name):
+            raise Error(f"the board has no function named {quoted(name)}")
+
+        def function(*args: object) -> Any:
+            with self._lock:
+                answer = self._link.call(name, *args)
+            given = [as_array(argument, "an argument") for argument in args if is_tensor(argument)]
+            for array, returned in zip(given, answer.tensors, strict=True):
+                if to_wire(array) != to_wire(returned):
+                    if not array.flags.writeable:
+                        raise InputError("the function wrote to a read-only tensor")
+                    array[...] = returned
+            return answer.result
+
+        return function
+
+    def close(self) -> None:
+        """Ends the emulator, or frees the port."""
+        with self._lock:
+            self._close()
+
+    def __enter__(self) -> "BoardModel":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, specs)) for specs in (self.inputs, self.outputs))
+        return f"<pyloader.BoardModel ({inputs}) -> ({outputs})>"

@@ -1,0 +1,249 @@
+"""validate: proof that a board computes what the host does, and what that costs."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pyloader.api.loading import Source, load
+from pyloader.api.packing import Models
+from pyloader.base.arrays import Array
+from pyloader.base.errors import Error, InputError, UnsupportedError, quoted
+from pyloader.base.files import PathLike
+from pyloader.board.comparison import Difference, first_difference, first_wrong_node
+from pyloader.board.connect import BoardOptions, Connection, connect
+from pyloader.firmware.models import Stage
+from pyloader.frontends.tflite import Shapes
+from pyloader.model.model import Model
+from pyloader.runtime.inputs import in_order
+from pyloader.runtime.plan import TensorSpec
+from pyloader.runtime.tensors import as_array
+from pyloader.targets.boards import board_named
+from pyloader.targets.cpus import target_named, this_machine
+from pyloader.weights.storage import ParamsSource
+
+DEFAULT_TOLERANCE = 1e-4
+_STACK_GUARD_BYTES = 64
+
+
+@dataclass(frozen=True)
+class NodeCost:
+    name: str
+    function: str
+    instructions: int | None
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    sample: int
+    in_outputs: Difference
+    node: int | None
+    """The first that differs. None if the reference has other nodes, or if none is to blame."""
+    node_name: str | None
+    in_node: Difference | None
+
+    def __str__(self) -> str:
+        blame = (
+            f"the first node that differs is {self.node}, {quoted(self.node_name)}, in its "
+            f"{self.in_node}"
+        )
+        return (
+            f"sample {self.sample}, "
+            f"{self.in_outputs}\n{blame if self.in_node else 'no node could be named'}"
+        )
+
+
+@dataclass(frozen=True)
+class Validation:
+    """It is true if every sample matched. Instructions are those of the first sample, and a figure
+    that the board cannot give is None."""
+
+    board: str
+    match: bool
+    samples: int
+    seeded: bool
+    tolerance: float
+    flash_bytes: int | None
+    ram_bytes: int | None
+    """All static data, with the arena, and the stack."""
+    arena_bytes: int
+    stack_bytes: int | None
+    instructions: int | None
+    nodes: tuple[NodeCost, ...]
+    mismatch: Mismatch | None
+
+    def __bool__(self) -> bool:
+        return self.match
+
+
+def _seeded(spec: TensorSpec, random: np.random.Generator) -> Array:
+    if spec.dtype.kind not in "iub":
+        return np.asarray(random.standard_normal(spec.shape)).astype(spec.dtype)
+    if spec.dtype.kind != "b" and (spec.scale is not None or spec.dtype.itemsize == 1):
+        limits = np.iinfo(spec.dtype.name)
+        return np.asarray(
+            random.integers(limits.min, limits.max, spec.shape, endpoint=True)
+        ).astype(spec.dtype)
+    # A wider integer is likely to be an index.
+    return np.asarray(random.integers(0, 2, spec.shape)).astype(spec.dtype)
+
+
+def _split(inputs: Any, specs: Sequence[TensorSpec]) -> list[Any]:
+    """Arrays that all have one more axis than the model's inputs hold a sample in each row."""
+    arrays = [as_array(value, "an input") for value in in_order(specs, inputs)]
+    if not arrays or any(a.ndim != len(s.shape) + 1 for a, s in zip(arrays, specs, strict=True)):
+        return [inputs]
+    if len(counts := sorted({len(array) for array in arrays})) > 1 or not counts[0]:
+        raise InputError(f"each input must have as many samples, and some, but they have {counts}")
+    return [[array[row, ...] for array in arrays] for row in range(counts[0])]
+
+
+def _samples(connection: Connection, inputs: Any, most: int | None) -> Iterator[Any]:
+    if inputs is not None:
+        given = inputs(connection.model.inputs) if callable(inputs) else inputs
+        yield from _split(given, connection.model.inputs)[:most]
+        return
+    random = np.random.default_rng(0)
+    for stage in connection.stages.values():
+        for _ in range(most or 1):
+            yield [_seeded(spec, random) for spec in stage.packed.input_specs]
+
+
+def _host_model(stage: Stage, board: str, reference: "Source | None") -> Model:
+    if reference is not None:
+        return load(reference)
+    files = stage.kernels.files
+    if any(file.kind != "source" for file in files) and target_named(board).cpu != this_machine():
+        raise UnsupportedError(
+            f"kernels compiled for {board} do not run on this machine: give a build that does as "
+            "the reference"
+        )
+    return Model(replace(stage.packed.package(), kernels=files), 1, {})
+
+
+def _types(tensors: Sequence[TensorSpec]) -> list[object]:
+    return [(tensor.dtype, tensor.shape) for tensor in tensors]
+
+
+def _memory(connection: Connection, supply: int | None) -> tuple[int | None, int | None]:
+    """All RAM, and the stack's share."""
+    stack = connection.model._ask("agent.stack")
+    if connection.firmware is None or stack is None:
+        return None, stack
+    ram = connection.firmware.ram_bytes + stack
+    if supply is not None and ram + _STACK_GUARD_BYTES > supply:
+        raise Error(
+            f"the board overflowed its stack: it needs at least {ram + _STACK_GUARD_BYTES:,} bytes "
+            f"of RAM, and has {supply:,}"
+        )
+    return ram, stack
+
+
+def validate(
+    model: Models,
+    board: str,
+    inputs: Any = None,
+    *,
+    samples: int | None = None,
+    tolerance: float = DEFAULT_TOLERANCE,
+    reference: "Source | None" = None,
+    port: PathLike | None = None,
+    baud: int = BoardOptions.baud,
+    firmware: PathLike | None = None,
+    network: str | None = None,
+    timeout: float = BoardOptions.timeout,
+    trace: bool = False,
+    flash: int | None = None,
+    ram: int | None = None,
+    toolchain: PathLike | None = None,
+    reuse_inputs: bool = False,
+    from_json: bool = False,
+    scratch: Mapping[str, int] | None = None,
+    params: ParamsSource | None = None,
+    lib: PathLike | None = None,
+    shapes: Shapes | None = None,
+) -> Validation:
+    """Runs a model on a board and on the host, and compares the outputs.
+
+    Args:
+        model, board, and the options from `port` on: as for `open_board`.
+        inputs: what `Model.run` takes, or the same with a first axis of samples, or a function from
+            the model's input specs to either. By default they are drawn from a fixed seed.
+        samples: the most samples to run, or without inputs how many to draw for each stage.
+        tolerance: a float may differ by this much, times one plus the size of the host's value.
+            Integers must be equal.
+        reference: what the host runs, in place of `model`.
+    """
+    if not 0 <= tolerance < math.inf:
+        raise InputError(f"a tolerance is zero or more, not {tolerance}")
+    if samples is not None and samples < 1:
+        raise InputError(f"samples must be a positive whole number, not {samples}")
+    chosen = BoardOptions(
+        port=port,
+        baud=baud,
+        firmware=firmware,
+        network=network,
+        timeout=timeout,
+        trace=trace,
+        flash=flash,
+        ram=ram,
+        toolchain=toolchain,
+        reuse_inputs=reuse_inputs,
+        from_json=from_json,
+        scratch=scratch,
+        params=params,
+        lib=lib,
+        shapes=shapes,
+    )
+    connection = connect(model, board, chosen)
+    host_model = cache(lambda stage: _host_model(connection.stages[stage], board, reference))
+    supply = None if chosen.firmware else chosen.ram or board_named(board).ram_bytes
+    count, mismatch, costs = 0, None, list[NodeCost]()
+    with connection.model as device:
+        for count, sample in enumerate(_samples(connection, inputs, samples), 1):
+            stage, arrays = device._choose(sample)
+            host, packed = host_model(stage), connection.stages[stage].packed
+            if _types(host.outputs) != _types(packed.output_specs):
+                raise InputError(
+                    "the reference's outputs have other types or shapes than the model's"
+                )
+            wanted, done = host.run(arrays), device._run(stage, arrays)
+            ram, stack = _memory(connection, supply)
+            costs = costs or [
+                NodeCost(
+                    node.name,
+                    node.function,
+                    done.instructions[node.index] if done.instructions else None,
+                )
+                for node in packed.plan.nodes
+            ]
+            if difference := first_difference(done.outputs, wanted, tolerance):
+                node, inner = first_wrong_node(device, stage, host, arrays, tolerance) or (
+                    None,
+                    None,
+                )
+                mismatch = Mismatch(
+                    count - 1,
+                    difference,
+                    node.index if node else None,
+                    node.name if node else None,
+                    inner,
+                )
+                break
+    return Validation(
+        board=board,
+        match=mismatch is None,
+        samples=count,
+        seeded=inputs is None,
+        tolerance=tolerance,
+        flash_bytes=connection.firmware.flash_bytes if connection.firmware else None,
+        ram_bytes=ram,
+        arena_bytes=device.ram_bytes,
+        stack_bytes=stack,
+        instructions=sum(cost.instructions or 0 for cost in costs) or None,
+        nodes=tuple(costs),
+        mismatch=mismatch,
+    )

@@ -1,0 +1,1 @@
+"""Bundles: planned models in one file."""

@@ -1,0 +1,235 @@
+"""One stage of a bundle: its parts, and what they mean."""
+
+import json
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from pyloader.base.arrays import Array, raw_bytes
+from pyloader.base.errors import FormatError, UnsupportedError, quoted
+from pyloader.base.files import parse_json
+from pyloader.bundle import layouts as folding
+from pyloader.bundle.container import Module, ModuleRole, Port, Stage, Weight
+from pyloader.bundle.file import EMPTY, OPTIONAL_PARTS, Blob, Parts
+from pyloader.bundle.graph import graph_of
+from pyloader.bundle.modules import module_kernels
+from pyloader.package.package import Package, labelled_ports
+from pyloader.runtime.functions import Table
+from pyloader.runtime.native import lib
+from pyloader.runtime.plan import ParsedGraph, Plan, TensorSpec, build_plan
+from pyloader.targets.cpus import ANY, TARGETS, target_named
+
+AXIS = struct.Struct("<IBBBx")
+"""Port, axis, symbol and fill."""
+
+
+def metadata_blob(metadata: Mapping[str, Any]) -> Blob:
+    kept = {key: value for key, value in metadata.items() if value}
+    return Blob(json.dumps(kept, sort_keys=True, separators=(",", ":")).encode()) if kept else EMPTY
+
+
+def plan_blobs(plan: Plan) -> dict[str, Any]:
+    """The `plan` and `weights` of Parts."""
+    return {"plan": Blob(plan.stored()), "weights": tuple(map(Blob, plan.weight_data()))}
+
+
+def joined(arrays: Sequence[Array]) -> Blob:
+    return Blob(b"".join(raw_bytes(a.astype(a.dtype.newbyteorder("="))).data for a in arrays))
+
+
+def _arrays(blob: Blob, specs: Sequence[TensorSpec]) -> list[Array]:
+    starts = accumulate((spec.nbytes for spec in specs), initial=0)
+    return [
+        np.frombuffer(blob.data[start : start + spec.nbytes], spec.dtype).reshape(spec.shape)
+        for spec, start in zip(specs, starts, strict=False)
+    ]
+
+
+def _port(spec: TensorSpec) -> Port:
+    return Port(spec.name, spec.dtype.name, spec.shape, spec.nbytes, spec.scale, spec.zero_point)
+
+
+class BundleStage(Stage):
+    """`plan` describes the stage, but only `parts` has the weights once they have been changed."""
+
+    def __init__(self, parts: Parts, plan: Plan) -> None:
+        self.parts, self.plan = parts, plan
+        self.network, self.dynamic = parts.network, parts.dynamic
+        self.metadata = (
+            parse_json(parts.metadata.data, "a stage's metadata") if parts.metadata else {}
+        )
+        if not isinstance(self.metadata, dict) or len(parts.axes) % AXIS.size:
+            raise FormatError("a stage's metadata or dynamic axes are not valid")
+        self.input_specs, self.output_specs = labelled_ports(plan, self.metadata.get("ports", {}))
+        for blob, ports in (
+            (parts.reference_inputs, self.input_specs),
+            (parts.reference_outputs, self.output_specs),
+        ):
+            if blob and len(blob) != sum(port.nbytes for port in ports):
+                raise FormatError(
+                    f"the reference data of {quoted(self.network)} has the wrong size"
+                )
+
+    @cached_property
+    def inputs(self) -> list[Port]:  # type: ignore[override]
+        return list(map(_port, self.input_specs))
+
+    @cached_property
+    def outputs(self) -> list[Port]:  # type: ignore[override]
+        return list(map(_port, self.output_specs))
+
+    def changed(self, **parts: Any) -> "BundleStage":
+        return BundleStage(replace(self.parts, **parts), self.plan)
+
+    def noting(self, **metadata: Any) -> "BundleStage":
+        """An empty value removes its key."""
+        return self.changed(metadata=metadata_blob({**self.metadata, **metadata}))
+
+    @cached_property
+    def weight_specs(self) -> list[TensorSpec]:
+        return self.plan.specs(lib.PACKRT_WEIGHTS)
+
+    @cached_property
+    def _stored_params(self) -> dict[str, Array]:
+        pairs = zip(self.weight_specs, self.parts.weights, strict=True)
+        return {spec.name: _arrays(blob, [spec])[0] for spec, blob in pairs}
+
+    @cached_property
+    def _folds(self) -> list[folding.Fold]:
+        """The plan tells, so a stage that has lost its metadata is no different."""
+        if self.plan.functions.keys().isdisjoint(folding.FOLDED):
+            return []
+        return folding.find_folds(self.plan, self._stored_params, folding.FOLDED)
+
+    @cached_property
+    def plain_weights(self) -> tuple[Blob, ...]:
+        """`parts.weights`, as they were before packing."""
+        biases = {f.bias: joined([f.other_bias(self._stored_params)]) for f in self._folds}
+        pairs = zip(self.weight_specs, self.parts.weights, strict=True)
+        return tuple(biases.get(spec.name, blob) for spec, blob in pairs)
+
+    def weights(self) -> list[Weight]:
+        """Plain values. Offsets count them end to end, so combining does not change them."""
+        offsets = accumulate(map(len, self.parts.weights), initial=0)
+        return [
+            Weight(spec.name, offset, blob.data, spec.dtype.name, spec.shape)
+            for spec, blob, offset in zip(
+                self.weight_specs, self.plain_weights, offsets, strict=False
+            )
+        ]
+
+    def module(self, role: ModuleRole) -> Module | None:
+        blob = getattr(self.parts, role)
+        return Module(str(self.metadata.get(f"{role}_module", "")), blob.data) if blob else None
+
+    def conflict(self, other: Any) -> str | None:
+        for mine, theirs in zip(
+            [*self.inputs, *self.outputs], [*other.inputs, *other.outputs], strict=False
+        ):
+            if (mine.scale, mine.zero_point) != (theirs.scale, theirs.zero_point):
+                return f"they quantize {quoted(mine.name)} differently"
+        return None
+
+    def refuse_derived(self, weight: str | None = None) -> None:
+        """Refuses a weight that an unknown layout involves, or without a name, any such layout."""
+        try:
+            for name, entry in self.metadata.get("derived", {}).items():
+                involved = weight is None or weight == name or weight in entry["from"]
+                if involved and entry["layout"] != folding.LAYOUT:
+                    raise UnsupportedError(
+                        f"the weight {quoted(name)} is packed in the layout "
+                        f"{quoted(entry['layout'])}, which this packrt does not know"
+                    )
+        except (AttributeError, KeyError, TypeError):
+            raise FormatError("the 'derived' metadata of a stage is not valid") from None
+
+    def package(self) -> Package:
+        """With the plain graph and values."""
+        self.refuse_derived()
+        parts, scratch = self.parts, dict[str, int]()
+        kernels = module_kernels(parts.custom.data, parts.kernel.data)
+        for node in self.plan.nodes:
+            if node.scratch_bytes is not None and node.function in self.plan.functions:
+                scratch[node.function] = max(scratch.get(node.function, 0), node.scratch_bytes)
+        graph = bytes(parts.graph.data) or graph_of(self.plan, self.metadata.get("ports"))
+        stored = Package(graph, dict(self._stored_params), kernels, scratch)
+        return folding.switched(stored, self._folds)
+
+    def _planned(self, package: Package, alignment: int) -> "BundleStage":
+        graph = ParsedGraph(package.graph_json)
+        plan = build_plan(
+            graph, package.params, Table({}), package.scratch, alignment, self.plan.reuses_inputs
+        )
+        return BundleStage(replace(self.parts, **plan_blobs(plan)), plan).noting(derived=None)
+
+    def folded(self) -> "BundleStage":
+        """With zero points in every bias that can hold one. The stored graph stays plain."""
+        if self.plan.functions.keys().isdisjoint((*folding.PLAIN, *folding.FOLDED)):
+            return self
+        package = self.package()
+        plain = self._planned(package, self.parts.alignment) if self._folds else self
+        folds = folding.find_folds(plain.plan, package.params, folding.PLAIN)
+        if not folds:
+            return plain
+        packed = plain._planned(folding.switched(package, folds), self.parts.alignment)
+        return packed.noting(derived=folding.derived_metadata(folds))
+
+    def _replanned(self, package: Package, alignment: int) -> "BundleStage":
+        graph = Blob(package.graph_json) if self.parts.graph else EMPTY
+        plain = self.changed(graph=graph)._planned(package, alignment)
+        return plain.folded() if self._folds else plain
+
+    def with_weight(self, name: str, plain: Blob) -> "BundleStage":
+        """What derives from the weight is derived again."""
+        self.refuse_derived(name)
+        if not self._folds:
+            pairs = zip(self.weight_specs, self.parts.weights, strict=True)
+            return self.changed(weights=tuple(plain if s.name == name else b for s, b in pairs))
+        package = self.package()
+        spec = next(spec for spec in self.weight_specs if spec.name == name)
+        params = {**package.params, name: _arrays(plain, [spec])[0]}
+        return self._replanned(replace(package, params=params), self.parts.alignment)
+
+    def aligned(self, alignment: int) -> "BundleStage":
+        """Planned again, if its tensors are not aligned that well."""
+        if self.parts.alignment >= alignment:
+            return self
+        return self._replanned(self.package(), alignment)
+
+    def references(self) -> tuple[list[Array], list[Array]] | None:
+        """The inputs and the outputs, if the stage has both."""
+        inputs, outputs = self.parts.reference_inputs, self.parts.reference_outputs
+        if not outputs or (not inputs and any(port.nbytes for port in self.inputs)):
+            return None
+        return _arrays(inputs, self.input_specs), _arrays(outputs, self.output_specs)
+
+    def ram_bytes(self, target: str) -> int:
+        known = target_named(target if target in TARGETS else ANY)
+        return self.plan.ram_bytes(known.pointer_bytes, known.big_endian)
+
+    def dynamic_axes(self) -> list[dict[str, Any]]:
+        stored = self.metadata.get("symbols")
+        symbols = dict(enumerate(stored if isinstance(stored, list) else []))
+        names = dict(enumerate(port.name for port in [*self.inputs, *self.outputs]))
+        return [
+            {
+                "port": port,
+                "name": names.get(port),
+                "axis": axis,
+                "symbol": symbols.get(symbol, symbol),
+                "fill": fill,
+            }
+            for port, axis, symbol, fill in AXIS.iter_unpack(bytes(self.parts.axes.data))
+        ]
+
+    def part_sizes(self) -> dict[str, int]:
+        return {
+            "plan": len(self.parts.plan),
+            "weights": sum(map(len, self.parts.weights)),
+            **{part: len(getattr(self.parts, part)) for part in OPTIONAL_PARTS},
+        }

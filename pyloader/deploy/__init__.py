@@ -1,1 +1,0 @@
-"""Building firmware, and running it on boards."""

@@ -1,0 +1,1 @@
+"""Exporting models as C, and building that."""

@@ -1,1 +1,0 @@
-"""File formats. Private: the public names are exported by `pyloader`."""

@@ -1,0 +1,271 @@
+"""Model: a network that is ready to run."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pyloader.base.arrays import Array, type_text
+from pyloader.base.errors import Error, InputError, quoted
+from pyloader.package.package import Package
+from pyloader.runtime.devices import TURNS, Devices, checked_devices
+from pyloader.runtime.executor import Executor, NodeHook
+from pyloader.runtime.functions import Function, PythonFunction, Table, registered_functions
+from pyloader.runtime.inputs import checked_inputs
+from pyloader.runtime.native import lib
+from pyloader.runtime.plan import Node, ParsedGraph, Plan, TensorSpec, build_plan
+from pyloader.runtime.tensors import as_array, is_tensor
+from pyloader.toolchain.libraries import load_kernels
+
+# Looked up once, since a small model runs in microseconds.
+_run, _ARRAY, _copy = lib.pyloader_run, np.ndarray, np.ndarray.copy
+LINKED_PARAMS = "_lookup_linked_param"
+_T = TypeVar("_T")
+
+
+class _Loaded:
+    """What a model's runs share. A run holds a reference, so closing cannot free it under one."""
+
+    devices: Devices = ()
+
+    def __init__(
+        self, plan: Plan, table: Table, threads: int, package: Callable[[], Package]
+    ) -> None:
+        self.plan, self.table, self.threads, self._package = plan, table, threads, package
+        # Taking and returning are single list operations, so no lock can be left held by a fork.
+        self._first = Executor(plan, table, threads, self.devices)
+        self.idle = [self._first]
+
+    @cached_property
+    def package(self) -> Package:
+        return self._package()
+
+    def take(self) -> Executor:
+        """An executor of the caller's own, to be put back in `idle`. Call it within `in_turn`."""
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return Executor(self.plan, self.table, self.threads, self.devices, self._first)
+
+    def in_turn(self, action: Callable[..., _T], *args: object) -> _T:
+        return action(*args)
+
+    def profile(
+        self, set_inputs: Callable[[Executor], None], runs: int, threads: int
+    ) -> list[tuple[float, int]]:
+        def measure() -> list[tuple[float, int]]:
+            with self._for_measuring(threads) as executor:
+                set_inputs(executor)
+                return executor.profile(runs)
+
+        return self.in_turn(measure)
+
+    @contextmanager
+    def _for_measuring(self, threads: int) -> Iterator[Executor]:
+        yield Executor(self.plan, self.table, threads, elder=self._first)
+
+
+class _LoadedOnDevices(_Loaded):
+    """Runs take turns, so one executor serves them all, and weights are uploaded once."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        table: Table,
+        threads: int,
+        package: Callable[[], Package],
+        devices: Devices,
+    ) -> None:
+        self.devices = devices
+        TURNS.take(super().__init__, plan, table, threads, package)
+
+    def take(self) -> Executor:
+        self.idle = [executor for executor in self.idle if executor.holds_devices]
+        return super().take()
+
+    def in_turn(self, action: Callable[..., _T], *args: object) -> _T:
+        checked_devices(self.devices)
+        return TURNS.take(action, *args)
+
+    @contextmanager
+    def _for_measuring(self, threads: int) -> Iterator[Executor]:
+        if threads != self.threads:
+            yield Executor(self.plan, self.table, threads, self.devices)
+            return
+        executor = self.take()
+        try:
+            yield executor
+        finally:
+            self.idle.append(executor)
+
+
+def _load_plan(
+    plan: Plan, table: Table, threads: int, package: Callable[[], Package], devices: Devices
+) -> _Loaded:
+    if devices:
+        return _LoadedOnDevices(plan, table, threads, package, devices)
+    return _Loaded(plan, table, threads, package)
+
+
+class Model:
+    """A loaded network; `pyloader.load` makes one. Any number of threads may run it at once."""
+
+    inputs: list[TensorSpec]
+    outputs: list[TensorSpec]
+    unused_params: list[str]
+    """The names in the params that the graph does not have."""
+
+    def __init__(
+        self,
+        package: Package,
+        threads: int,
+        functions: Mapping[str, PythonFunction],
+        devices: Devices = (),
+    ) -> None:
+        graph = ParsedGraph(package.graph_json)
+        table = Table({**registered_functions(), **functions}, (), graph.functions)
+        if any(name not in table for name in graph.functions):
+            table = Table(
+                table.functions, load_kernels(package.kernels), [*graph.functions, LINKED_PARAMS]
+            )
+        plan = build_plan(graph, package.params, table, package.scratch, package._alignment)
+        self.inputs, self.outputs = package._ports(plan)
+        self.unused_params = package._unused_params(graph.arguments)
+        kept = replace(package, params=plan.weights())
+        self._start(_load_plan(plan, table, threads, lambda: kept, devices), functions)
+
+    def _start(self, loaded: _Loaded, functions: Mapping[str, PythonFunction]) -> None:
+        self._specs = tuple(self.inputs)
+        self._names = tuple(spec.name for spec in self.inputs)
+        self._functions = {
+            **{n: f for n, f in loaded.table.functions.items() if n in loaded.plan.functions},
+            **functions,
+        }
+        self._loaded: _Loaded | None = loaded
+
+    def _stage_for(self, inputs: Any) -> "Model":
+        """The model whose nodes these inputs go through."""
+        return self
+
+    def _open(self) -> _Loaded:
+        if (loaded := self._loaded) is None:
+            raise Error("the model is closed")
+        return loaded
+
+    def _set_inputs(self, executor: Executor, inputs: Any) -> None:
+        for place, array in zip(executor.inputs, checked_inputs(self._specs, inputs), strict=True):
+            place[...] = array
+
+    def run(self, inputs: Any = None, *, hook: NodeHook | None = None) -> list[Array]:
+        """Runs the model, and returns arrays that the caller owns.
+
+        `inputs` is a mapping by name or index, a list in order, or the one input. `hook` is called
+        after each node, with the node and copies of its outputs.
+        """
+        loaded = self._loaded or self._open()
+        if loaded.devices:
+            return loaded.in_turn(self._run_on, loaded, inputs, hook)
+        return self._run_on(loaded, inputs, hook)
+
+    def _run_on(self, loaded: _Loaded, inputs: Any, hook: NodeHook | None) -> list[Array]:
+        executor = loaded.take()
+        try:
+            # The usual call, a dict of exactly matching arrays, skips the general checks.
+            matched = 0
+            if type(inputs) is dict and len(inputs) == len(self._names):
+                for place, shape, dtype in executor.input_types:
+                    value = inputs.get(self._names[matched])
+                    if type(value) is not _ARRAY or value.shape != shape or value.dtype != dtype:
+                        break
+                    place[...] = value
+                    matched += 1
+            if not matched or matched < len(self._names):
+                self._set_inputs(executor, inputs)
+            status = _run(executor.runner) if hook is None else executor.run_with_hook(hook)
+            if status:
+                raise executor.outcome.exception(status)
+            return [*map(_copy, executor.outputs)]
+        finally:
+            loaded.idle.append(executor)
+
+    @cached_property
+    def weights(self) -> list[TensorSpec]:
+        return self._open().plan.specs(lib.PACKRT_WEIGHTS)
+
+    @property
+    def nodes(self) -> list[Node]:
+        return list(self._open().plan.nodes)
+
+    @property
+    def ram_bytes(self) -> int:
+        """The arena that one run needs from C: tensors, known scratch and bookkeeping."""
+        loaded = self._open()
+        extra = lib.packrt_devices_bytes(loaded.plan.pointer) if loaded.devices else 0
+        return loaded.plan.ram_bytes() + int(extra)
+
+    def _measure(self, inputs: Any, runs: int, threads: int) -> list[tuple[float, int]]:
+        if inputs is None:
+            inputs = [np.zeros(spec.shape, spec.dtype) for spec in self._specs]
+        return self._open().profile(
+            lambda executor: self._set_inputs(executor, inputs), runs, threads
+        )
+
+    def profile(self, inputs: Any = None, *, runs: int = 20) -> list[float]:
+        """The best time of each of `nodes`, in seconds. Without inputs, it runs on zeros."""
+        if not isinstance(runs, int) or not 1 <= runs < 2**31:
+            raise InputError(f"runs must be a positive whole number, not {runs!r}")
+        return [seconds for seconds, _ in self._measure(inputs, runs, self._open().threads)]
+
+    def measure_scratch(self, inputs: Any = None) -> dict[str, int]:
+        """Runs once on one thread, and returns each function's scratch, for `load(scratch=)`."""
+        plan = self._stage_for(inputs)._open().plan
+        scratch = dict.fromkeys(plan.functions, 0)
+        for node, (_, used) in zip(plan.nodes, self._measure(inputs, 1, 1), strict=True):
+            if node.function in scratch:
+                scratch[node.function] = max(scratch[node.function], used)
+        return scratch
+
+    def get_function(self, name: str) -> Function:
+        """A function of the model's library, or any other that the model can call."""
+        loaded = self._open()
+        table = Table(loaded.table.functions, loaded.table.libraries, [name])
+        callers = [node for node in loaded.plan.nodes if node.function == name]
+        if not callers or name in Table(table.functions):
+            return Function(name, table)
+        return Function(name, table, lambda args: _check_as_in_graph(callers, args))
+
+    def close(self) -> None:
+        """Frees the memory, threads and library, once any run in progress has ended."""
+        self._loaded = None
+
+    def __enter__(self) -> "Model":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        loaded = self._open()
+        return (
+            Model,
+            (loaded.package, loaded.threads, self._functions, loaded.devices),
+            {"unused_params": self.unused_params},
+        )
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, specs)) for specs in (self.inputs, self.outputs))
+        return f"<pyloader.Model ({inputs}) -> ({outputs})>"
+
+
+def _check_as_in_graph(callers: Sequence[Node], args: Sequence[object]) -> None:
+    """Kernels from TVM's `c` target check nothing, and would write past a smaller tensor."""
+    arrays = [as_array(argument, "an argument") for argument in args if is_tensor(argument)]
+    given = [type_text(array.dtype, array.shape) for array in arrays]
+    valid = [[type_text(s.dtype, s.shape) for s in node.inputs + node.outputs] for node in callers]
+    if len(arrays) != len(args) or given not in valid:
+        raise InputError(
+            f"{quoted(callers[0].function)} takes ({', '.join(valid[0])}), not ({', '.join(given)})"
+        )

@@ -1,0 +1,1 @@
+"""A model as data: graph JSON, weights and kernels."""

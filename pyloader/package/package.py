@@ -1,0 +1,86 @@
+"""Package: the three things that a model is, as data."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyloader.base.arrays import Array
+from pyloader.base.errors import FormatError
+from pyloader.base.files import Contents, PathLike, parse_json, write_files
+from pyloader.package.folder import GRAPH, earlier_model
+from pyloader.runtime.functions import Table
+from pyloader.runtime.plan import ParsedGraph, Plan, TensorSpec, build_plan
+from pyloader.toolchain.libraries import KernelFile, kernel_alignment
+from pyloader.weights.params.blob import write_params
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Package:
+    """A graph, its weights and its kernels, none of them loaded. `pyloader.load` takes one."""
+
+    graph_json: bytes
+    params: Mapping[str, Array] = field(default_factory=dict)
+    kernels: tuple[KernelFile, ...] = ()
+    scratch: Mapping[str, int] = field(default_factory=dict)
+
+    def save(self, folder: PathLike) -> None:
+        """Writes `graph.json`, `model.params` and the kernels, but not over another model's."""
+        files = self._files()
+        write_files(folder, files, earlier_model(folder, self.graph_json, files))
+
+    def _files(self) -> dict[str, Contents]:
+        return {
+            GRAPH: self.graph_json,
+            "model.params": lambda file: write_params(file, self.params),
+            **{kernel.name: kernel.data for kernel in self.kernels},
+        }
+
+    @property
+    def _alignment(self) -> int:
+        return kernel_alignment(self.kernels)
+
+    def _plan(self) -> Plan:
+        graph = ParsedGraph(self.graph_json)
+        return build_plan(graph, self.params, Table({}), self.scratch, self._alignment)
+
+    def _unused_params(self, arguments: Sequence[str]) -> list[str]:
+        used = set(arguments)
+        return [name for name in self.params if name not in used]
+
+    def _ports(self, plan: Plan) -> tuple[list[TensorSpec], list[TensorSpec]]:
+        return labelled_ports(plan, port_labels(self.graph_json))
+
+    def __repr__(self) -> str:
+        kernels = ", ".join(kernel.name for kernel in self.kernels) or "no kernel files"
+        return f"<pyloader.Package: {len(self.params)} weights, {kernels}>"
+
+
+def port_labels(graph_json: bytes) -> Any:
+    """The graph's "packrt" member, which names the outputs and gives quantization."""
+    if not re.search(rb'"packrt"\s*:', graph_json):
+        return {}
+    return parse_json(graph_json, "the graph").get("packrt", {})
+
+
+def labelled_ports(plan: Plan, labels: Any) -> tuple[list[TensorSpec], list[TensorSpec]]:
+    def labelled(spec: TensorSpec, label: Any) -> TensorSpec:
+        name = str(label.get("name", spec.name))
+        if label.get("scale") is None:
+            return TensorSpec(name, spec.shape, spec.dtype)
+        return TensorSpec(
+            name, spec.shape, spec.dtype, float(label["scale"]), int(label["zero_point"])
+        )
+
+    inputs, outputs = plan.inputs, plan.outputs
+    try:
+        by_name = {label["name"]: label for label in labels.get("inputs", [])}
+        by_index = labels.get("outputs", [{}] * len(outputs))
+        return (
+            [labelled(spec, by_name.get(spec.name, {})) for spec in inputs],
+            [labelled(spec, label) for spec, label in zip(outputs, by_index, strict=True)],
+        )
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
+        raise FormatError(
+            "the graph's 'packrt' member does not describe its inputs and outputs"
+        ) from None

@@ -1,0 +1,1 @@
+"""Drivers for accelerators, written in C or in Python."""

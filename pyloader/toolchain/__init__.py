@@ -1,0 +1,1 @@
+"""Compilers, their outputs, and emulators."""
