@@ -22,7 +22,7 @@ void prt_cpu_reset(void) {
 }
 
 // The stack may be the cause, so it starts again.
-__attribute__((naked)) static void on_fault(void) {
+PRT_NAKED static void on_fault(void) {
   __asm__("mov r0, sp\n ldr r1, =prt_stack_top\n mov sp, r1\n bl prt_board_fault\n .ltorg");
 }
 
@@ -43,7 +43,7 @@ void prt_cpu_semihost(uint32_t operation, const void *argument) {
   __asm__ volatile("bkpt 0xAB" : "+r"(r0) : "r"(r1) : "memory");
 }
 
-__attribute__((naked)) uintptr_t prt_cpu_stack_pointer(void) { __asm__("mov r0, sp\n bx lr"); }
+PRT_NAKED uintptr_t prt_cpu_stack_pointer(void) { __asm__("mov r0, sp\n bx lr"); }
 
 static void restart_systick(void) {
   wraps = 0;

@@ -3,7 +3,7 @@
 // Naming zicsr in -march would make GCC pick the wrong libraries.
 #define WITH_CSR(code) ".option push\n .option arch, +zicsr\n" code "\n.option pop\n"
 
-__attribute__((naked, section(".boot"))) void prt_cpu_reset(void) {
+PRT_NAKED __attribute__((section(".boot"), used)) void prt_cpu_reset(void) {
   __asm__(WITH_CSR("la t0, 1f\n csrw mtvec, t0")
           "la sp, prt_stack_top\n"
           "la tp, prt_thread_data\n"
@@ -25,7 +25,7 @@ void prt_cpu_semihost(uint32_t operation, const void *argument) {
       : "memory");
 }
 
-__attribute__((naked)) uintptr_t prt_cpu_stack_pointer(void) { __asm__("mv a0, sp\n ret"); }
+PRT_NAKED uintptr_t prt_cpu_stack_pointer(void) { __asm__("mv a0, sp\n ret"); }
 
 void packrt_board_init(void) { prt_uart_init(); }
 

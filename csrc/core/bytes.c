@@ -16,3 +16,24 @@ void prt_swap_bytes(void *data, size_t size, size_t width) {
     }
   }
 }
+
+#if PRT_HAS_OWN_MEMMOVE
+// Volatile, or a compiler would turn the loops back into a call.
+__attribute__((used)) void *prt_aligned_memmove(void *destination, const void *source,
+                                                size_t size) {
+  typedef uint32_t __attribute__((may_alias)) word;
+  volatile uint8_t *to = destination;
+  const uint8_t *from = source;
+  if ((uintptr_t)destination - (uintptr_t)source < size) {
+    while (size--) to[size] = from[size];
+    return destination;
+  }
+  if (prt_is_aligned(destination, sizeof(word)) && prt_is_aligned(source, sizeof(word))) {
+#pragma GCC unroll 4
+    for (; size >= sizeof(word); size -= sizeof(word), to += sizeof(word), from += sizeof(word))
+      *(volatile word *)to = *(const word *)from;
+  }
+  while (size--) *to++ = *from++;
+  return destination;
+}
+#endif

@@ -2,8 +2,7 @@
 #ifndef PRT_BYTES_H
 #define PRT_BYTES_H
 
-#include <string.h>
-
+#include "memory.h"
 #include "packrt/base.h"
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__

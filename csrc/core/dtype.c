@@ -1,6 +1,5 @@
 // The names of element types.
-#include <string.h>
-
+#include "memory.h"
 #include "tensor.h"
 
 // By type code. Up to "complex" the width follows the name; later names fix it.

@@ -1,7 +1,6 @@
-#include <string.h>
-
 #include "call.h"
 #include "error.h"
+#include "memory.h"
 
 const packrt_function *prt_table_find_near(const packrt_table *table, const char *name,
                                            size_t hint) {

@@ -1,8 +1,8 @@
 // The text of errors, without stdio.
 #include <stdarg.h>
-#include <string.h>
 
 #include "error.h"
+#include "memory.h"
 
 typedef struct writer {
   char *text;

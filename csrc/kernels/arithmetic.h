@@ -2,8 +2,7 @@
 #ifndef PRT_ARITHMETIC_H
 #define PRT_ARITHMETIC_H
 
-#include <string.h>
-
+#include "../core/memory.h"
 #include "attributes.h"
 #include "packrt/base.h"
 

@@ -2,8 +2,7 @@
 #ifndef PRT_MATHS_H
 #define PRT_MATHS_H
 
-#include <string.h>
-
+#include "../core/memory.h"
 #include "packrt/base.h"
 
 static inline uint32_t prt_bits_of(float value) {

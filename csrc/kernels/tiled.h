@@ -7,7 +7,7 @@
 #include "kernels.h"
 #include "packrt/function.h"
 
-#if defined(__x86_64__) || defined(__aarch64__)
+#if (defined(__x86_64__) || defined(__aarch64__)) && !defined(PACKRT_PORTABLE_LOOPS)
 #define PRT_HAS_TILINGS 1
 #else
 #define PRT_HAS_TILINGS 0

@@ -265,7 +265,7 @@ static inline packrt_status copy_output(const packrt_executor *executor, uint32_
 
 
 def source(program: Program) -> str:
-    lines = [f"// {NOTICE}", '#include "models.h"\n', "#include <string.h>\n"]
+    lines = [f"// {NOTICE}", '#include "models.h"\n', '#include "packrt/core/memory.h"']
     lines += [f'#include "packrt/{name}.h"' for name in ("graph", "ops", "tvm")] + [""]
     lines += [f"extern const uint8_t {name}[{len(v)}];" for name, v in _arrays(program).items()]
     lines += [_COPY_OUTPUT] if program.graphs else [_COPY_OUTPUT, _OPEN]

@@ -35,7 +35,8 @@ static int32_t between(int32_t low, int32_t high) {
 static bool one_in(int32_t count) { return between(1, count) == 1; }
 static int32_t any_s8(void) { return one_in(3) ? (one_in(2) ? -128 : 127) : between(-128, 127); }
 static int32_t any_s32(void) {
-  return (int32_t)((uint32_t)between(0, 0xFFFF) << 16 | (uint32_t)between(0, 0xFFFF));
+  const uint32_t high = (uint32_t)between(0, 0xFFFF);
+  return (int32_t)(high << 16 | (uint32_t)between(0, 0xFFFF));
 }
 
 static void *buffer(int which, size_t bytes, size_t alignment) {
@@ -50,10 +51,10 @@ static void *buffer(int which, size_t bytes, size_t alignment) {
   }
   starts[which] = rooms[which] + (one_in(4) ? 0 : (room - bytes) / alignment * alignment);
 #else
-  static _Alignas(8) uint8_t rooms[BOARD_BUFFERS][ROOM + 2 * GUARD];
-  (void)alignment;
-  starts[which] = rooms[which] + GUARD;
-  memset(rooms[which], CANARY, bytes + 2 * GUARD);
+  static _Alignas(8) uint8_t rooms[BOARD_BUFFERS][ROOM + 2 * GUARD + 8];
+  // Where any address will do, it is an odd one.
+  starts[which] = rooms[which] + GUARD + (alignment == 1);
+  memset(rooms[which], CANARY, bytes + 2 * GUARD + 1);
 #endif
   sizes[which] = bytes;
   return memset(starts[which], CANARY, bytes);
@@ -81,7 +82,11 @@ static void *values(int which, int32_t count, bool quantized) {
   return data;
 }
 
+// Of the outputs of a table's last loop, which every build has, so that builds can be compared.
+static uint32_t digest;
+
 static bool same_output(bool quantized) {
+  for (size_t i = 0; i < sizes[EXPECTED]; i++) digest = digest * 31 + starts[EXPECTED][i];
   if (!intact(OUTPUT) || !intact(SCRATCH)) return false;
   if (quantized) return memcmp(starts[OUTPUT], starts[EXPECTED], sizes[OUTPUT]) == 0;
   for (size_t i = 0; i < sizes[OUTPUT] / 4; i++) {
@@ -230,6 +235,7 @@ static bool run_conv(const prt_conv_loop *loop, prt_conv conv) {
 // Skips the reference itself, and loops that this CPU lacks. The message then names loop and round.
 static bool begin(const prt_loop_name *id) {
   if (!prt_usable(id) || strcmp(id->name, "reference") == 0) return false;
+  digest = 0;
   test_print(id->name);
   test_print(": ");
   return true;
@@ -324,13 +330,20 @@ static void depthwise_f32(void) { check_convs(prt_depthwise_f32_loops, true, fal
 static void pool_s8(void) { check_pools(prt_pool_s8_loops, true); }
 static void pool_f32(void) { check_pools(prt_pool_f32_loops, false); }
 
+static void run_table(const char *name, void (*check)(void)) {
+  test_run(name, check);
+  packrt_error_set(&error, PACKRT_OK);
+  packrt_error_append(&error, "digest %x\n", (unsigned)digest);
+  test_print(error.message);
+}
+
 int main(void) {
-  RUN(conv_s8);
-  RUN(depthwise_s8);
-  RUN(conv_f32);
-  RUN(depthwise_f32);
-  RUN(pool_s8);
-  RUN(pool_f32);
-  RUN(add_s8);
+  run_table("conv_s8", conv_s8);
+  run_table("depthwise_s8", depthwise_s8);
+  run_table("conv_f32", conv_f32);
+  run_table("depthwise_f32", depthwise_f32);
+  run_table("pool_s8", pool_s8);
+  run_table("pool_f32", pool_f32);
+  run_table("add_s8", add_s8);
   return failures != 0;
 }

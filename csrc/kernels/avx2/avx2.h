@@ -6,7 +6,8 @@
 #include "../tiled.h"
 
 // Asking the CPU takes the compiler's support library, which a freestanding build may lack.
-#if defined(__x86_64__) && __STDC_HOSTED__ && __has_include("../avx2/rescale.h")
+#if defined(__x86_64__) && __STDC_HOSTED__ && !defined(PACKRT_PORTABLE_LOOPS) && \
+    __has_include("../avx2/rescale.h")
 #define PRT_HAS_AVX2 1
 
 #define PRT_AVX2 __attribute__((target("avx2,fma")))

@@ -1,5 +1,7 @@
 // A plain convolution as a matrix product, two pixels by two channels at a time. The scratch holds
 // both columns as int16, in groups of four values: the even ones of each pixel, then the odd ones.
+#include "registers.h"
+// Only after that.
 #include "dsp.h"
 
 #if PRT_HAS_DSP
@@ -93,6 +95,8 @@ PRT_NEVER_INLINE void gather(const prt_conv *conv, prt_cursor *at, pair *column)
 #define SUMS_AND_TEMPORARIES                                                          \
   [a0] "+r"(a0), [a1] "+r"(a1), [b0] "+r"(b0), [b1] "+r"(b1), [columns] "+r"(columns), \
   [x] "=&r"(x), [y] "=&r"(y), [t] "=&r"(t)
+#define GROUP_OPERANDS \
+  SUMS_AND_TEMPORARIES, [v] "+r"(v), [w] "+r"(w), [v4] "=&r"(v4), [w4] "=&r"(w4)
 // clang-format on
 
 // What stays the same from one pair of channels to the next.
@@ -139,9 +143,10 @@ PRT_NEVER_INLINE void multiply(const product *given, int8_t *output) {
     const int8_t *v = w;
     w += p.length;
     const pair *columns = p.columns;
-    uint32_t turns = (uint32_t)p.length / 4 + 1;
     uint32_t x, y, t, v4, w4;  // NOLINT(readability-isolate-declaration)
-    // Two groups a turn. An odd number of them starts half way.
+                               // Two groups a turn. An odd number of them starts half way.
+#if PRT_HAS_13_REGISTERS
+    uint32_t turns = (uint32_t)p.length / 4 + 1;
     __asm__(
         "lsrs %[turns], #1\n bcc 2f\n"
         "1:" NEXT_GROUP "2:" NEXT_GROUP "subs %[turns], #1\n bne 1b"
@@ -149,6 +154,15 @@ PRT_NEVER_INLINE void multiply(const product *given, int8_t *output) {
           [w4] "=&r"(w4)
         :
         : "cc", "memory");
+#else
+    uint32_t turns = ((uint32_t)p.length / 4 + 1) / 2;
+    if (p.length & 4) goto half_way;
+    do {
+      __asm__(NEXT_GROUP : GROUP_OPERANDS : : "memory");
+    half_way:
+      __asm__(NEXT_GROUP : GROUP_OPERANDS : : "memory");
+    } while (--turns);
+#endif
     if (__builtin_expect(rest != 0, 0)) {
       // The word that ends with the weights, so that nothing is read past them.
       w += rest;

@@ -21,13 +21,16 @@ PRT_ALWAYS_INLINE void step(const int8_t **x, const int8_t **v, const int8_t **w
   // clang-format off
   __asm__("ldr %[odd], [%[x]], #4\n"
           "sxtab16 %[even], %[offsets], %[odd]\n"
-          "sxtab16 %[odd], %[offsets], %[odd], ror #8\n"
-          ROW("[%[v], %[length]]", "s1") ROW("[%[v]], #4", "s0")
+          "sxtab16 %[odd], %[offsets], %[odd], ror #8"
+          : [x] "+r"(*x), [even] "=&r"(even), [odd] "=&r"(odd)
+          : [offsets] "r"(offsets)
+          : "memory");
+  // A statement of its own, so that neither needs more registers than any flags leave.
+  __asm__(ROW("[%[v], %[length]]", "s1") ROW("[%[v]], #4", "s0")
           ROW("[%[w], %[length]]", "s3") ROW("[%[w]], #4", "s2")
           : [s0] "+r"(sums[0]), [s1] "+r"(sums[1]), [s2] "+r"(sums[2]), [s3] "+r"(sums[3]),
-            [x] "+r"(*x), [v] "+r"(*v), [w] "+r"(*w),
-            [even] "=&r"(even), [odd] "=&r"(odd), [four] "=&r"(four), [t] "=&r"(t)
-          : [length] "r"(length), [offsets] "r"(offsets)
+            [v] "+r"(*v), [w] "+r"(*w), [four] "=&r"(four), [t] "=&r"(t)
+          : [length] "r"(length), [even] "r"(even), [odd] "r"(odd)
           : "memory");
   // clang-format on
 }

@@ -1,4 +1,6 @@
 // A depthwise convolution, four channels at a time.
+#include "registers.h"
+// Only after that.
 #include "dsp.h"
 
 #if PRT_HAS_DSP
@@ -19,11 +21,21 @@
   "smlatt %[s3], %[t], %[u], %[s3]\n"
 #define TWO_TAPS TAP("") TAP(", %[step]")
 #define THREE_TAPS TWO_TAPS TAP(", %[step], lsl #1")
-#define NEXT_ROW "add %[x], %[row_step]\n add %[w], %[step]\n add %[w], %[w], %[step], lsl #1\n"
+#define NEXT_WEIGHTS "add %[w], %[step]\n add %[w], %[w], %[step], lsl #1\n"
 #define OUTPUTS                                                                   \
   [s0] "+r"(sums[0]), [s1] "+r"(sums[1]), [s2] "+r"(sums[2]), [s3] "+r"(sums[3]), \
   [x] "+r"(x), [w] "+r"(w), [x4] "=&r"(x4), [w4] "=&r"(w4), [t] "=&r"(t), [u] "=&r"(u)
-#define INPUTS [offsets] "r"(offsets), [step] "r"(step), [row_step] "r"(row_step)
+#define INPUTS [offsets] "r"(offsets), [step] "r"(step)
+#if PRT_HAS_13_REGISTERS
+#define NEXT_ROW "add %[x], %[row_step]\n" NEXT_WEIGHTS
+#define ROWS(code) __asm__(code : OUTPUTS : INPUTS, [row_step] "r"(row_step) : "memory")
+#define TWO_ROWS(taps) ROWS(taps NEXT_ROW taps)
+#define THREE_ROWS(taps) ROWS(taps NEXT_ROW taps NEXT_ROW taps)
+#else
+#define ROW(code) __asm__(code : OUTPUTS : INPUTS : "memory")
+#define TWO_ROWS(taps) ROW(taps NEXT_WEIGHTS); x += row_step; ROW(taps)
+#define THREE_ROWS(taps) ROW(taps NEXT_WEIGHTS); x += row_step; TWO_ROWS(taps)
+#endif
 // clang-format on
 
 // `rows` by `columns` is 3x3, 3x2 or 2x3 taps of an undilated window three wide, or 0x0 for any.
@@ -42,11 +54,11 @@ PRT_ALWAYS_INLINE void run_pixels(const prt_depthwise_strip *s, int rows, int co
       const int8_t *w = s->weights + first;
       uint32_t x4, w4, t, u;  // NOLINT(readability-isolate-declaration)
       if (rows == 3 && columns == 3) {
-        __asm__(THREE_TAPS NEXT_ROW THREE_TAPS NEXT_ROW THREE_TAPS : OUTPUTS : INPUTS : "memory");
+        THREE_ROWS(THREE_TAPS);
       } else if (rows == 3) {
-        __asm__(TWO_TAPS NEXT_ROW TWO_TAPS NEXT_ROW TWO_TAPS : OUTPUTS : INPUTS : "memory");
+        THREE_ROWS(TWO_TAPS);
       } else if (rows == 2) {
-        __asm__(THREE_TAPS NEXT_ROW THREE_TAPS : OUTPUTS : INPUTS : "memory");
+        TWO_ROWS(THREE_TAPS);
       }
       for (int32_t row = 0; !columns && row < window->rows; row++) {
         for (int32_t tap = 0; tap < window->columns; tap++) {

@@ -4,9 +4,11 @@
 
 #include "../kernels.h"
 
+// These loops load words from any address. Without optimisation, a compiler cannot find them their
+// registers.
 #if defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_SIMD32) &&                           \
     defined(__ARM_FEATURE_UNALIGNED) && defined(__thumb2__) && !defined(__ARM_BIG_ENDIAN) && \
-    __has_include("../dsp/pairs.h")
+    defined(__OPTIMIZE__) && !defined(PACKRT_PORTABLE_LOOPS) && __has_include("../dsp/pairs.h")
 #define PRT_HAS_DSP 1
 #else
 #define PRT_HAS_DSP 0

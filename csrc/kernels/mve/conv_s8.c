@@ -19,19 +19,24 @@ typedef struct product {
   const int32_t *sums_end;
 } product;
 
-// GCC must not guess from the body which registers and memory a call leaves alone.
-#if __has_attribute(noipa)
-#define ASSEMBLY __attribute__((naked, noipa))
+// GCC must not guess from the body which registers and memory a call leaves alone, and nothing
+// may add code to it.
+#ifdef __clang__
+#define ASSEMBLY __attribute__((naked, noinline, no_instrument_function, no_stack_protector))
+#elif __has_attribute(no_stack_protector)
+#define ASSEMBLY __attribute__((naked, noipa, no_instrument_function, no_stack_protector))
 #else
-#define ASSEMBLY __attribute__((naked, noinline))
+#define ASSEMBLY \
+  __attribute__((naked, noipa, no_instrument_function, optimize("no-stack-protector")))
 #endif
 
 // Four rows of weights times each column. GCC makes no tail-predicated loops from intrinsics.
+// It leaves r9 alone, which a platform may reserve.
 ASSEMBLY static void multiply(__attribute__((unused)) const product *job) {
   __asm__(
-      "  push {r4-r11, lr}\n"
+      "  push {r4-r8, r10, r11, lr}\n"
       "  ldr r12, [r0, #20]\n"
-      "  ldrd r11, r9, [r0, #24]\n"
+      "  ldrd r11, r10, [r0, #24]\n"
       "1:ldr r1, [r0, #16]\n"
       "  add r3, r1, r12\n"
       "  add r5, r3, r12\n"
@@ -48,12 +53,12 @@ ASSEMBLY static void multiply(__attribute__((unused)) const product *job) {
       "  vldrb.8 q1, [r7], #16\n"
       "  vmladava.s8 r8, q0, q1\n"
       "  letp lr, 2b\n"
-      "  stm r9!, {r2, r4, r6, r8}\n"
+      "  stm r10!, {r2, r4, r6, r8}\n"
       "  ldrd r1, r3, [r0, #32]\n"
       "  sub r11, r11, r1\n"
-      "  cmp r9, r3\n"
+      "  cmp r10, r3\n"
       "  bne 1b\n"
-      "  pop {r4-r11, pc}\n");
+      "  pop {r4-r8, r10, r11, pc}\n");
 }
 
 static void fold_bias(product *job, int32_t zero_point) {

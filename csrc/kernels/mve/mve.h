@@ -4,7 +4,8 @@
 
 #include "../kernels.h"
 
-#if defined(__ARM_FEATURE_MVE) && !defined(__ARM_BIG_ENDIAN) && __has_include("../mve/rescale.h")
+#if defined(__ARM_FEATURE_MVE) && !defined(__ARM_BIG_ENDIAN) && !defined(PACKRT_PORTABLE_LOOPS) && \
+    __has_include("../mve/rescale.h")
 #define PRT_HAS_MVE 1
 
 bool prt_mve_takes_conv(const prt_conv *conv, bool has_scratch);

@@ -6,7 +6,7 @@
 #include "../tiled.h"
 
 #if defined(__aarch64__) && defined(__AARCH64EL__) && defined(__ARM_NEON) && \
-    __has_include("../neon/vectors.h")
+    !defined(PACKRT_PORTABLE_LOOPS) && __has_include("../neon/vectors.h")
 #define PRT_HAS_NEON 1
 
 enum { PRT_NEON_DENSE_ROWS = 8 };

@@ -8,6 +8,12 @@
 // Keeps an inner loop's registers apart from its caller's.
 #define PRT_NEVER_INLINE static __attribute__((noinline))
 
+#if defined(__ARM_FEATURE_DSP) && !defined(PACKRT_PORTABLE_LOOPS)
+#define PRT_NARROWS_IN_ASSEMBLY 1
+#else
+#define PRT_NARROWS_IN_ASSEMBLY 0
+#endif
+
 // Whether the factor is normalised and under a quarter, as nearly all are.
 PRT_ALWAYS_INLINE bool prt_is_usual(prt_scale scale) {
   return __builtin_expect(scale.multiplier & 1 << 30 && scale.shift < -1, 1);
@@ -28,7 +34,7 @@ PRT_ALWAYS_INLINE int32_t prt_nudge_of(int32_t zero_point) { return 2 * zero_poi
 
 PRT_ALWAYS_INLINE int8_t prt_narrow_usual(int32_t sum, prt_factor factor, int32_t nudge) {
   const uint32_t doubled = factor.doubled;
-#ifdef __ARM_FEATURE_DSP
+#if PRT_NARROWS_IN_ASSEMBLY
   // As a signed number `doubled` is 2^32 too small, which adding `sum` makes up for.
   int32_t high;
   __asm__("smmlar %0, %1, %2, %1" : "=r"(high) : "r"(sum), "r"(doubled));
@@ -38,7 +44,7 @@ PRT_ALWAYS_INLINE int8_t prt_narrow_usual(int32_t sum, prt_factor factor, int32_
 #endif
   // One less for a negative number turns rounding up into rounding away from zero.
   int32_t halves = ((high + (high >> 31)) >> factor.bits) + nudge;
-#ifdef __ARM_FEATURE_DSP
+#if PRT_NARROWS_IN_ASSEMBLY
   __asm__("ssat %0, #8, %0, asr #1" : "+r"(halves));
   if (halves < INT8_MIN || halves > INT8_MAX) __builtin_unreachable();
   return (int8_t)halves;

@@ -1,0 +1,21 @@
+// <string.h>, which the runtime includes only through this file.
+//
+// An Arm C library's memcpy and memmove make unaligned accesses on any CPU that can, whatever the
+// program is compiled with. So under -mno-unaligned-access both names stand for the runtime's own
+// function, in bytes.c. GCC sends the calls that it makes up itself there too.
+#ifndef PRT_MEMORY_H
+#define PRT_MEMORY_H
+
+#include <string.h>
+
+#if defined(__thumb2__) && !defined(__ARM_FEATURE_UNALIGNED) && !defined(__linux__)
+#define PRT_HAS_OWN_MEMMOVE 1
+#undef memcpy
+#undef memmove
+void *memcpy(void *, const void *, size_t) __asm__("prt_aligned_memmove");
+void *memmove(void *, const void *, size_t) __asm__("prt_aligned_memmove");
+#else
+#define PRT_HAS_OWN_MEMMOVE 0
+#endif
+
+#endif
