@@ -32,6 +32,7 @@
 #define TWO_ROWS(taps) ROWS(taps NEXT_ROW taps)
 #define THREE_ROWS(taps) ROWS(taps NEXT_ROW taps NEXT_ROW taps)
 #else
+// NOLINTNEXTLINE(bugprone-macro-parentheses): assembly must be a bare string
 #define ROW(code) __asm__(code : OUTPUTS : INPUTS : "memory")
 #define TWO_ROWS(taps) ROW(taps NEXT_WEIGHTS); x += row_step; ROW(taps)
 #define THREE_ROWS(taps) ROW(taps NEXT_WEIGHTS); x += row_step; TWO_ROWS(taps)
