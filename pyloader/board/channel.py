@@ -72,7 +72,7 @@ def _failure(status: int, node: int, expected: int, found: int, message: str) ->
     return error
 
 
-class Link:
+class Channel:
     """Owns the stream, and closes it when the board stops answering."""
 
     def __init__(self, stream: Stream, timeout: float, *, just_started: bool) -> None:

@@ -11,14 +11,15 @@ from pathlib import Path
 from pyloader.api.packing import Models, PackOptions
 from pyloader.base.errors import InputError, quoted
 from pyloader.base.files import PathLike, read_file
-from pyloader.board.channel import Link, Stream
+from pyloader.board.channel import Channel, Stream
 from pyloader.board.model import BoardModel
 from pyloader.board.streams import EmulatorStream, PortStream
 from pyloader.board.trace import InstructionTrace
 from pyloader.bundle.bundle import Bundle
 from pyloader.firmware.build import Firmware
 from pyloader.firmware.exporting import export
-from pyloader.firmware.models import Stage, joined_bundle, plan_stages
+from pyloader.firmware.models import plan_stages
+from pyloader.firmware.stages import ExportedStage, joined_bundle
 from pyloader.frontends.tflite import Shapes
 from pyloader.targets.boards import Board, board_named
 from pyloader.toolchain.elf import memory_use
@@ -63,12 +64,14 @@ class BoardOptions:
 @dataclass(frozen=True)
 class Connection:
     model: BoardModel
-    stages: Mapping[int, Stage]
+    stages: Mapping[int, ExportedStage]
     """Those of the chosen network, by their place in the bundle."""
     firmware: Firmware | None
 
 
-def _planned(models: Models, board: Board, options: BoardOptions) -> tuple[Bundle, list[Stage]]:
+def _planned(
+    models: Models, board: Board, options: BoardOptions
+) -> tuple[Bundle, list[ExportedStage]]:
     packing = PackOptions(
         target=board.name,
         reuse_inputs=options.reuse_inputs,
@@ -106,8 +109,8 @@ def _firmware(models: Models, board: Board, options: BoardOptions, folder: Path)
     return made.firmware
 
 
-def _check_contents(link: Link, bundle: Bundle, options: BoardOptions) -> None:
-    held, wanted = link.greeting.bundle_id, int(bundle.summary()["id"], 16)
+def _check_contents(channel: Channel, bundle: Bundle, options: BoardOptions) -> None:
+    held, wanted = channel.greeting.bundle_id, int(bundle.summary()["id"], 16)
     is_ours = options.port is None and options.firmware is None
     if held is None and options.from_json:
         if not is_ours:
@@ -119,7 +122,7 @@ def _check_contents(link: Link, bundle: Bundle, options: BoardOptions) -> None:
             "and the options that `packrt export` was given, or flash the board again"
         )
     elif not is_ours:
-        link.call("agent.verify", repeatable=True)
+        channel.call("agent.verify", repeatable=True)
 
 
 def connect(models: Models, board_name: str, options: BoardOptions) -> Connection:
@@ -140,11 +143,11 @@ def connect(models: Models, board_name: str, options: BoardOptions) -> Connectio
             stream = EmulatorStream(trace.board if trace else board, firmware.elf)
         else:
             stream = PortStream(options.port, options.baud)
-        link = Link(stream, options.timeout, just_started=options.port is None)
-        cleanup.callback(link.close)
-        _check_contents(link, bundle, options)
+        channel = Channel(stream, options.timeout, just_started=options.port is None)
+        cleanup.callback(channel.close)
+        _check_contents(channel, bundle, options)
         packed = {number: stage.packed for number, stage in chosen.items()}
-        return Connection(BoardModel(link, packed, trace, cleanup.pop_all()), chosen, firmware)
+        return Connection(BoardModel(channel, packed, trace, cleanup.pop_all()), chosen, firmware)
 
 
 def open_board(

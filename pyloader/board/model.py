@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pyloader.base.arrays import Array
 from pyloader.base.errors import Error, InputError, quoted
-from pyloader.board.channel import Link, LostFrameError
+from pyloader.board.channel import Channel, LostFrameError
 from pyloader.board.protocol import Frame, Kind, from_wire, to_wire
 from pyloader.board.trace import InstructionTrace
 from pyloader.bundle.stage import BundleStage
@@ -74,12 +74,12 @@ class BoardModel:
 
     def __init__(
         self,
-        link: Link,
+        channel: Channel,
         stages: Mapping[int, BundleStage],
         trace: InstructionTrace | None,
         cleanup: ExitStack,
     ) -> None:
-        self._link, self._stages, self._trace = link, dict(stages), trace
+        self._channel, self._stages, self._trace = channel, dict(stages), trace
         self._first = next(iter(stages.values()))
         self.inputs, self.outputs = list(self._first.input_specs), list(self._first.output_specs)
         self._selected: int | None = None
@@ -93,7 +93,7 @@ class BoardModel:
     @property
     def ram_bytes(self) -> int:
         """The arena that the firmware has."""
-        return self._link.greeting.arena_bytes
+        return self._channel.greeting.arena_bytes
 
     def _choose(self, inputs: Any) -> tuple[int, list[Array]]:
         faults = []
@@ -105,16 +105,16 @@ class BoardModel:
         raise InputError("\n".join(dict.fromkeys(faults)))
 
     def _write(self, index: int, array: Array) -> None:
-        data, room = to_wire(array), self._link.room("agent.write", 0, 0)
+        data, room = to_wire(array), self._channel.room("agent.write", 0, 0)
         for at in range(0, len(data) or 1, room):
-            self._link.call("agent.write", index, at, data[at : at + room], repeatable=True)
+            self._channel.call("agent.write", index, at, data[at : at + room], repeatable=True)
 
     def _read(self, index: int, spec: TensorSpec) -> Array:
         data = bytearray()
 
         def read_piece() -> bytes:
             size = min(_READ_BYTES, spec.nbytes - len(data))
-            piece = self._link.call("agent.read", index, len(data), size, repeatable=True).data()
+            piece = self._channel.call("agent.read", index, len(data), size, repeatable=True).data()
             if len(piece) != size:
                 raise LostFrameError("noise on the line spoilt an output")
             return piece
@@ -130,13 +130,13 @@ class BoardModel:
         nodes = stage.plan.nodes
         if self._selected != number:
             self._selected = None
-            self._link.call("agent.select", number, repeatable=True)
+            self._channel.call("agent.select", number, repeatable=True)
             self._selected = number
         for index, array in enumerate(arrays):
             self._write(index, array)
         size = sum(spec.nbytes for index in shown for spec in nodes[index].outputs)
         seconds = size / _SLOWEST_BYTES_PER_SECOND
-        answer = self._link.call(
+        answer = self._channel.call(
             "agent.run", checksums, shown.start, len(shown), extra_seconds=seconds
         )
         reports = _by_node(answer.events)
@@ -170,7 +170,7 @@ class BoardModel:
 
     def _ask(self, name: str, *args: object) -> Any:
         with self._lock:
-            return self._link.call(name, *args, repeatable=True).result
+            return self._channel.call(name, *args, repeatable=True).result
 
     def get_function(self, name: str) -> Callable[..., Any]:
         """A function that the firmware gave to its agent. It takes what a Function does, except
@@ -180,7 +180,7 @@ class BoardModel:
 
         def function(*args: object) -> Any:
             with self._lock:
-                answer = self._link.call(name, *args)
+                answer = self._channel.call(name, *args)
             given = [as_array(argument, "an argument") for argument in args if is_tensor(argument)]
             for array, returned in zip(given, answer.tensors, strict=True):
                 if to_wire(array) != to_wire(returned):

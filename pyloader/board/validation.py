@@ -15,7 +15,7 @@ from pyloader.base.errors import Error, InputError, UnsupportedError, quoted
 from pyloader.base.files import PathLike
 from pyloader.board.comparison import Difference, first_difference, first_wrong_node
 from pyloader.board.connect import BoardOptions, Connection, connect
-from pyloader.firmware.models import Stage
+from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.tflite import Shapes
 from pyloader.model.model import Model
 from pyloader.runtime.inputs import in_order
@@ -112,7 +112,7 @@ def _samples(connection: Connection, inputs: Any, most: int | None) -> Iterator[
             yield [_seeded(spec, random) for spec in stage.packed.input_specs]
 
 
-def _host_model(stage: Stage, board: str, reference: "Source | None") -> Model:
+def _host_model(stage: ExportedStage, board: str, reference: "Source | None") -> Model:
     if reference is not None:
         return load(reference)
     files = stage.kernels.files

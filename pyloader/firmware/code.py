@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pyloader.firmware.graph import DeviceGraph
-from pyloader.firmware.models import SORTS, Stage
+from pyloader.firmware.stages import SORTS, ExportedStage
 from pyloader.runtime.plan import TensorSpec
 
 NOTICE = "Written by `packrt export`, which replaces it."
@@ -22,7 +22,7 @@ _START = "(model_state *state, void *arena, size_t arena_bytes, packrt_error *er
 @dataclass(frozen=True)
 class Program:
     target: str
-    stages: Sequence[Stage]
+    stages: Sequence[ExportedStage]
     arenas: Sequence[int]
     bundle: bytes
     graphs: Sequence[DeviceGraph]
@@ -39,7 +39,7 @@ def c_string(text: str) -> str:
     return f'"{"".join(shown)}"'
 
 
-def _ports(stage: Stage) -> list[tuple[str, int, TensorSpec]]:
+def _ports(stage: ExportedStage) -> list[tuple[str, int, TensorSpec]]:
     return [
         *(("input", index, spec) for index, spec in enumerate(stage.packed.input_specs)),
         *(("output", index, spec) for index, spec in enumerate(stage.packed.output_specs)),
@@ -50,7 +50,7 @@ def _c_type(spec: TensorSpec) -> str:
     return _C_TYPES.get(spec.dtype.name, "void")
 
 
-def _run_signature(stage: Stage) -> str:
+def _run_signature(stage: ExportedStage) -> str:
     ports = "".join(
         f"{'const ' * (side == 'input')}{_c_type(spec)} *{side}{index}, "
         for side, index, spec in _ports(stage)
@@ -61,7 +61,7 @@ def _run_signature(stage: Stage) -> str:
     )
 
 
-def _stage_header(number: int, stage: Stage, arena: int) -> Iterator[str]:
+def _stage_header(number: int, stage: ExportedStage, arena: int) -> Iterator[str]:
     macro = f"#define MODEL_{stage.identifier.upper()}"
     yield f"{macro}_NETWORK {c_string(stage.packed.network)}"
     yield f"{macro}_STAGE {number}"
@@ -153,7 +153,7 @@ def data(program: Program) -> str:
     return "\n".join([*lines, ""])
 
 
-def built_in_symbols(stage: Stage) -> list[str]:
+def built_in_symbols(stage: ExportedStage) -> list[str]:
     """What the stage's table names through PACKRT_OP."""
     return [
         f"packrt_{kind}_{name.removeprefix('packrt.')}"
@@ -163,7 +163,7 @@ def built_in_symbols(stage: Stage) -> list[str]:
     ]
 
 
-def _table(number: int, stage: Stage) -> Iterator[str]:
+def _table(number: int, stage: ExportedStage) -> Iterator[str]:
     entries = []
     for name in stage.functions:
         if found := stage.kernels.find(name):
@@ -199,7 +199,7 @@ def _load_from_bundle(number: int) -> str:
   PACKRT_TRY(packrt_bundle_load(&bundle, {number}, &state->model, error));"""
 
 
-def _load_from_graph(number: int, stage: Stage, graph: DeviceGraph) -> str:
+def _load_from_graph(number: int, stage: ExportedStage, graph: DeviceGraph) -> str:
     scratch = "".join(
         f"  PACKRT_TRY(packrt_graph_set_scratch(&graph, {c_string(name)}, {size}, error));\n"
         for name, size in graph.scratch.items()
@@ -223,7 +223,7 @@ def _load_from_graph(number: int, stage: Stage, graph: DeviceGraph) -> str:
 {scratch}  PACKRT_TRY(packrt_model_build(&state->model, &graph, &build, kept, {kept}, error));"""
 
 
-def _start_and_run(number: int, stage: Stage, load: str) -> str:
+def _start_and_run(number: int, stage: ExportedStage, load: str) -> str:
     copies = {"input": "", "output": ""}
     for side, index, spec in _ports(stage):
         copy = "packrt_set_input" if side == "input" else "copy_output"

@@ -14,8 +14,9 @@ from pyloader.firmware import code
 from pyloader.firmware.files import folder_files
 from pyloader.firmware.folder import ExportFolder
 from pyloader.firmware.graph import device_graph
-from pyloader.firmware.models import Stage, joined_bundle, plan_stages
+from pyloader.firmware.models import plan_stages
 from pyloader.firmware.project import FIRMWARE
+from pyloader.firmware.stages import ExportedStage, joined_bundle
 from pyloader.frontends.tflite import Shapes
 from pyloader.targets.boards import board_named
 from pyloader.targets.cpus import TARGETS
@@ -34,7 +35,7 @@ class Export:
     """Each stage's arena, by its name in C."""
     firmware: building.Firmware | None
     _bundle: Bundle = field(repr=False)
-    _stages: list[Stage] = field(repr=False)
+    _stages: list[ExportedStage] = field(repr=False)
     """In the bundle's order, with their ports' names and quantization."""
 
     @property
@@ -43,7 +44,9 @@ class Export:
         return max(self.arenas.values())
 
 
-def _program(stages: list[Stage], target: str, from_json: bool) -> tuple[code.Program, Bundle]:
+def _program(
+    stages: list[ExportedStage], target: str, from_json: bool
+) -> tuple[code.Program, Bundle]:
     bundle, stages = joined_bundle(stages, target)
     if from_json:
         graphs = [device_graph(stage.packed, TARGETS[target]) for stage in stages]

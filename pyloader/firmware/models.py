@@ -1,110 +1,30 @@
-"""From the models to export to a bundle for the target, and the functions of each stage."""
+"""From the models to export to stages that are planned for the target."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from pyloader.api.loading import package_from
 from pyloader.api.packing import Models, PackOptions, build_bundle
 from pyloader.base.errors import InputError, UnsupportedError, about, listing, quoted
 from pyloader.bundle import layouts as folding
-from pyloader.bundle import rules
-from pyloader.bundle.bundle import Bundle, open_bundle
-from pyloader.bundle.file import EMPTY
+from pyloader.bundle.bundle import open_bundle
 from pyloader.bundle.stage import BundleStage
+from pyloader.firmware.scratch import emulated_scratch
+from pyloader.firmware.stages import CompiledKernels, ExportedStage
 from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.package import Package
 from pyloader.runtime.functions import Table
 from pyloader.runtime.library import inspect_library
 from pyloader.runtime.plan import ParsedGraph
 from pyloader.targets.cpus import target_named
-from pyloader.toolchain.elf import ElfObject
-from pyloader.toolchain.libraries import KernelFile, kernel_alignment
-from pyloader.toolchain.symbols import Symbols, renamed_source, source_symbols
+from pyloader.toolchain.libraries import kernel_alignment
 
-SORTS = "tvm.contrib.sort."
-_FFI_PREFIX = "__tvm_ffi_"
 _TAKES_SCRATCH = {"TVMBackendAllocWorkspace", "TVMFuncCall", "TVMFFIFunctionCall"}
 _HOOK_SLOT = re.compile(r"__TVM(Backend|FFI|API|Func)")
-_CALLBACK = re.compile(rb'(?:GetFuncFromEnv|LookupFromImports)\(\w+, "(\w+)"')
-_UNWINDER = "__aeabi_unwind_cpp_pr"
-
-
-@dataclass(frozen=True, eq=False)
-class Kernels:
-    """One model's compiled kernels. Each symbol that they define gets the prefix."""
-
-    files: tuple[KernelFile, ...]
-    prefix: str
-
-    @cached_property
-    def symbols(self) -> Symbols:
-        found = [
-            source_symbols(file.data) if file.kind == "source" else ElfObject(file.data).symbols
-            for file in self.files
-        ]
-        return Symbols(
-            frozenset().union(*(one.defined for one in found)),
-            frozenset().union(*(one.used for one in found)),
-        )
-
-    @property
-    def unwinders(self) -> list[str]:
-        """Thumb objects name these, and the real ones would bring in malloc. They are renamed, so
-        that stubs for them leave C++ exceptions elsewhere in the program alone."""
-        return sorted(name for name in self.symbols.used if re.fullmatch(_UNWINDER + "[012]", name))
-
-    @property
-    def callbacks(self) -> list[str]:
-        return [name.decode() for file in self.files for name in _CALLBACK.findall(file.data)]
-
-    def find(self, function: str) -> tuple[str, bool] | None:
-        """The new symbol, and whether it has the convention of tvm-ffi."""
-        defined = self.symbols.defined
-        if not re.fullmatch(r"\w+", function, re.ASCII):
-            return None
-        if _FFI_PREFIX + function in defined:
-            return self.prefix + _FFI_PREFIX + function, True
-        if function not in defined:
-            return None
-        # Only TVM 0.21 has the new convention under bare names.
-        is_ffi = any(name.startswith("TVMFFI") for name in self.symbols.used) and not any(
-            name.startswith(_FFI_PREFIX) for name in defined
-        )
-        return self.prefix + function, is_ffi
-
-    def renamed_files(self) -> dict[str, bytes]:
-        names = {name: self.prefix + name for name in (*self.symbols.defined, *self.unwinders)}
-        plain = {old: new for old, new in names.items() if re.fullmatch(r"\w+", old, re.ASCII)}
-        return {
-            f"compiled/{self.prefix}{file.name}": renamed_source(file.data, plain)
-            if file.kind == "source"
-            else ElfObject(file.data).renamed(names)
-            for file in self.files
-        }
-
-
-@dataclass(frozen=True)
-class Stage:
-    identifier: str
-    """Lower case, and safe in C and in a path."""
-    packed: BundleStage
-    kernels: Kernels
-
-    @property
-    def functions(self) -> list[str]:
-        own = [name for name in self.kernels.callbacks if self.kernels.find(name)]
-        return list(dict.fromkeys([*self.packed.plan.functions, *own]))
-
-    @property
-    def sorts(self) -> bool:
-        return any(name.startswith(SORTS) for name in self.functions) or any(
-            SORTS.encode() in file.data for file in self.kernels.files
-        )
 
 
 def _named(models: Any) -> Iterator[tuple[str | None, Any]]:
@@ -152,7 +72,7 @@ def _packages(
             yield names[own] if name is None else name, package, old
 
 
-def _check_kernels(package: Package, kernels: Kernels, target: str) -> None:
+def _check_kernels(package: Package, kernels: CompiledKernels, target: str) -> None:
     for file in package.kernels:
         if file.kind == "library":
             raise UnsupportedError(
@@ -174,7 +94,7 @@ def _check_kernels(package: Package, kernels: Kernels, target: str) -> None:
         raise UnsupportedError(f"its kernels lack the functions {listing(missing)}")
 
 
-def _from_host(package: Package, kernels: Kernels) -> Package:
+def _from_host(package: Package, kernels: CompiledKernels) -> Package:
     """Adds what only the kernels can tell: their linked weights and their scratch. C source makes
     the same requests on every CPU, so it runs here."""
     functions = ParsedGraph(package.graph_json).functions
@@ -194,30 +114,27 @@ def _from_host(package: Package, kernels: Kernels) -> Package:
     return replace(package, params=params, scratch={**measured, **package.scratch})
 
 
-def _packed(package: Package, kernels: Kernels, options: PackOptions) -> BundleStage:
+def _packed(package: Package, kernels: CompiledKernels, options: PackOptions) -> BundleStage:
     bundle = build_bundle(replace(package, kernels=()), options)
     (packed,) = bundle.stages
     if len(packed.plan.arenas) > 1:
         raise UnsupportedError("it places tensors on a device, and export supplies no driver")
     if any(node.scratch_bytes is None for node in packed.plan.nodes):
-        # It builds an export itself, so importing it earlier would be circular.
-        from pyloader.firmware.scratch import emulated_scratch
-
         scratch = {
-            **emulated_scratch(Stage("measured", packed, kernels), bundle.target),
+            **emulated_scratch(ExportedStage("measured", packed, kernels), bundle.target),
             **package.scratch,
         }
         (packed,) = build_bundle(replace(package, kernels=(), scratch=scratch), options).stages
     return packed
 
 
-def plan_stages(models: Models, options: PackOptions) -> list[Stage]:
+def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
     assert options.target is not None
     found = list(_packages(models, options))
     if not found:
         raise InputError("there is no model to export")
     networks = [name for name, _, _ in found]
-    stages: list[Stage] = []
+    stages: list[ExportedStage] = []
     identifiers: set[str] = set()
     for index, (name, package, old) in enumerate(found):
         if not isinstance(name, str):
@@ -228,7 +145,7 @@ def plan_stages(models: Models, options: PackOptions) -> list[Stage]:
         identifier = _unique(words, identifiers)
         same = (stage.kernels for stage in stages if stage.kernels.files == package.kernels)
         # The number keeps one model's prefix from being the start of another's.
-        kernels = next(same, None) or Kernels(package.kernels, f"model{index}_")
+        kernels = next(same, None) or CompiledKernels(package.kernels, f"model{index}_")
         with about(f"the model {quoted(name)}"):
             _check_kernels(package, kernels, options.target)
             own = PackOptions(
@@ -241,13 +158,5 @@ def plan_stages(models: Models, options: PackOptions) -> list[Stage]:
             packed = _packed(_from_host(package, kernels), kernels, own)
         if old:
             packed = packed.changed(dynamic=old.dynamic, axes=old.parts.axes)
-        stages.append(Stage(identifier, packed, kernels))
+        stages.append(ExportedStage(identifier, packed, kernels))
     return sorted(stages, key=lambda stage: networks.index(stage.packed.network))
-
-
-def joined_bundle(stages: Sequence[Stage], target: str) -> tuple[Bundle, list[Stage]]:
-    """The bundle as a device holds it, and the stages in its order."""
-    whole = cast("Bundle", rules.combined([Bundle(target, [stage.packed]) for stage in stages]))
-    places = {stage.parts: index for index, stage in enumerate(whole.stages)}
-    bare = [stage.changed(metadata=EMPTY, graph=EMPTY) for stage in whole.stages]
-    return Bundle(target, bare), sorted(stages, key=lambda stage: places[stage.packed.parts])

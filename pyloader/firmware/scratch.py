@@ -9,7 +9,7 @@ from pyloader.base.files import write_files
 from pyloader.firmware.build import build
 from pyloader.firmware.code import Program
 from pyloader.firmware.files import folder_files
-from pyloader.firmware.models import Stage, joined_bundle
+from pyloader.firmware.stages import ExportedStage, joined_bundle
 from pyloader.targets.boards import board_named
 from pyloader.toolchain.emulator import emulate
 
@@ -54,7 +54,7 @@ int main(void) {
 """
 
 
-def _run_once(stage: Stage, target: str) -> list[int]:
+def _run_once(stage: ExportedStage, target: str) -> list[int]:
     board, need = board_named(target), stage.packed.ram_bytes(target)
     ram = board.ram_bytes
     arena = max(need, ram - ram // _STACK_SHARE) if ram else need + _LINUX_SPARE_BYTES
@@ -72,7 +72,7 @@ def _run_once(stage: Stage, target: str) -> list[int]:
     return sizes
 
 
-def emulated_scratch(stage: Stage, target: str) -> dict[str, int]:
+def emulated_scratch(stage: ExportedStage, target: str) -> dict[str, int]:
     """Runs the stage once on zeros, with most of the board's RAM to spare."""
     try:
         sizes = _run_once(stage, target)

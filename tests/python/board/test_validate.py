@@ -272,7 +272,7 @@ def test_a_kernels_error_names_the_node_and_the_next_run_works(sabotaged):
 def test_a_fault_or_a_hang_is_an_error_that_ends_the_emulator(sabotaged, board, mode, message):
     device = pyloader.open_board(SMALL, board, firmware=sabotaged(board))
     device.get_function("set_mode")(mode)
-    device._link.timeout = 2 if mode == 3 else 60
+    device._channel.timeout = 2 if mode == 3 else 60
     with pytest.raises(pyloader.Error, match=message):
         device.run(recorded(SMALL)[0][0])
     assert not emulators()

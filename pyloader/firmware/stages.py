@@ -1,0 +1,103 @@
+"""What is exported: each stage, with the compiled kernels that it calls."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+from pyloader.bundle import rules
+from pyloader.bundle.bundle import Bundle
+from pyloader.bundle.file import EMPTY
+from pyloader.bundle.stage import BundleStage
+from pyloader.toolchain.elf import ElfObject
+from pyloader.toolchain.libraries import KernelFile
+from pyloader.toolchain.symbols import Symbols, renamed_source, source_symbols
+
+SORTS = "tvm.contrib.sort."
+_FFI_PREFIX = "__tvm_ffi_"
+_CALLBACK = re.compile(rb'(?:GetFuncFromEnv|LookupFromImports)\(\w+, "(\w+)"')
+_UNWINDER = "__aeabi_unwind_cpp_pr"
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledKernels:
+    """One model's compiled kernels. Each symbol that they define gets the prefix."""
+
+    files: tuple[KernelFile, ...]
+    prefix: str
+
+    @cached_property
+    def symbols(self) -> Symbols:
+        found = [
+            source_symbols(file.data) if file.kind == "source" else ElfObject(file.data).symbols
+            for file in self.files
+        ]
+        return Symbols(
+            frozenset().union(*(one.defined for one in found)),
+            frozenset().union(*(one.used for one in found)),
+        )
+
+    @property
+    def unwinders(self) -> list[str]:
+        """Thumb objects name these, and the real ones would bring in malloc. They are renamed, so
+        that stubs for them leave C++ exceptions elsewhere in the program alone."""
+        return sorted(name for name in self.symbols.used if re.fullmatch(_UNWINDER + "[012]", name))
+
+    @property
+    def callbacks(self) -> list[str]:
+        return [name.decode() for file in self.files for name in _CALLBACK.findall(file.data)]
+
+    def find(self, function: str) -> tuple[str, bool] | None:
+        """The new symbol, and whether it has the convention of tvm-ffi."""
+        defined = self.symbols.defined
+        if not re.fullmatch(r"\w+", function, re.ASCII):
+            return None
+        if _FFI_PREFIX + function in defined:
+            return self.prefix + _FFI_PREFIX + function, True
+        if function not in defined:
+            return None
+        # Only TVM 0.21 has the new convention under bare names.
+        is_ffi = any(name.startswith("TVMFFI") for name in self.symbols.used) and not any(
+            name.startswith(_FFI_PREFIX) for name in defined
+        )
+        return self.prefix + function, is_ffi
+
+    def renamed_files(self) -> dict[str, bytes]:
+        names = {name: self.prefix + name for name in (*self.symbols.defined, *self.unwinders)}
+        plain = {old: new for old, new in names.items() if re.fullmatch(r"\w+", old, re.ASCII)}
+        return {
+            f"compiled/{self.prefix}{file.name}": renamed_source(file.data, plain)
+            if file.kind == "source"
+            else ElfObject(file.data).renamed(names)
+            for file in self.files
+        }
+
+
+@dataclass(frozen=True)
+class ExportedStage:
+    identifier: str
+    """Lower case, and safe in C and in a path."""
+    packed: BundleStage
+    kernels: CompiledKernels
+
+    @property
+    def functions(self) -> list[str]:
+        own = [name for name in self.kernels.callbacks if self.kernels.find(name)]
+        return list(dict.fromkeys([*self.packed.plan.functions, *own]))
+
+    @property
+    def sorts(self) -> bool:
+        return any(name.startswith(SORTS) for name in self.functions) or any(
+            SORTS.encode() in file.data for file in self.kernels.files
+        )
+
+
+def joined_bundle(
+    stages: Sequence[ExportedStage], target: str
+) -> tuple[Bundle, list[ExportedStage]]:
+    """The bundle as a device holds it, and the stages in its order."""
+    whole = cast("Bundle", rules.combined([Bundle(target, [stage.packed]) for stage in stages]))
+    places = {stage.parts: index for index, stage in enumerate(whole.stages)}
+    bare = [stage.changed(metadata=EMPTY, graph=EMPTY) for stage in whole.stages]
+    return Bundle(target, bare), sorted(stages, key=lambda stage: places[stage.packed.parts])
