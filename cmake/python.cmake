@@ -2,7 +2,7 @@
 find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
 file(GLOB public_headers CONFIGURE_DEPENDS csrc/include/packrt/*.h)
-set(attributes_header ${PROJECT_SOURCE_DIR}/csrc/kernels/attributes.h)
+set(attributes_header ${PROJECT_SOURCE_DIR}/csrc/loops/attributes.h)
 add_custom_command(OUTPUT _native.c
   COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/cmake/generate_bindings.py
     ${PROJECT_SOURCE_DIR}/csrc/include/packrt ${attributes_header} _native.c

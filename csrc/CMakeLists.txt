@@ -1,4 +1,4 @@
-set(folders core devices format abi ops kernels kernels/*)
+set(folders core devices format planner abi ops loops loops/*)
 if(PACKRT_HOST)
   list(APPEND folders host)
 endif()

@@ -39,7 +39,4 @@ packrt_status prt_fail_at(packrt_error *error, packrt_status status, size_t offs
 // PACKRT_NO_MEMORY unless `memory` holds `need` bytes.
 packrt_status prt_check_memory(const void *memory, size_t size, size_t need, packrt_error *error);
 
-// Appends "float32[1, 3]".
-void prt_append_type(packrt_error *error, const packrt_tensor *tensor);
-
 #endif

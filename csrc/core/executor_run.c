@@ -119,6 +119,16 @@ static packrt_status check_inputs(packrt_executor *executor, packrt_error *error
   return PACKRT_OK;
 }
 
+packrt_status prt_check_ready(const packrt_executor *executor, bool idle, packrt_error *error) {
+  if (!executor || !executor->model) {
+    return PACKRT_FAIL(error, PACKRT_NOT_READY, "the executor did not start");
+  }
+  if (idle && executor->running) {
+    return PACKRT_FAIL(error, PACKRT_NOT_READY, "the executor is in the middle of a run");
+  }
+  return PACKRT_OK;
+}
+
 packrt_status packrt_run(packrt_executor *executor, packrt_error *error) {
   PACKRT_TRY(prt_check_ready(executor, true, error));
   PACKRT_TRY(check_inputs(executor, error));

@@ -183,13 +183,3 @@ void packrt_set_hook(packrt_executor *executor, packrt_node_hook hook, void *con
   executor->hook = hook;
   executor->hook_context = context;
 }
-
-packrt_status prt_check_ready(const packrt_executor *executor, bool idle, packrt_error *error) {
-  if (!executor || !executor->model) {
-    return PACKRT_FAIL(error, PACKRT_NOT_READY, "the executor did not start");
-  }
-  if (idle && executor->running) {
-    return PACKRT_FAIL(error, PACKRT_NOT_READY, "the executor is in the middle of a run");
-  }
-  return PACKRT_OK;
-}

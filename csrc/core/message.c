@@ -93,12 +93,3 @@ void packrt_error_append(packrt_error *error, const char *format, ...) {
   va_end(args);
   out.text[out.length] = '\0';
 }
-
-void prt_append_type(packrt_error *error, const packrt_tensor *tensor) {
-  char name[PACKRT_DTYPE_NAME_BYTES];
-  packrt_error_append(error, "%s[", packrt_dtype_name(tensor->dtype, name));
-  for (int32_t axis = 0; axis < tensor->rank && axis < PACKRT_MAX_RANK; axis++) {
-    packrt_error_append(error, "%s%lld", axis ? ", " : "", (long long)tensor->shape[axis]);
-  }
-  packrt_error_append(error, "]");
-}

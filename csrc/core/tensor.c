@@ -75,3 +75,12 @@ packrt_status prt_check_same(const packrt_tensor *wanted, const packrt_tensor *g
   if (given->device.type == PACKRT_DEVICE_CPU && packrt_tensor_is_compact(given)) return PACKRT_OK;
   return PACKRT_FAIL(error, PACKRT_MISMATCH, "'%s' must be compact, row-major CPU data", name);
 }
+
+void prt_append_type(packrt_error *error, const packrt_tensor *tensor) {
+  char name[PACKRT_DTYPE_NAME_BYTES];
+  packrt_error_append(error, "%s[", packrt_dtype_name(tensor->dtype, name));
+  for (int32_t axis = 0; axis < tensor->rank && axis < PACKRT_MAX_RANK; axis++) {
+    packrt_error_append(error, "%s%lld", axis ? ", " : "", (long long)tensor->shape[axis]);
+  }
+  packrt_error_append(error, "]");
+}

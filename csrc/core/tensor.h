@@ -27,6 +27,9 @@ static inline packrt_dtype prt_legacy_dtype(packrt_dtype dtype) {
 size_t prt_shape_bytes(size_t element_bytes, int32_t rank, const int64_t *shape,
                        bool little_endian);
 
+// Appends "float32[1, 3]".
+void prt_append_type(packrt_error *error, const packrt_tensor *tensor);
+
 // Whether `given` has the type and shape of `wanted`. A mismatch names `name`.
 packrt_status prt_check_same_type(const packrt_tensor *wanted, const packrt_tensor *given,
                                   const char *name, packrt_error *error);

@@ -1,4 +1,5 @@
 // The recording stub. Lines are built with the errors' formatter, so it needs no stdio.
+#include "../core/tensor.h"
 #include "devices.h"
 
 enum { FIRST_ADDRESS = 0x1000, LINE_BYTES = 1024 };

@@ -3,8 +3,8 @@
 #define PRT_GRAPH_H
 
 #include "../core/plan.h"
+#include "block.h"
 #include "packrt/graph.h"
-#include "planner.h"
 
 enum {
   PRT_MAX_NAME_BYTES = 65535,
@@ -111,11 +111,6 @@ uint32_t *prt_graph_slot(const prt_graph *parsed, bool function, const char *nam
 
 // Describes a checked entry, with no data.
 void prt_describe_entry(const prt_graph *parsed, const prt_entry *entry, packrt_tensor *tensor);
-
-// Fills in one arena of a plan that is being written: its size, and the offsets of its root tensors
-// and of scratch.
-packrt_status prt_plan_arena_offsets(const packrt_model *model, prt_graph *parsed, uint32_t arena,
-                                     packrt_error *error);
 
 // PACKRT_NOT_READY unless packrt_graph_read succeeded.
 packrt_status prt_graph_check_read(const packrt_graph *graph, packrt_error *error);

@@ -18,10 +18,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../abi/hook_list.h"
 #include "../core/error.h"
 #include "elf_file.h"
 #include "file.h"
+#include "library_inspect.h"
+#include "packrt/params.h"
+#include "packrt/tvm.h"
 
 struct packrt_library {
   void *handle;
@@ -33,59 +35,6 @@ struct packrt_library {
 };
 
 static const char ffi_prefix[] = "__tvm_ffi_";
-
-static int ignore_registration(const char *name, void *address) {
-  (void)name, (void)address;
-  return 0;
-}
-
-// 0 if there is no such hook.
-static uintptr_t hook_address(const char *name) {
-  if (strncmp(name, "TVM", 3) != 0) return 0;
-#define MATCH_HOOK(tvm_name, ours, ...) \
-  if (strcmp(name, #tvm_name) == 0) return (uintptr_t)(ours);
-  PRT_TVM_HOOKS(MATCH_HOOK)
-  return strstr(name, "RegisterSystemLibSymbol") ? (uintptr_t)ignore_registration : 0;
-}
-
-static bool starts_with(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static packrt_status inspect(const prt_elf *elf, packrt_library_info *info, packrt_error *error) {
-  *info = (packrt_library_info){.cpu = prt_elf_cpu(elf), .shared = elf->shared};
-  info->native = strcmp(info->cpu, prt_native_cpu()) == 0;
-  bool is_runtime = false;
-  for (size_t i = 0; i < elf->symbol_count; i++) {
-    prt_elf_symbol symbol = prt_elf_symbol_at(elf, i);
-    const char *name = symbol.name;
-    // libdlr.so and libtvm_runtime.so define the hooks; kernels only use them.
-    if (symbol.section && hook_address(name)) is_runtime = true;
-    if (starts_with(name, "__tvm_") || starts_with(name, "__TVM") || starts_with(name, "tvmgen_") ||
-        starts_with(name, "fuse") || hook_address(name)) {
-      info->has_kernels = true;
-    }
-    if (!symbol.section) continue;
-    if (strcmp(name, "__tvm_ffi__library_bin") == 0) {
-      return PACKRT_FAIL(error, PACKRT_UNSUPPORTED,
-                         "the library holds a Relax VM executable or device code; build the module "
-                         "with pyloader.from_relax");
-    }
-    if (strcmp(name, "__tvm_dev_mblob") == 0 && !prt_elf_symbol_bytes(elf, &symbol, &info->blob)) {
-      return PACKRT_FAIL(error, PACKRT_MALFORMED,
-                         "the library's embedded model lies outside the file");
-    }
-  }
-  if (is_runtime) info->has_kernels = false;
-  return PACKRT_OK;
-}
-
-packrt_status packrt_library_inspect(const void *data, size_t size, packrt_library_info *info,
-                                     packrt_error *error) {
-  prt_elf elf;
-  PACKRT_TRY(prt_elf_open(&elf, data, size, error));
-  return inspect(&elf, info, error);
-}
 
 static bool write_at(int descriptor, const void *data, size_t size, size_t at) {
   for (size_t done = 0; done < size;) {
@@ -101,7 +50,7 @@ static bool write_copy(int descriptor, const prt_elf *elf) {
   if (!write_at(descriptor, elf->data, elf->size, 0)) return false;
   for (size_t i = 0; i < elf->symbol_count; i++) {
     prt_elf_symbol symbol = prt_elf_symbol_at(elf, i);
-    uintptr_t hook = symbol.section ? 0 : hook_address(symbol.name);
+    uintptr_t hook = symbol.section ? 0 : prt_hook_address(symbol.name);
     if (!hook) continue;
     ElfW(Sym) record;
     memcpy(&record, elf->data + symbol.record_at, sizeof record);
@@ -144,8 +93,8 @@ static bool needs_copy(const prt_elf *elf, const char *path) {
   if (!path || !strchr(path, '/')) return true;
   for (size_t i = 0; i < elf->symbol_count; i++) {
     prt_elf_symbol symbol = prt_elf_symbol_at(elf, i);
-    if (!symbol.section && hook_address(symbol.name)) return true;
-    if (starts_with(symbol.name, ffi_prefix)) return true;
+    if (!symbol.section && prt_hook_address(symbol.name)) return true;
+    if (prt_starts_with(symbol.name, ffi_prefix)) return true;
   }
   return is_loaded(path);
 }
@@ -155,9 +104,9 @@ static void fill_slots(packrt_library *library, const prt_elf *elf, uintptr_t ba
     prt_elf_symbol symbol = prt_elf_symbol_at(elf, i);
     const char *name = symbol.name;
     if (strstr(name, "TVMFFI")) library->uses_ffi_hooks = true;
-    if (starts_with(name, ffi_prefix) && strcmp(name, "__tvm_ffi_library_ctx") != 0)
+    if (prt_starts_with(name, ffi_prefix) && strcmp(name, "__tvm_ffi_library_ctx") != 0)
       library->has_prefixed_names = true;
-    uintptr_t hook = symbol.section && starts_with(name, "__") ? hook_address(name + 2) : 0;
+    uintptr_t hook = symbol.section && prt_starts_with(name, "__") ? prt_hook_address(name + 2) : 0;
     if (hook) memcpy((void *)(base + (uintptr_t)symbol.value), &hook, sizeof hook);
   }
 }
@@ -169,7 +118,7 @@ static packrt_status check_imports(const prt_elf *elf, packrt_error *error) {
 #else
   for (size_t i = 0; i < elf->symbol_count; i++) {
     prt_elf_symbol symbol = prt_elf_symbol_at(elf, i);
-    if (symbol.section || !hook_address(symbol.name)) continue;
+    if (symbol.section || !prt_hook_address(symbol.name)) continue;
     return PACKRT_FAIL(error, PACKRT_UNSUPPORTED,
                        "the library imports TVM's hook '%s', which musl's loader cannot connect; "
                        "link the kernels into the program, or use glibc",
@@ -182,7 +131,7 @@ static packrt_status check_imports(const prt_elf *elf, packrt_error *error) {
 static packrt_status load(packrt_library *library, const prt_elf *elf, const char *path,
                           packrt_error *error) {
   packrt_library_info info;
-  PACKRT_TRY(inspect(elf, &info, error));
+  PACKRT_TRY(prt_inspect_library(elf, &info, error));
   if (info.blob.size) {
     packrt_bytes graph;
     packrt_params params;

@@ -57,7 +57,7 @@ packrt_status prt_session_new(packrt_session **made, const packrt_session_option
 }
 
 // The caller's tables come first, and are copied so that their chain can lead on to ours.
-packrt_status prt_session_chain_tables(packrt_session *session, packrt_error *error) {
+static packrt_status chain_tables(packrt_session *session, packrt_error *error) {
   size_t count = 0;
   for (const packrt_table *table = session->callers_functions; table; table = table->next) count++;
   packrt_table *next = session->tables = prt_allocate((count + 3) * sizeof *next, error);
@@ -75,7 +75,7 @@ packrt_status prt_session_chain_tables(packrt_session *session, packrt_error *er
 
 static packrt_status build_model(packrt_session *session, packrt_graph *graph,
                                  packrt_error *error) {
-  PACKRT_TRY(prt_session_chain_tables(session, error));
+  PACKRT_TRY(chain_tables(session, error));
   if (session->params.end) PACKRT_TRY(packrt_graph_bind_params(graph, &session->params, error));
   packrt_function lookup;
   if (packrt_library_find(session->libraries[PRT_KERNEL_LIBRARY], "_lookup_linked_param",
@@ -90,7 +90,7 @@ static packrt_status build_model(packrt_session *session, packrt_graph *graph,
   return packrt_model_build(&session->model, graph, &options, session->model_memory, bytes, error);
 }
 
-packrt_status prt_session_start_executor(packrt_session *session, packrt_error *error) {
+static packrt_status start_executor(packrt_session *session, packrt_error *error) {
   uint32_t count = packrt_model_count(&session->model, PACKRT_FUNCTIONS);
   session->kernels = prt_allocate(count * sizeof *session->kernels, error);
   if (!session->kernels) return PACKRT_NO_MEMORY;
@@ -112,7 +112,7 @@ packrt_status prt_session_start_executor(packrt_session *session, packrt_error *
                               session->arena, bytes, error);
 }
 
-void prt_session_stop(packrt_session *session) {
+static void stop(packrt_session *session) {
   packrt_devices_release(&session->devices);
   free(session->arena);
   free(session->model_memory);
@@ -132,7 +132,7 @@ static packrt_status read_graph(packrt_graph *graph, void **work, packrt_error *
 }
 
 packrt_status prt_session_start(packrt_session *session, packrt_error *error) {
-  prt_session_stop(session);
+  stop(session);
   if (!session->json.data) {
     return PACKRT_FAIL(error, PACKRT_NOT_FOUND,
                        "no graph was given, and no library that holds one");
@@ -148,7 +148,29 @@ packrt_status prt_session_start(packrt_session *session, packrt_error *error) {
   if (status == PACKRT_OK) status = build_model(session, &graph, error);
   free(work);
   PACKRT_TRY(status);
-  return prt_session_start_executor(session, error);
+  return start_executor(session, error);
+}
+
+packrt_status prt_session_enter_stage(packrt_session *session, uint32_t stage,
+                                      packrt_error *error) {
+  stop(session);
+  packrt_stage_info info;
+  PACKRT_TRY(packrt_bundle_load(&session->bundle, stage, &session->model, error));
+  packrt_bundle_stage(&session->bundle, stage, &info);
+  const packrt_bytes modules[PRT_SESSION_LIBRARIES] = {info.custom_module, info.kernel_module};
+  for (int i = 0; i < PRT_SESSION_LIBRARIES; i++) {
+    if (session->modules[i] == modules[i].data) continue;
+    packrt_library_close(session->libraries[i]);
+    session->libraries[i] = NULL;
+    session->modules[i] = NULL;
+    if (modules[i].size)
+      PACKRT_TRY(packrt_library_open_bytes(&session->libraries[i], modules[i].data, modules[i].size,
+                                           error));
+    session->modules[i] = modules[i].data;
+  }
+  session->stage = stage;
+  PACKRT_TRY(chain_tables(session, error));
+  return start_executor(session, error);
 }
 
 static void close_unless_borrowed(const packrt_model *model, prt_file *file) {
@@ -199,7 +221,7 @@ packrt_executor *packrt_session_executor(packrt_session *session) {
 
 void packrt_session_close(packrt_session *session) {
   if (!session) return;
-  prt_session_stop(session);
+  stop(session);
   packrt_pool_free(session->options.pool);
   packrt_heap_free(session->options.heap);
   for (int i = 0; i < PRT_SESSION_LIBRARIES; i++) packrt_library_close(session->libraries[i]);

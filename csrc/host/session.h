@@ -41,9 +41,4 @@ packrt_status prt_session_start(packrt_session *session, packrt_error *error);
 // The same for a stage of the bundle.
 packrt_status prt_session_enter_stage(packrt_session *session, uint32_t stage, packrt_error *error);
 
-// The steps that those two share.
-void prt_session_stop(packrt_session *session);
-packrt_status prt_session_chain_tables(packrt_session *session, packrt_error *error);
-packrt_status prt_session_start_executor(packrt_session *session, packrt_error *error);
-
 #endif

@@ -1,30 +1,6 @@
 // Sessions that run the stages of a bundle.
-#include <stdlib.h>
-
 #include "../core/error.h"
 #include "session.h"
-
-packrt_status prt_session_enter_stage(packrt_session *session, uint32_t stage,
-                                      packrt_error *error) {
-  prt_session_stop(session);
-  packrt_stage_info info;
-  PACKRT_TRY(packrt_bundle_load(&session->bundle, stage, &session->model, error));
-  packrt_bundle_stage(&session->bundle, stage, &info);
-  const packrt_bytes modules[PRT_SESSION_LIBRARIES] = {info.custom_module, info.kernel_module};
-  for (int i = 0; i < PRT_SESSION_LIBRARIES; i++) {
-    if (session->modules[i] == modules[i].data) continue;
-    packrt_library_close(session->libraries[i]);
-    session->libraries[i] = NULL;
-    session->modules[i] = NULL;
-    if (modules[i].size)
-      PACKRT_TRY(packrt_library_open_bytes(&session->libraries[i], modules[i].data, modules[i].size,
-                                           error));
-    session->modules[i] = modules[i].data;
-  }
-  session->stage = stage;
-  PACKRT_TRY(prt_session_chain_tables(session, error));
-  return prt_session_start_executor(session, error);
-}
 
 packrt_status packrt_session_set_inputs(packrt_session *session, const char *network,
                                         const packrt_tensor *inputs, size_t count,

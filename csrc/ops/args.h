@@ -3,7 +3,7 @@
 #ifndef PRT_ARGS_H
 #define PRT_ARGS_H
 
-#include "../kernels/kernels.h"
+#include "../loops/loops.h"
 #include "packrt/ops.h"
 
 // What an argument may be: any of the element types that are set, and perhaps only a constant.

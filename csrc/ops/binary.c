@@ -1,5 +1,5 @@
 // Arithmetic with broadcasting: (a, b, a walk over both, attributes, output).
-#include "../kernels/select.h"
+#include "../loops/tables.h"
 #include "kinds.h"
 #include "walk.h"
 

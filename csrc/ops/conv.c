@@ -1,5 +1,5 @@
 // Convolutions and dense layers: (input, weights, bias, [scales,] attributes, output).
-#include "../kernels/select.h"
+#include "../loops/tables.h"
 #include "args.h"
 
 enum { INPUT, WEIGHTS, BIAS, SCALES };

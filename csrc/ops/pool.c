@@ -1,5 +1,5 @@
 // Pooling: (input, attributes, output).
-#include "../kernels/select.h"
+#include "../loops/tables.h"
 #include "args.h"
 
 enum { INPUT, ATTRS, OUTPUT };

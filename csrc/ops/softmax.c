@@ -1,5 +1,5 @@
 // Softmax along the last axis: (input, table or beta, output).
-#include "../kernels/maths.h"
+#include "../loops/maths.h"
 #include "args.h"
 
 enum { INPUT, CONSTANT, OUTPUT };

@@ -1,5 +1,5 @@
 // Functions of one element.
-#include "../kernels/maths.h"
+#include "../loops/maths.h"
 #include "args.h"
 #include "kinds.h"
 

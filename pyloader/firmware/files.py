@@ -21,7 +21,7 @@ def _runtime_files(
     if not program.graphs:
         paths += runtime.under("format/bundle")
     if any(stage.kernels.files for stage in program.stages):
-        paths += runtime.under("abi/")
+        paths += [path for path in runtime.under("abi/") if path != "abi/sort.c"]
     symbols = {name for stage in program.stages for name in code.built_in_symbols(stage)}
     for name in ("models.c", "main.c"):
         symbols |= source_symbols(generated[name].encode()).used

@@ -55,7 +55,7 @@ def source_flags(path: str, target: str) -> tuple[str, ...]:
     if path.startswith("compiled/"):
         has_no_half = TARGETS[target].cpu == "arm"
         return ("-O2", *KERNEL_FLAGS, *["-mfp16-format=ieee"] * has_no_half)
-    return ("-O2",) if path.startswith(f"{RUNTIME}kernels/") else ("-Os",)
+    return ("-O2",) if path.startswith(f"{RUNTIME}loops/") else ("-Os",)
 
 
 def demo_main(program: Program) -> str:

@@ -29,9 +29,7 @@ class RuntimeSources:
             for path in sorted(root.rglob("*"))
             if path.is_file()
         }
-        absent = [
-            f"kernels/{name}/" for name, has in _INSTRUCTION_SETS.items() if target not in has
-        ]
+        absent = [f"loops/{name}/" for name, has in _INSTRUCTION_SETS.items() if target not in has]
         self._definers: dict[str, list[str]] = {}
         for path, data in self._files.items():
             if path.endswith(".c") and not path.startswith(("host/", "boards/", *absent)):

@@ -1,7 +1,7 @@
 // Every inner loop against the reference loop, on seeded odd shapes and extreme values. On Linux
 // each buffer touches a guard page; on a board, bytes around it are checked instead.
 #include "../../csrc/core/call.h"
-#include "../../csrc/kernels/select.h"
+#include "../../csrc/loops/tables.h"
 #include "check.h"
 
 #ifdef __linux__
@@ -227,7 +227,7 @@ static bool run_conv(const prt_conv_loop *loop, prt_conv conv) {
 #endif
   size_t bytes = prt_conv_scratch_bytes(&conv);
   void *scratch = bytes && !one_in(8) ? buffer(SCRATCH, bytes, 8) : NULL;
-  if (!prt_runs_in_place(loop, &conv, scratch != NULL)) return false;
+  if (!prt_runs_on_stored_weights(loop, &conv, scratch != NULL)) return false;
   loop->run(&conv, scratch);
   return true;
 }

@@ -1,5 +1,5 @@
 // Our float functions, against exact arithmetic.
-#include "../../csrc/kernels/maths.h"
+#include "../../csrc/loops/maths.h"
 #include "check.h"
 
 // Whether `root` is nearer to the square root of `x` than its neighbours are. A double holds the

@@ -127,8 +127,12 @@ def test_a_library_that_imports_a_hook_under_musl(tmp_path):
         '  if (packrt_library_open(&library, "./lib.so", &error)) puts(text);\n'
         "}\n"
     )
-    sources = [path for part in ("core", "abi", "format") for path in csrc.glob(f"{part}/*.c")]
-    sources += [csrc / "host" / name for name in ("library.c", "elf_file.c", "file.c")]
+    sources = [
+        path for part in ("core", "abi", "format", "planner") for path in csrc.glob(f"{part}/*.c")
+    ]
+    sources += [
+        csrc / "host" / name for name in ("library.c", "library_inspect.c", "elf_file.c", "file.c")
+    ]
     flags = ["-D_GNU_SOURCE", "-DPACKRT_HOSTED", f"-I{csrc}/include", f"-I{csrc}/abi/include"]
     run(musl, "-shared", "-fPIC", "lib.c", "-o", "lib.so", cwd=tmp_path)
     run(musl, *flags, "main.c", *sources, "-o", "main", cwd=tmp_path)

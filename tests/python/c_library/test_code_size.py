@@ -32,7 +32,8 @@ def symbols(path, *options):
 @pytest.fixture(scope="module")
 def objects(tmp_path_factory):
     folder = tmp_path_factory.mktemp("size")
-    sources = [*CSRC.glob("core/*.c"), *CSRC.glob("format/*.c"), FIRMWARE]
+    sources = [c for part in ("core", "format", "planner") for c in (CSRC / part).glob("*.c")]
+    sources.append(FIRMWARE)
     flags = [*FLAGS, "-DPACKRT_NO_MESSAGES", f"-I{CSRC / 'include'}"]
     tool("gcc", *flags, "-c", *sources, cwd=folder)
     return folder

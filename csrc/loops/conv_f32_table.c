@@ -1,0 +1,38 @@
+// The loops of float32 convolutions and dense layers.
+#include "avx2/avx2.h"
+#include "neon/neon.h"
+#include "portable/portable.h"
+#include "tables.h"
+
+static void conv_f32_reference(const prt_conv *conv, void *scratch) {
+  (void)scratch;
+  prt_conv_f32_reference(conv);
+}
+
+// clang-format off
+const prt_conv_loop prt_conv_f32_loops[] = {
+#if PRT_HAS_AVX2
+    {{"avx2 dense", prt_cpu_has_avx2}, NULL, prt_avx2_takes_dense, prt_avx2_dense_f32},
+    {{"avx2", prt_cpu_has_avx2}, &prt_avx2_conv_f32, NULL, NULL},
+#endif
+#if PRT_HAS_NEON
+    {{"neon dense", NULL}, NULL, prt_neon_takes_dense, prt_neon_dense_f32},
+    {{"neon", NULL}, &prt_neon_conv_f32, NULL, NULL},
+#endif
+    {{"portable", NULL}, NULL, NULL, prt_conv_f32_portable},
+    {{"reference", NULL}, NULL, NULL, conv_f32_reference},
+    {{NULL, NULL}, NULL, NULL, NULL},
+};
+
+const prt_conv_loop prt_depthwise_f32_loops[] = {
+#if PRT_HAS_AVX2
+    {{"avx2", prt_cpu_has_avx2}, &prt_avx2_depthwise_f32, NULL, NULL},
+#endif
+#if PRT_HAS_NEON
+    {{"neon", NULL}, &prt_neon_depthwise_f32, NULL, NULL},
+#endif
+    {{"portable", NULL}, NULL, NULL, prt_conv_f32_portable},
+    {{"reference", NULL}, NULL, NULL, conv_f32_reference},
+    {{NULL, NULL}, NULL, NULL, NULL},
+};
+// clang-format on

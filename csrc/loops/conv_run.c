@@ -1,0 +1,69 @@
+// Choosing a convolution's loop from a table, and giving it scratch, packed weights or threads.
+#include "../core/call.h"
+#include "tables.h"
+
+size_t prt_conv_scratch_bytes(const prt_conv *conv) {
+  // Two int16 columns or four int8 ones, each rounded up to 16 values.
+  enum { LONGEST_COLUMN = 8192 };
+  if (!conv->quantized || conv->kind == PRT_CONV_DEPTHWISE || prt_is_one_row(conv)) return 0;
+  int64_t length = (int64_t)conv->y.taps * conv->x.taps * (conv->input_channels / conv->groups);
+  return length > LONGEST_COLUMN ? 0 : 4 * (((size_t)length + 15) & ~(size_t)15);
+}
+
+void prt_conv_prepare(const packrt_call *call, const prt_conv_loop *loops, const prt_conv *conv,
+                      bool constant_weights, packrt_needs *needs) {
+  needs->useful_scratch_bytes = prt_conv_scratch_bytes(conv);
+  if (!PRT_HAS_TILINGS || !constant_weights || !call->keeper) return;
+  for (const prt_conv_loop *loop = loops;
+       !needs->state && !prt_runs_on_stored_weights(loop, conv, true); loop++) {
+    size_t bytes = loop->tiling && prt_usable(&loop->id) ? prt_tiled_bytes(loop->tiling, conv) : 0;
+    void *memory = packrt_keep(call, bytes);
+    if (memory) needs->state = prt_tiled_pack(loop->tiling, conv, memory);
+  }
+}
+
+typedef struct dense_job {
+  const prt_conv_loop *loop;
+  const prt_conv *conv;
+} dense_job;
+
+static packrt_status run_some_channels(packrt_call *call, int index, int count, void *closure) {
+  (void)call;
+  const dense_job *job = closure;
+  prt_conv part = *job->conv;
+  ptrdiff_t width = part.quantized ? 1 : 4;
+  ptrdiff_t first = (ptrdiff_t)((int64_t)part.output_channels * index / count);
+  part.output_channels = (int32_t)((int64_t)part.output_channels * (index + 1) / count - first);
+  part.weights = (const uint8_t *)part.weights + first * part.input_channels * width;
+  part.output = (uint8_t *)part.output + first * width;
+  if (part.bias) part.bias = (const int32_t *)part.bias + first;
+  if (part.scales) part.scales += first * part.scale_step;
+  job->loop->run(&part, NULL);
+  return PACKRT_OK;
+}
+
+static bool is_large_dense(const prt_conv *conv) {
+  enum { LEAST_WEIGHT_BYTES = 192 * 1024 };
+  return prt_is_one_row(conv) && (!conv->quantized || conv->scales) &&
+         conv->input_channels * conv->output_channels >=
+             LEAST_WEIGHT_BYTES / (conv->quantized ? 1 : 4);
+}
+
+packrt_status prt_conv_run(packrt_call *call, const prt_conv_loop *loops, const prt_conv *conv) {
+  // A plan from an earlier release may have reserved less.
+  size_t bytes = prt_conv_scratch_bytes(conv);
+  bool available =
+      bytes && (call->scratch->heap || (!call->scratch->used && bytes <= call->scratch->size));
+  const prt_conv_loop *loop = loops;
+  while (!prt_runs_on_stored_weights(loop, conv, available)) loop++;
+  if (PRT_HAS_TILINGS && call->pool && is_large_dense(conv) &&
+      conv->output_channels >= 8 * call->pool->threads &&
+      prt_runs_on_stored_weights(loop, conv, false)) {
+    return packrt_parallel(call, run_some_channels, &(dense_job){loop, conv}, 0);
+  }
+  void *scratch = available ? packrt_scratch_alloc(call, bytes) : NULL;
+  if (available && !scratch) return PACKRT_NO_MEMORY;
+  loop->run(conv, scratch);
+  packrt_scratch_free(call, scratch);
+  return PACKRT_OK;
+}

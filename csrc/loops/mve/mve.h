@@ -1,0 +1,21 @@
+// Loops for Helium, the vector extension of the Cortex-M55.
+#ifndef PRT_MVE_H
+#define PRT_MVE_H
+
+#include "../loops.h"
+
+#if defined(__ARM_FEATURE_MVE) && !defined(__ARM_BIG_ENDIAN) && !defined(PACKRT_PORTABLE_LOOPS) && \
+    __has_include("../mve/rescale.h")
+#define PRT_HAS_MVE 1
+
+bool prt_mve_takes_conv(const prt_conv *conv, bool has_scratch);
+void prt_mve_conv_s8(const prt_conv *conv, void *scratch);
+bool prt_mve_takes_depthwise(const prt_conv *conv, bool has_scratch);
+void prt_mve_depthwise_s8(const prt_conv *conv, void *scratch);
+void prt_mve_pool_s8(const prt_pool2d *pool);
+void prt_mve_add_s8(const prt_binary_s8_attrs *add, const prt_row *row);
+#else
+#define PRT_HAS_MVE 0
+#endif
+
+#endif

@@ -1,0 +1,124 @@
+#include "depthwise.h"
+
+#include "../columns.h"
+#include "portable.h"
+
+static int32_t unfolded_bias(const prt_conv *conv, int32_t channel) {
+  int32_t bias = conv->bias ? ((const int32_t *)conv->bias)[channel] : 0;
+  if (!conv->folded) return bias;
+  return prt_add_weights(bias, conv->input_zero_point, (const int8_t *)conv->weights + channel,
+                         (ptrdiff_t)conv->y.taps * conv->x.taps, conv->output_channels);
+}
+
+// For what the loops of four leave: any channel, with any scale and zero point of the weights.
+PRT_NEVER_INLINE void one_channel(const prt_conv *conv, int32_t channel,
+                                  const prt_depthwise_strip *s) {
+  const prt_window window = s->window;
+  const prt_scale *scale = conv->scales + channel * conv->scale_step;
+  for (int32_t pixel = 0; pixel < s->pixels; pixel++) {
+    int32_t sum = s->fours[0].bias[0];
+    for (int32_t row = 0; row < window.rows; row++) {
+      const int8_t *x = s->input + pixel * s->pixel_step + row * window.input_row_step;
+      const int8_t *w = s->weights + row * window.weights_row_step;
+      for (int32_t tap = 0; tap < window.columns; tap++) {
+        sum = prt_wrapping_add(sum, (x[tap * window.input_step] - s->input_zero_point) *
+                                        (w[tap * window.weights_step] - conv->weight_zero_point));
+      }
+    }
+    s->output[pixel * window.weights_step] = prt_narrow(sum, scale, conv->range.zero_point);
+  }
+}
+
+// How many outputs from this one on have the same taps inside the image, at least.
+static int32_t alike(const prt_axis *axis, int32_t output, prt_span span) {
+  if (span.taps < axis->taps || !span.taps) return 1;
+  int32_t room = axis->input - 1 - (span.first_input + (span.taps - 1) * axis->dilation);
+  return prt_min(room / axis->stride + 1, axis->output - output);
+}
+
+// Without a loop, the strip is one channel.
+static void run_strip(const prt_conv *conv, int32_t first, prt_depthwise_strip *s,
+                      prt_depthwise_loop loop) {
+  const int32_t channels = conv->output_channels;
+  const int8_t *input = (const int8_t *)conv->input + first / (channels / conv->groups);
+  const int8_t *weights = (const int8_t *)conv->weights + first;
+  ptrdiff_t at = first;
+  for (int32_t batch = 0; batch < conv->batches; batch++) {
+    for (int32_t y = 0; y < conv->y.output; y++) {
+      const prt_span rows = prt_span_of(&conv->y, y);
+      for (int32_t x = 0; x < conv->x.output; x += s->pixels, at += s->pixels * channels) {
+        const prt_span columns = prt_span_of(&conv->x, x);
+        prt_place_window(conv, batch, rows, columns, channels, &s->window);
+        s->pixels = alike(&conv->x, x, columns);
+        s->input = input + s->window.input;
+        s->weights = weights + s->window.weights;
+        s->output = (int8_t *)conv->output + at;
+        if (loop) {
+          loop(s);
+        } else {
+          one_channel(conv, first, s);
+        }
+      }
+    }
+  }
+}
+
+void prt_run_depthwise(const prt_conv *conv, prt_depthwise_loop loop) {
+  const int32_t channels = conv->output_channels;
+  const int32_t in_fours = channels == conv->groups && !conv->weight_zero_point ? channels & ~3 : 0;
+  prt_depthwise_strip s;
+  s.window = prt_start_window(conv, channels);
+  s.pixel_step = (ptrdiff_t)prt_min(conv->x.stride, conv->x.input) * conv->input_channels;
+  s.input_zero_point = conv->input_zero_point;
+  s.nudge = prt_nudge_of(conv->range.zero_point);
+  for (int32_t first = 0; first < in_fours; first += s.channels) {
+    s.channels = prt_min(in_fours - first, PRT_STRIP_CHANNELS);
+    for (int32_t i = 0; i < s.channels; i++) {
+      prt_scale scale = conv->scales[(first + i) * conv->scale_step];
+      s.fours[i >> 2].bias[i & 3] = unfolded_bias(conv, first + i);
+      // A channel with another scale gets a stand-in, and is done again below.
+      s.fours[i >> 2].factors[i & 3] =
+          prt_factor_of(prt_is_usual(scale) ? scale : (prt_scale){1 << 30, -2});
+    }
+    run_strip(conv, first, &s, loop);
+  }
+  for (int32_t channel = 0; channel < channels; channel++) {
+    if (channel < in_fours && prt_is_usual(conv->scales[channel * conv->scale_step])) continue;
+    s.fours[0].bias[0] = unfolded_bias(conv, channel);
+    run_strip(conv, channel, &s, NULL);
+  }
+  prt_apply_bounds(conv->output, prt_output_pixels(conv) * channels, &conv->range);
+}
+
+static void four_at_a_time(const prt_depthwise_strip *s) {
+  const prt_window window = s->window;
+  const int32_t zero_point = s->input_zero_point;
+  for (int32_t first = 0; first < s->channels; first += 4) {
+    const prt_four_channels *four = &s->fours[first >> 2];
+    for (int32_t pixel = 0; pixel < s->pixels; pixel++) {
+      int32_t sums[4] = {four->bias[0], four->bias[1], four->bias[2], four->bias[3]};
+      for (int32_t row = 0; row < window.rows; row++) {
+        const int8_t *x = s->input + first + pixel * s->pixel_step + row * window.input_row_step;
+        const int8_t *w = s->weights + first + row * window.weights_row_step;
+        for (int32_t tap = 0; tap < window.columns; tap++) {
+#pragma GCC unroll 4
+          for (int i = 0; i < 4; i++) {
+            sums[i] = prt_wrapping_add(sums[i], (x[tap * window.input_step + i] - zero_point) *
+                                                    w[tap * window.weights_step + i]);
+          }
+        }
+      }
+      prt_store_four(s->output + first + pixel * window.weights_step, four, s->nudge, sums);
+    }
+  }
+}
+
+bool prt_takes_depthwise(const prt_conv *conv, bool has_scratch) {
+  (void)has_scratch;
+  return conv->scales != NULL;
+}
+
+void prt_depthwise_s8_portable(const prt_conv *conv, void *scratch) {
+  (void)scratch;
+  prt_run_depthwise(conv, four_at_a_time);
+}
