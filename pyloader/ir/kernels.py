@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyloader.base.arrays import Array, DType, Shape
-from pyloader.ir.fixed_point import scale_columns
+from pyloader.ir.fixed_point import scale_columns, scale_fields
 from pyloader.ir.values import TensorType, Value
 from pyloader.runtime.attributes import pack_attributes, pack_columns, pack_rows
 
@@ -47,9 +47,11 @@ def attributes(struct: str, **fields: Any) -> Value:
     return table(pack_attributes(struct, **fields))
 
 
-def scales(reals: Any) -> Value:
-    """A row of `prt_scale` for each real factor."""
-    multipliers, shifts = scale_columns(reals)
+def scales(reals: Sequence[float], divisor: float) -> Value:
+    """A row of `prt_scale` for each real number, divided by `divisor`."""
+    if len(reals) == 1:
+        return table(pack_rows("scale", [scale_fields(reals[0] / divisor)]))
+    multipliers, shifts = scale_columns(np.array(reals) / divisor)
     return table(pack_columns("scale", multiplier=multipliers, shift=shifts))
 
 

@@ -1,7 +1,8 @@
 """Finding and replacing patterns of operators."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, TypeAlias
 
 from pyloader.base.errors import InputError, listing, quoted
@@ -9,7 +10,7 @@ from pyloader.ir.operator import OPERATORS
 from pyloader.ir.values import Graph, Value, in_order
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Match:
     root: Value
     operators: tuple[Value, ...] = ()
@@ -17,6 +18,16 @@ class Match:
     inputs: tuple[Value, ...] = ()
     """What its wildcards and constants stand for, in the pattern's order."""
     _named: Mapping[str, Value] = field(default_factory=dict, repr=False)
+
+    def __init__(
+        self,
+        root: Value,
+        operators: tuple[Value, ...] = (),
+        inputs: tuple[Value, ...] = (),
+        _named: Mapping[str, Value] | None = None,
+    ) -> None:
+        # Much quicker than a frozen dataclass's own, and a search makes many.
+        vars(self).update(root=root, operators=operators, inputs=inputs, _named=_named or {})
 
     def __getitem__(self, name: str) -> Value:
         return self._named[name]
@@ -29,8 +40,10 @@ class Match:
 class _Search:
     """Remembers the failure that came after the most progress."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, explains: bool = True) -> None:
         self.graph = graph
+        self.explains = explains
+        """If not, alternatives that cannot match are not even tried."""
         self.progress = -1
         self.reason: Callable[[], str] = str
 
@@ -105,9 +118,12 @@ class Pattern:
         return self.then(op, *other_inputs, name=name, **attrs) | self
 
     def __or__(self, other: "Pattern") -> "Pattern":
+        alternatives = (self, other)
+
         def step(value: Value, match: Match, search: _Search) -> Iterator[Match]:
-            yield from self._step(value, match, search)
-            yield from other._step(value, match, search)
+            for each in alternatives:
+                if search.explains or not each._roots or value.op in each._roots:
+                    yield from each._step(value, match, search)
 
         return Pattern(step, self._roots and other._roots and self._roots | other._roots)
 
@@ -116,6 +132,8 @@ class Pattern:
         if value not in users:
             raise InputError(f"{value} is not in this graph; a pass makes new values")
         for found in self._step(value, Match(value), search):
+            if found.operators == (value,):
+                return found
             inside = set(found.operators)
             shared = (
                 v
@@ -129,7 +147,7 @@ class Pattern:
 
     def match(self, graph: Graph, value: Value) -> Match | None:
         """The match whose result is `value`. It never covers a value that something else uses."""
-        return self._search(value, _Search(graph))
+        return self._search(value, _Search(graph, explains=False))
 
     def find_all(self, graph: Graph) -> list[Match]:
         """Matches that do not overlap, in the graph's order. Those that end later win."""
@@ -197,6 +215,13 @@ def _satisfies(actual: object, wanted: object) -> bool:
     return actual == (tuple(wanted) if isinstance(wanted, list) else wanted)
 
 
+def _wrong_attribute(value: Value, attrs: Mapping[str, Any]) -> str | None:
+    for key, wanted in attrs.items():
+        if key not in value.attrs or not _satisfies(value.attrs[key], wanted):
+            return key
+    return None
+
+
 def _each(
     patterns: Sequence[Pattern], values: Sequence[Value], match: Match, search: _Search
 ) -> Iterator[Match]:
@@ -223,14 +248,7 @@ def is_op(
             search.fail(match, lambda: f"{search.label(value)} is not {' or '.join(ops)}")
             return
         entered = Match(match.root, (*match.operators, value), match.inputs, match._named)
-        wrong = next(
-            (
-                key
-                for key, wanted in attrs.items()
-                if key not in value.attrs or not _satisfies(value.attrs[key], wanted)
-            ),
-            None,
-        )
+        wrong = _wrong_attribute(value, attrs) if attrs else None
         if wrong is not None:
             wanted = "what the predicate accepts" if callable(attrs[wrong]) else repr(attrs[wrong])
             found = (
@@ -240,7 +258,7 @@ def is_op(
             )
             search.fail(entered, lambda: f"{search.label(value)} has {found}")
         elif not inputs:
-            yield replace(entered, inputs=(*entered.inputs, *value.inputs))
+            yield Match(match.root, entered.operators, match.inputs + value.inputs, match._named)
         elif len(inputs) != len(value.inputs):
             search.fail(
                 entered,
@@ -259,11 +277,17 @@ def _claim(graph: Graph, patterns: Sequence[Pattern]) -> dict[Value, tuple[Match
     be."""
     matches: dict[Value, tuple[Match, int]] = {}
     covered: set[Value] = set()
+    search = _Search(graph, explains=False)
+
+    @cache
+    def candidates(op: str) -> list[tuple[int, Pattern]]:
+        return [
+            (i, each) for i, each in enumerate(patterns) if not each._roots or op in each._roots
+        ]
+
     for value in reversed(graph.values):
-        for index, pattern in enumerate(() if value in covered else patterns):
-            if pattern._roots and value.op not in pattern._roots:
-                continue
-            if match := pattern.match(graph, value):
+        for index, pattern in () if value in covered else candidates(value.op):
+            if match := pattern._search(value, search):
                 matches[value] = (match, index)
                 covered.update(match.operators)
                 break
@@ -291,7 +315,7 @@ def rewrite(graph: Graph, rules: Sequence[Rule]) -> Graph:
                 current, tuple(map(renew, match.operators)), tuple(map(renew, match.inputs)), named
             )
         )
-        if made.type != old.type:
+        if made.type is not old.type and made.type != old.type:
             raise InputError(f"a rule replaced {old} by a value of another type, {made.type}")
         return made
 

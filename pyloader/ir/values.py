@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyloader.base.arrays import Array, DType, Shape, dtype_name, type_text
+from pyloader.base.arrays import Array, DType, Shape, dtype_name, is_immutable, type_text
 from pyloader.base.errors import InputError, listing, printable
 
 
@@ -139,6 +139,14 @@ class Value:
     def __repr__(self) -> str:
         name = f" '{printable(self.name)}'" if self.name else ""
         return f"<{self.op}{name}: {self.type}>"
+
+
+def frozen(array: Array) -> Array:
+    """For a constant: the array itself if nothing can change it, or else a read-only copy."""
+    if not (is_immutable(array) and array.dtype.isnative):
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
+        array.flags.writeable = False
+    return array
 
 
 def in_order(outputs: Iterable[Value], known: Iterable[Value] = ()) -> list[Value]:

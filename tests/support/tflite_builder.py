@@ -98,7 +98,7 @@ class _Writer:
 
 def model_inputs(operators):
     """The tensors that are neither constant nor computed."""
-    computed = [tensor for operator in operators for tensor in operator.outputs]
+    computed = {tensor for operator in operators for tensor in operator.outputs}
     used = dict.fromkeys(tensor for operator in operators for tensor in operator.inputs)
     return [tensor for tensor in used if tensor and tensor.data is None and tensor not in computed]
 
@@ -108,8 +108,10 @@ def write_model(operators):
     writer = _Writer()
     tensors = list(dict.fromkeys(t for op in operators for t in op.inputs + op.outputs if t))
 
+    places = {None: -1} | {tensor: number for number, tensor in enumerate(tensors)}
+
     def numbers(some):
-        return np.array([tensors.index(tensor) if tensor else -1 for tensor in some], np.int32)
+        return np.array([places[tensor] for tensor in some], np.int32)
 
     subgraph = writer.table(
         "SubGraph",

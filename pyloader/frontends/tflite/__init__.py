@@ -9,6 +9,7 @@ from pyloader.archives.wrappers import unwrapped_tflite
 from pyloader.base.arrays import Array
 from pyloader.base.errors import InputError, about, listing
 from pyloader.base.files import Buffer, PathLike, read_file
+from pyloader.frontends.collector import collector_paused
 from pyloader.frontends.tflite.file import read_subgraph
 from pyloader.frontends.tflite.importer import import_subgraph
 from pyloader.ir import ops
@@ -48,6 +49,7 @@ def _unbound(graph: Graph, weights: Sequence[Value]) -> Graph:
     return Graph(outputs, [*graph.inputs, *inputs.values()], graph.output_names)
 
 
+@collector_paused()
 def from_tflite(
     path_or_bytes: PathLike | Buffer, *, shapes: Shapes | None = None, bind: bool = True
 ) -> Graph:
@@ -71,6 +73,7 @@ def tflite_weights(
         return {w.name: w.data for w in _imported(data, shapes)[1] if w.data is not None}
 
 
+@collector_paused()
 def tflite_package(
     data: memoryview, shapes: Shapes | None, params: ParamsSource | None = None
 ) -> Package:

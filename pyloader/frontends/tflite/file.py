@@ -8,12 +8,12 @@ from typing import TypeVar
 import numpy as np
 
 from pyloader.archives.wrappers import is_tflite
-from pyloader.base.arrays import Array, Shape
+from pyloader.base.arrays import Shape
 from pyloader.base.errors import FormatError, InputError, UnsupportedError, quoted
 from pyloader.base.flatbuffer import FlatBuffer
 from pyloader.frontends.tflite import schema
 from pyloader.frontends.tflite.records import Record, RecordReader
-from pyloader.ir.values import Quantization, TensorType
+from pyloader.ir.values import Quantization, TensorType, Value, frozen
 from pyloader.runtime.native import identify
 
 _T = TypeVar("_T")
@@ -63,7 +63,8 @@ class Tensor:
     def is_stored(self) -> bool:
         return len(self.data) > 0 or 0 in self.stored_shape
 
-    def array(self) -> Array:
+    def constant(self) -> Value:
+        """A view of the file's bytes, unless they could change."""
         stored = self.type()
         needed = math.prod(stored.shape) * stored.dtype.itemsize
         if needed != len(self.data):
@@ -71,7 +72,8 @@ class Tensor:
                 f"{quoted(self.name)} is {stored}, which takes {needed} bytes, but has "
                 f"{len(self.data)}"
             )
-        return np.frombuffer(self.data, stored.dtype.newbyteorder("<")).reshape(stored.shape)
+        array = np.ndarray(stored.shape, stored.dtype.newbyteorder("<"), self.data)
+        return Value("constant", (), stored, name=self.name, data=frozen(array))
 
 
 @dataclass

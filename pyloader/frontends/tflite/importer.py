@@ -122,15 +122,16 @@ class _Importer:
                 raise FormatError(
                     f"{quoted(tensor.name)} has no data, and nothing computes it first"
                 )
-            self.values[tensor] = ops.constant(tensor.array(), tensor.quantization, tensor.name)
+            self.values[tensor] = tensor.constant()
             self.weights.add(self.values[tensor])
+            self._is_constant[self.values[tensor]] = True
         return self.values[tensor]
 
     def _depends_only_on_constants(self, value: Value) -> bool:
         if value not in self._is_constant:
-            sources = [self._depends_only_on_constants(source) for source in value.inputs]
+            sources = list(map(self._depends_only_on_constants, value.inputs))
             self._is_constant[value] = all(sources) and value.op not in ("input", "call")
-            if self._is_constant[value] and value not in self.weights:
+            if self._is_constant[value]:
                 self._room -= math.prod(value.shape)
                 if self._room < 0:
                     raise UnsupportedError(f"a constant of {value.type} is too large to compute")

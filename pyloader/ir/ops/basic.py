@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyloader.base.arrays import is_immutable
 from pyloader.base.errors import quoted
 from pyloader.ir.checks import require
 from pyloader.ir.operator import Built, operator
-from pyloader.ir.values import Quantization, TensorType, Value
+from pyloader.ir.values import Quantization, TensorType, Value, frozen
 from pyloader.runtime.tensors import as_array
 
 
@@ -25,14 +24,8 @@ def input(
 
 def constant(data: Any, quantization: Quantization | None = None, name: str = "") -> Value:
     """Holds a copy of `data`, unless nothing can change it."""
-    array = (
-        data
-        if type(data) is np.ndarray and data.dtype.kind in "biuf"
-        else as_array(data, f"the constant {quoted(name)}")
-    )
-    if not (is_immutable(array) and array.dtype.isnative):
-        array = array.astype(array.dtype.newbyteorder("="), order="C")
-        array.flags.writeable = False
+    is_plain = type(data) is np.ndarray and data.dtype.kind in "biuf"
+    array = frozen(data if is_plain else as_array(data, f"the constant {quoted(name)}"))
     return Value(
         "constant", (), TensorType(array.shape, array.dtype, quantization), name=name, data=array
     )

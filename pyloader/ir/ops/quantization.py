@@ -41,7 +41,7 @@ def quantize(x: Value, quantization: Quantization, dtype: str = "int8") -> Built
 def rescaling_factors(requantized: Value) -> Value:
     """The scales that take a `requantize` from its input to its result."""
     sums = quantization_of(requantized.inputs[0])
-    return kernels.scales(np.array(sums.scales) / scale(requantized))
+    return kernels.scales(sums.scales, scale(requantized))
 
 
 def _lower_requantize(value: Value, fused: Fused) -> Value:
