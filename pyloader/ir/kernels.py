@@ -13,18 +13,19 @@ from pyloader.ir.values import TensorType, Value
 from pyloader.runtime.attributes import pack_attributes, pack_columns, pack_rows
 
 BUILT_IN_PREFIX = "packrt."
-_SUFFIXES = {"int8": "s8", "float32": "f32", "int32": "s32"}
+_SUFFIXES = {"int8": "s8", "int16": "s16", "int32": "s32", "int64": "s64", "float32": "f32"}
 
 
-def kernel(name: str, result: TensorType, *arguments: Value) -> Value:
+def kernel(name: str, result: TensorType | Sequence[TensorType], *arguments: Value) -> Value:
     """As `ops.call` makes it, without the checks that a user's arguments need."""
+    types = (result,) if isinstance(result, TensorType) else tuple(result)
     attrs = {
         "function": BUILT_IN_PREFIX + name,
-        "types": (result,),
+        "types": types,
         "flatten_data": None,
         "compiler": None,
     }
-    return Value("call", arguments, result, attrs)
+    return Value("call", arguments, types[0], attrs)
 
 
 def suffix(value: Value) -> str:

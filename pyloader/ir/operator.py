@@ -54,6 +54,9 @@ class Operator:
             elements has this. Arithmetic is left to the kernels, so that it exists once.
         is_view: whether the result is its input's memory.
         commutes: whether a pattern may match the inputs in either order.
+        outputs: for an operator with several, their types. The value is the first, and `result`
+            gives the others.
+        varies: whether the result can change though the inputs are constants, so it never folds.
     """
 
     build: Callable[..., Value]
@@ -63,6 +66,8 @@ class Operator:
     rearrange: Callable[..., Array] | None
     is_view: bool
     commutes: bool
+    outputs: Callable[[Value], Sequence[TensorType]] | None
+    varies: bool
 
 
 OPERATORS: dict[str, Operator] = {}
@@ -77,6 +82,8 @@ def operator(
     rearrange: Callable[..., Array] | None = None,
     is_view: bool = False,
     commutes: bool = False,
+    outputs: Callable[[Value], Sequence[TensorType]] | None = None,
+    varies: bool = False,
 ) -> Callable[[Callable[_P, Built]], Callable[_P, Value]]:
     """Defines an operator by its inference function, and turns that into its builder."""
 
@@ -95,7 +102,9 @@ def operator(
                     raise
             return Value(name, tuple(inputs), result, attrs)
 
-        OPERATORS[name] = Operator(build, types, lower, fuses, rearrange, is_view, commutes)
+        OPERATORS[name] = Operator(
+            build, types, lower, fuses, rearrange, is_view, commutes, outputs, varies
+        )
         return build
 
     return define
@@ -103,6 +112,16 @@ def operator(
 
 def is_view(value: Value) -> bool:
     return value.op in OPERATORS and OPERATORS[value.op].is_view
+
+
+def varies(value: Value) -> bool:
+    """Whether it is an input, or another source of values that the host cannot know."""
+    return value.op == "input" or (value.op != "constant" and OPERATORS[value.op].varies)
+
+
+def output_types(value: Value) -> Sequence[TensorType]:
+    outputs = OPERATORS[value.op].outputs if value.op in OPERATORS else None
+    return outputs(value) if outputs else [value.type]
 
 
 def lowered(value: Value, fused: Fused | None = None) -> Value:

@@ -170,7 +170,8 @@ def in_order(outputs: Iterable[Value], known: Iterable[Value] = ()) -> list[Valu
 class Graph:
     """What `outputs` (a value, a list, or a dict by name) are computed from.
 
-    `inputs` fixes their order, and may hold some that nothing uses.
+    `inputs` fixes their order, and may hold some that nothing uses. `updates` gives, for each
+    `variable`, what a run leaves in it.
     """
 
     def __init__(
@@ -178,6 +179,8 @@ class Graph:
         outputs: Value | Sequence[Value] | Mapping[str, Value],
         inputs: Sequence[Value] | None = None,
         output_names: Sequence[str] | None = None,
+        *,
+        updates: Mapping[Value, Value] | None = None,
     ) -> None:
         if isinstance(outputs, Mapping):
             output_names = list(outputs)
@@ -185,7 +188,9 @@ class Graph:
         self.outputs = (outputs,) if isinstance(outputs, Value) else tuple(outputs)
         default_names = (value.name or f"output{i}" for i, value in enumerate(self.outputs))
         self.output_names = tuple(output_names or default_names)
-        self.values = tuple(in_order(self.outputs, inputs or ()))
+        self.updates = dict(updates or {})
+        needed = [*self.outputs, *self.updates.values(), *self.updates]
+        self.values = tuple(in_order(needed, inputs or ()))
         """Inputs, constants and operators, each after what it uses."""
         self.inputs = tuple(value for value in self.values if value.op == "input")
         if inputs is not None and tuple(inputs) != self.inputs:
@@ -202,12 +207,12 @@ class Graph:
 
     @cached_property
     def users(self) -> Mapping[Value, Sequence[Value | None]]:
-        """What uses each value. None stands for the graph's outputs."""
+        """What uses each value. None stands for the graph's outputs and updates."""
         users: dict[Value, list[Value | None]] = {value: [] for value in self.values}
         for value in self.values:
             for source in value.inputs:
                 users[source].append(value)
-        for value in self.outputs:
+        for value in (*self.outputs, *self.updates.values()):
             users[value].append(None)
         return users
 
@@ -229,7 +234,10 @@ class Graph:
             )
             new[old] = change(old, current, new)
         kept = [new[value] for value in self.inputs if new[value].op == "input"]
-        return Graph([new[value] for value in self.outputs], kept, self.output_names)
+        updates = {new[variable]: new[value] for variable, value in self.updates.items()}
+        return Graph(
+            [new[value] for value in self.outputs], kept, self.output_names, updates=updates
+        )
 
     def _substituted(self, replacements: Mapping[Value, Value]) -> "Graph":
         return self._transformed(lambda old, current, _: replacements.get(old, current))

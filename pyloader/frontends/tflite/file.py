@@ -1,79 +1,19 @@
 """What a TFLite file stores: the tensors and operators of its main subgraph."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-import numpy as np
-
 from pyloader.archives.wrappers import is_tflite
-from pyloader.base.arrays import Shape
-from pyloader.base.errors import FormatError, InputError, UnsupportedError, quoted
+from pyloader.base.errors import FormatError, UnsupportedError
 from pyloader.base.flatbuffer import FlatBuffer
 from pyloader.frontends.tflite import schema
 from pyloader.frontends.tflite.records import Record, RecordReader
-from pyloader.ir.values import Quantization, TensorType, Value, frozen
+from pyloader.frontends.tflite.tensor import Tensor, read_tensor
 from pyloader.runtime.native import identify
 
 _T = TypeVar("_T")
-_QUANTIZED_TYPES = ("int8", "uint8", "int16")
-_SMALLEST_SCALE = float(np.finfo(np.float32).tiny)
 _NO_BUFFER = schema.Buffer.empty()
-
-
-@dataclass(eq=False)
-class Tensor:
-    name: str
-    dtype: str
-    stored_shape: Shape
-    """Right for weights, and the default for inputs. For any other tensor it may be stale."""
-    data: memoryview
-    stored_quantization: Record
-    unsupported_storage: str
-    _quantization: Quantization | None = None
-
-    @property
-    def quantization(self) -> Quantization | None:
-        """None for a bias, whose scale follows from the operator's other arguments."""
-        if self._quantization is None and self.dtype in _QUANTIZED_TYPES:
-            self._quantization = self._read_quantization()
-        return self._quantization
-
-    def _read_quantization(self) -> Quantization | None:
-        stored = self.stored_quantization
-        if not any(stored.scale):
-            return None
-        if len(set(stored.zero_point)) > 1:
-            raise UnsupportedError(f"{quoted(self.name)} has a zero point for each channel")
-        # A channel whose weights are all zero may have the scale 0.
-        scales = [scale or _SMALLEST_SCALE for scale in stored.scale]
-        axis = 0 if len(self.stored_shape) == 1 else stored.quantized_dimension
-        try:
-            return Quantization(scales, stored.zero_point[0] if stored.zero_point else 0, axis)
-        except InputError as error:
-            raise FormatError(f"{quoted(self.name)}: {error}") from None
-
-    def type(self, shape: Sequence[int] | None = None) -> TensorType:
-        if shape is None:
-            shape = [1 if dim == -1 else dim for dim in self.stored_shape]
-        return TensorType(tuple(shape), np.dtype(self.dtype), self.quantization)
-
-    @property
-    def is_stored(self) -> bool:
-        return len(self.data) > 0 or 0 in self.stored_shape
-
-    def constant(self) -> Value:
-        """A view of the file's bytes, unless they could change."""
-        stored = self.type()
-        needed = math.prod(stored.shape) * stored.dtype.itemsize
-        if needed != len(self.data):
-            raise FormatError(
-                f"{quoted(self.name)} is {stored}, which takes {needed} bytes, but has "
-                f"{len(self.data)}"
-            )
-        array = np.ndarray(stored.shape, stored.dtype.newbyteorder("<"), self.data)
-        return Value("constant", (), stored, name=self.name, data=frozen(array))
 
 
 @dataclass
@@ -84,6 +24,8 @@ class Operator:
     inputs: tuple[Tensor | None, ...]
     """None stands for an optional input that is left out."""
     outputs: tuple[Tensor, ...]
+    intermediates: tuple[Tensor, ...]
+    """They give the scales of values inside the operator."""
     custom_options: memoryview
     _stored: Record
     _reader: RecordReader
@@ -115,16 +57,6 @@ def _payload(file: FlatBuffer, inline: memoryview, offset: int, size: int) -> me
     return file.span(offset, size) if offset > 1 else inline
 
 
-def _unsupported_storage(tensor: Record) -> str:
-    if tensor.is_variable:
-        return "variable"
-    if tensor.sparsity is not None:
-        return "sparse"
-    if tensor.external_buffer:
-        return "externally stored"
-    return "specially quantized" if tensor.quantization.details_type else ""
-
-
 def _tensors(
     file: FlatBuffer, records: Sequence[Record], buffers: Sequence[Record]
 ) -> list[Tensor]:
@@ -134,14 +66,8 @@ def _tensors(
         while name in tensors:
             name += f"_{index}"
         buffer = _item(buffers, stored.buffer, "buffer") if stored.buffer else _NO_BUFFER
-        tensors[name] = Tensor(
-            name,
-            schema.TYPE_NAMES.get(stored.type) or f"type {stored.type}",
-            stored.shape,
-            _payload(file, buffer.data, buffer.offset, buffer.size),
-            stored.quantization,
-            _unsupported_storage(stored),
-        )
+        data = _payload(file, buffer.data, buffer.offset, buffer.size)
+        tensors[name] = read_tensor(stored, name, data)
     return list(tensors.values())
 
 
@@ -177,7 +103,15 @@ def read_subgraph(data: memoryview) -> Subgraph:
         custom_options = _payload(file, stored.custom_options, *large)
         outputs = listed(stored.outputs)
         return Operator(
-            index, name, is_custom, tuple(inputs), outputs, custom_options, stored, reader
+            index,
+            name,
+            is_custom,
+            tuple(inputs),
+            outputs,
+            listed(stored.intermediates),
+            custom_options,
+            stored,
+            reader,
         )
 
     operators = tuple(operator(index, stored) for index, stored in enumerate(main.operators))

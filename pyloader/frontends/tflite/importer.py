@@ -18,10 +18,12 @@ from pyloader.base.errors import (
     quoted,
 )
 from pyloader.frontends.tflite.converter import ANY
-from pyloader.frontends.tflite.file import Operator, Subgraph, Tensor
+from pyloader.frontends.tflite.file import Operator, Subgraph
 from pyloader.frontends.tflite.node import Node, relabelled
 from pyloader.frontends.tflite.operators import CONVERTERS
+from pyloader.frontends.tflite.tensor import Tensor
 from pyloader.ir import ops
+from pyloader.ir.operator import varies
 from pyloader.ir.passes.folding import evaluate
 from pyloader.ir.values import Graph, Value
 
@@ -103,6 +105,7 @@ def _given_shapes(subgraph: Subgraph, shapes: Mapping[str, Sequence[int]]) -> di
 class _Importer:
     def __init__(self, subgraph: Subgraph, shapes: Mapping[str, Shape]) -> None:
         self.values: dict[Tensor, Value] = {}
+        self.variables: dict[Tensor, Value] = {}
         self.weights: set[Value] = set()
         self._is_constant: dict[Value, bool] = {}
         self._contents: dict[Value, Array] = {}
@@ -117,6 +120,12 @@ class _Importer:
         )
 
     def value(self, tensor: Tensor) -> Value:
+        if tensor.is_variable and tensor not in self.values:
+            start = tensor.quantization.zero_point if tensor.quantization else 0
+            zeros = ops.constant(
+                np.full(tensor.type().shape, start, tensor.dtype), tensor.quantization
+            )
+            self.values[tensor] = self.variables[tensor] = ops.variable(zeros).named(tensor.name)
         if tensor not in self.values:
             if not tensor.is_stored:
                 raise FormatError(
@@ -130,7 +139,7 @@ class _Importer:
     def _depends_only_on_constants(self, value: Value) -> bool:
         if value not in self._is_constant:
             sources = list(map(self._depends_only_on_constants, value.inputs))
-            self._is_constant[value] = all(sources) and value.op not in ("input", "call")
+            self._is_constant[value] = all(sources) and value.op != "call" and not varies(value)
             if self._is_constant[value]:
                 self._room -= math.prod(value.shape)
                 if self._room < 0:
@@ -165,9 +174,10 @@ class _Importer:
         if op.is_custom:
             return self._call(op, inputs)
         converter = CONVERTERS[op.name]
-        made = converter.convert(
-            Node(op, inputs, op.options(converter.options), self._known, self._resized)
-        )
+        node = Node(op, inputs, op.options(converter.options), self._known, self._resized)
+        made = converter.convert(node)
+        for tensor, value in node.updates.items():
+            self._define(tensor, value)
         results = [made] if isinstance(made, Value) else made
         if len(results) != len(op.outputs):
             raise FormatError(f"it has {len(op.outputs)} outputs, not {len(results)}")
@@ -204,7 +214,10 @@ def import_subgraph(
         for op in subgraph.operators:
             importer.add(op)
         outputs = [importer.value(tensor) for tensor in subgraph.outputs]
-        graph = Graph(outputs, inputs, [tensor.name for tensor in subgraph.outputs])
+        updates = {each: importer.values[tensor] for tensor, each in importer.variables.items()}
+        graph = Graph(
+            outputs, inputs, [tensor.name for tensor in subgraph.outputs], updates=updates
+        )
     except InputError as error:
         if given:
             raise

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from pyloader.base.arrays import Array
 from pyloader.base.errors import FormatError, UnsupportedError
 from pyloader.frontends.tflite.file import Operator
 from pyloader.frontends.tflite.records import Record
+from pyloader.frontends.tflite.tensor import Tensor
 from pyloader.ir import ops
 from pyloader.ir.values import Quantization, Value
 
@@ -28,6 +29,14 @@ class Node:
     """The contents of a value that does not depend on the model's inputs."""
     resized: bool
     """Whether the user gave any of the model's inputs another shape."""
+    updates: dict[Tensor, Value] = field(default_factory=dict)
+
+    def update(self, index: int, value: Value) -> None:
+        """Leaves `value` in the variable tensor that is input `index`."""
+        tensor = self.operator.inputs[index]
+        if tensor is None or not tensor.is_variable:
+            raise FormatError(f"input {index} must be a variable")
+        self.updates[tensor] = value
 
     def optional(self, index: int) -> Value | None:
         return self.inputs[index] if index < len(self.inputs) else None

@@ -50,7 +50,7 @@ Operator = Layout(
     custom_options=BYTES,
     custom_options_format=None,
     mutating_variable_inputs=None,
-    intermediates=None,
+    intermediates=numbers("i"),
     large_custom_options_offset=UINT64,
     large_custom_options_size=UINT64,
 )

@@ -1,8 +1,40 @@
 """Every operator, with a module for each family."""
 
-from pyloader.ir.ops.basic import call, constant, input, result
-from pyloader.ir.ops.binary import add, bias_add, maximum, minimum, multiply, prelu, subtract
-from pyloader.ir.ops.images import average_pool2d, max_pool2d, resize_bilinear, resize_nearest
+from pyloader.ir.ops.basic import call, constant, input, result, results
+from pyloader.ir.ops.control import carried, repeat, variable
+from pyloader.ir.ops.elementwise.binary import (
+    add,
+    bias_add,
+    maximum,
+    minimum,
+    multiply,
+    prelu,
+    subtract,
+)
+from pyloader.ir.ops.elementwise.quantization import dequantize, quantize, requantize
+from pyloader.ir.ops.elementwise.unary import (
+    clip,
+    hard_swish,
+    leaky_relu,
+    logistic,
+    lookup,
+    relu,
+    sqrt,
+    tanh,
+)
+from pyloader.ir.ops.layers.images import (
+    average_pool2d,
+    max_pool2d,
+    resize_bilinear,
+    resize_nearest,
+)
+from pyloader.ir.ops.layers.products import (
+    batch_matmul,
+    conv2d,
+    conv2d_transpose,
+    dense,
+    depthwise_conv2d,
+)
 from pyloader.ir.ops.movement import (
     concatenate,
     gather,
@@ -12,10 +44,7 @@ from pyloader.ir.ops.movement import (
     strided_slice,
     transpose,
 )
-from pyloader.ir.ops.products import batch_matmul, conv2d, conv2d_transpose, dense, depthwise_conv2d
-from pyloader.ir.ops.quantization import dequantize, quantize, requantize
 from pyloader.ir.ops.reductions import arg_max, reduce_max, reduce_mean, reduce_sum, softmax
-from pyloader.ir.ops.unary import clip, hard_swish, leaky_relu, logistic, lookup, relu, sqrt, tanh
 from pyloader.ir.ops.views import expand_dims, reinterpret, reshape, squeeze
 
 __all__ = [
@@ -25,6 +54,7 @@ __all__ = [
     "batch_matmul",
     "bias_add",
     "call",
+    "carried",
     "clip",
     "concatenate",
     "constant",
@@ -53,11 +83,13 @@ __all__ = [
     "reduce_sum",
     "reinterpret",
     "relu",
+    "repeat",
     "requantize",
     "reshape",
     "resize_bilinear",
     "resize_nearest",
     "result",
+    "results",
     "shape_of",
     "softmax",
     "sqrt",
@@ -66,4 +98,5 @@ __all__ = [
     "subtract",
     "tanh",
     "transpose",
+    "variable",
 ]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyloader.base.errors import quoted
+from pyloader.base.errors import InputError, quoted
 from pyloader.ir.checks import require
-from pyloader.ir.operator import Built, operator
+from pyloader.ir.operator import OPERATORS, Built, operator, output_types
 from pyloader.ir.values import Quantization, TensorType, Value, frozen
 from pyloader.runtime.tensors import as_array
 
@@ -31,7 +31,7 @@ def constant(data: Any, quantization: Quantization | None = None, name: str = ""
     )
 
 
-@operator()
+@operator(outputs=lambda value: value.attrs["types"])
 def call(
     *inputs: Value,
     function: str,
@@ -60,6 +60,13 @@ def call(
 
 @operator()
 def result(of: Value, index: int) -> Built:
-    """One output of a `call`."""
-    require(of.op == "call" and 0 <= index < len(of.attrs["types"]), f"{of} has no output {index}")
-    return [of], of.attrs["types"][index], {"index": index}
+    """One output of a `call`, or of another operator that has several."""
+    has_several = of.op in OPERATORS and OPERATORS[of.op].outputs
+    if not has_several or not 0 <= index < len(output_types(of)):
+        raise InputError(f"{of} has no output {index}")
+    return [of], output_types(of)[index], {"index": index}
+
+
+def results(of: Value) -> list[Value]:
+    """Every output, in order."""
+    return [of, *(result(of, index) for index in range(1, len(output_types(of))))]

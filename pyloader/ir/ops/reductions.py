@@ -14,8 +14,8 @@ from pyloader.ir.checks import REAL, axes_of, axis_of, output_quantization, requ
 from pyloader.ir.fixed_point import scale_fields
 from pyloader.ir.kernels import attributes, kernel, scale, suffix, zero_point
 from pyloader.ir.operator import Built, operator
+from pyloader.ir.ops.elementwise.unary import with_fixed_range
 from pyloader.ir.ops.movement import lowered_transpose
-from pyloader.ir.ops.unary import with_fixed_range
 from pyloader.ir.values import Quantization, TensorType, Value
 from pyloader.runtime.attributes import kind_number
 

@@ -9,7 +9,7 @@ import numpy as np
 from pyloader.base.arrays import Array
 from pyloader.base.errors import InputError, UnsupportedError, listing
 from pyloader.ir.kernels import BUILT_IN_PREFIX
-from pyloader.ir.operator import OPERATORS
+from pyloader.ir.operator import OPERATORS, varies
 from pyloader.ir.ops import constant
 from pyloader.ir.passes.fusion import build
 from pyloader.ir.reading import holds_primitives, read_graph
@@ -77,7 +77,7 @@ def evaluate(
 def _foldable(graph: Graph, can_call: Callable[[str], bool]) -> set[Value]:
     known: set[Value] = set()
     for value in graph.values:
-        if value.op == "input" or (value.op == "call" and not can_call(value.attrs["function"])):
+        if varies(value) or (value.op == "call" and not can_call(value.attrs["function"])):
             continue
         if value.op == "shape_of" or known.issuperset(value.inputs):
             known.add(value)
@@ -108,7 +108,7 @@ def _fold(graph: Graph, can_call: Callable[[str], bool], load: _Load) -> Graph:
     # Only what the rest of the graph uses is kept, and only that is computed.
     wanted = [
         value
-        for value in _sources(graph.outputs)
+        for value in _sources([*graph.outputs, *graph.updates.values(), *graph.updates])
         if value in known and value.op != "constant" and not known.issuperset(graph.users[value])
     ]
     origins = _origins(graph)

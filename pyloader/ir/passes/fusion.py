@@ -6,7 +6,7 @@ from functools import cache
 
 from pyloader.base.errors import Error, UnsupportedError, about
 from pyloader.ir.operator import OPERATORS, Fused, Fuses, lowered
-from pyloader.ir.ops.products import can_fuse_padding
+from pyloader.ir.ops.layers.products import can_fuse_padding
 from pyloader.ir.patterns import Match, Pattern, Rule, is_op, rewrite, wildcard
 from pyloader.ir.reading import read_graph
 from pyloader.ir.values import Graph, Value

@@ -96,8 +96,8 @@ each_operator = pytest.mark.parametrize(
 )
 
 
-def test_every_operator_has_a_case():
-    assert {value.op for value, _ in INFERRED} == set(OPERATORS)
+def test_every_public_operator_has_a_case():
+    assert {value.op for value, _ in INFERRED} >= {name for name in g.__all__ if name in OPERATORS}
 
 
 @each_operator

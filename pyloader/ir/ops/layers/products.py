@@ -32,9 +32,9 @@ from pyloader.ir.kernels import (
     zero_point,
 )
 from pyloader.ir.operator import Built, Fused, Fuses, operator
+from pyloader.ir.ops.elementwise.quantization import rescaling_factors
+from pyloader.ir.ops.layers.windows import Padding, padded_sides, slide
 from pyloader.ir.ops.movement import lowered_transpose
-from pyloader.ir.ops.quantization import rescaling_factors
-from pyloader.ir.ops.windows import Padding, padded_sides, slide
 from pyloader.ir.values import Quantization, TensorType, Value
 
 _KERNELS = {

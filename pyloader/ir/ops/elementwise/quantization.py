@@ -9,8 +9,8 @@ from pyloader.ir.checks import EIGHT_BITS, quantization_of, require
 from pyloader.ir.kernels import attributes, kernel, output_range, scale, zero_point
 from pyloader.ir.operator import Built, Fused, Fuses, lowered, operator
 from pyloader.ir.ops.basic import constant
-from pyloader.ir.ops.binary import multiply
-from pyloader.ir.ops.unary import curve_results, lookup_kernel
+from pyloader.ir.ops.elementwise.binary import multiply
+from pyloader.ir.ops.elementwise.unary import curve_results, lookup_kernel
 from pyloader.ir.ops.views import reinterpret
 from pyloader.ir.values import Quantization, TensorType, Value
 

@@ -16,7 +16,7 @@ from pyloader.ir import curves, kernels
 from pyloader.ir.checks import EIGHT_BITS, REAL, output_quantization, quantization_of, require
 from pyloader.ir.kernels import attributes, bounds, kernel
 from pyloader.ir.operator import Built, Fused, lowered, operator
-from pyloader.ir.ops.binary import maximum
+from pyloader.ir.ops.elementwise.binary import maximum
 from pyloader.ir.values import Quantization, TensorType, Value
 from pyloader.runtime.attributes import kind_number
 

@@ -10,8 +10,8 @@ from pyloader.ir.checks import REAL, Pair, of_rank, pair, require
 from pyloader.ir.kernels import attributes, bounds, kernel, suffix
 from pyloader.ir.operator import Built, Fused, Fuses, lowered, operator
 from pyloader.ir.ops.basic import constant
+from pyloader.ir.ops.layers.windows import Padding, slide
 from pyloader.ir.ops.movement import gather
-from pyloader.ir.ops.windows import Padding, slide
 from pyloader.ir.values import TensorType, Value
 from pyloader.runtime.attributes import kind_number, pack_columns
 

@@ -1,0 +1,85 @@
+"""A tensor as a TFLite file stores it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyloader.base.arrays import Shape
+from pyloader.base.errors import FormatError, InputError, UnsupportedError, quoted
+from pyloader.frontends.tflite import schema
+from pyloader.frontends.tflite.records import Record
+from pyloader.ir.values import Quantization, TensorType, Value, frozen
+
+_QUANTIZED_TYPES = ("int8", "uint8", "int16")
+_SMALLEST_SCALE = float(np.finfo(np.float32).tiny)
+
+
+@dataclass(eq=False)
+class Tensor:
+    name: str
+    dtype: str
+    stored_shape: Shape
+    """Right for weights, and the default for inputs. For any other tensor it may be stale."""
+    data: memoryview
+    stored_quantization: Record
+    is_variable: bool
+    unsupported_storage: str
+    _quantization: Quantization | None = None
+
+    @property
+    def quantization(self) -> Quantization | None:
+        """None for a bias, whose scale follows from the operator's other arguments."""
+        if self._quantization is None and self.dtype in _QUANTIZED_TYPES:
+            self._quantization = self._read_quantization()
+        return self._quantization
+
+    def _read_quantization(self) -> Quantization | None:
+        stored = self.stored_quantization
+        if not any(stored.scale):
+            return None
+        if len(set(stored.zero_point)) > 1:
+            raise UnsupportedError(f"{quoted(self.name)} has a zero point for each channel")
+        # A channel whose weights are all zero may have the scale 0.
+        scales = [scale or _SMALLEST_SCALE for scale in stored.scale]
+        axis = 0 if len(self.stored_shape) == 1 else stored.quantized_dimension
+        try:
+            return Quantization(scales, stored.zero_point[0] if stored.zero_point else 0, axis)
+        except InputError as error:
+            raise FormatError(f"{quoted(self.name)}: {error}") from None
+
+    def type(self, shape: Sequence[int] | None = None) -> TensorType:
+        if shape is None:
+            shape = [1 if dim == -1 else dim for dim in self.stored_shape]
+        return TensorType(tuple(shape), np.dtype(self.dtype), self.quantization)
+
+    @property
+    def is_stored(self) -> bool:
+        return len(self.data) > 0 or 0 in self.stored_shape
+
+    def constant(self) -> Value:
+        """A view of the file's bytes, unless they could change."""
+        stored = self.type()
+        needed = math.prod(stored.shape) * stored.dtype.itemsize
+        if needed != len(self.data):
+            raise FormatError(
+                f"{quoted(self.name)} is {stored}, which takes {needed} bytes, but has "
+                f"{len(self.data)}"
+            )
+        array = np.ndarray(stored.shape, stored.dtype.newbyteorder("<"), self.data)
+        return Value("constant", (), stored, name=self.name, data=frozen(array))
+
+
+def _unsupported_storage(tensor: Record) -> str:
+    if tensor.sparsity is not None:
+        return "sparse"
+    if tensor.external_buffer:
+        return "externally stored"
+    return "specially quantized" if tensor.quantization.details_type else ""
+
+
+def read_tensor(stored: Record, name: str, data: memoryview) -> Tensor:
+    dtype = schema.TYPE_NAMES.get(stored.type) or f"type {stored.type}"
+    storage = _unsupported_storage(stored)
+    return Tensor(name, dtype, stored.shape, data, stored.quantization, stored.is_variable, storage)
