@@ -32,6 +32,16 @@ packrt_status pyloader_profile(pyloader_runner *, int, packrt_node_cost *);
 void pyloader_watch_simulator(packrt_simulator *);
 """
 
+# From csrc/python/weights.h.
+WEIGHTS = """
+size_t pyloader_argument_names(const packrt_graph *, char *);
+size_t pyloader_function_names(const packrt_graph *, char *);
+size_t pyloader_param_names(const packrt_params *, char *);
+bool pyloader_params_are_plain(const packrt_params *);
+packrt_status pyloader_bind_weights(packrt_graph *, const int32_t *, packrt_tensor *const *,
+                                    const char *, char *, size_t, packrt_error *);
+"""
+
 
 def declarations(header: Path, seen: set[Path]) -> str:
     """What stands between the header's markers, after the same of the headers that it includes."""
@@ -49,9 +59,15 @@ def main(include_dir: str, attributes_header: str, output: str) -> None:
     headers = sorted(Path(include_dir).glob("*.h"))
     seen: set[Path] = set()
     builder = cffi.FFI()
-    builder.cdef("".join(declarations(header, seen) for header in headers) + CALLBACKS + RUNNER)
+    builder.cdef("".join(declarations(header, seen) for header in headers) + CALLBACKS)
+    builder.cdef(RUNNER + WEIGHTS)
     builder.cdef(re.sub(r"(?m)^#.*", "", Path(attributes_header).read_text()))
-    included = [*(f"packrt/{header.name}" for header in headers), "signals.h", attributes_header]
+    included = [
+        *(f"packrt/{header.name}" for header in headers),
+        "signals.h",
+        "weights.h",
+        attributes_header,
+    ]
     builder.set_source("pyloader._native", "".join(f'#include "{name}"\n' for name in included))
     builder.emit_c_code(output)
 

@@ -26,17 +26,17 @@ from pyloader.base.errors import (
     listing,
     quoted,
 )
-from pyloader.base.files import PathLike, as_utf8, only_looking, parse_json
+from pyloader.base.files import PathLike, as_bytes, as_utf8, only_looking, parse_json
 from pyloader.bundle.bundle import read_bundle
 from pyloader.frontends.tflite import Shapes, tflite_package
 from pyloader.ir.passes.fusion import build_saved
 from pyloader.ir.reading import holds_primitives
 from pyloader.package.package import Package
 from pyloader.runtime.native import identify
-from pyloader.runtime.plan import ParsedGraph
+from pyloader.runtime.planning import ParsedGraph
 from pyloader.toolchain.libraries import KernelFile, KernelKind, kernel_files
 from pyloader.weights.params.blob import read_embedded
-from pyloader.weights.storage import ParamsSource, read_weights
+from pyloader.weights.storage import ParamsSource, read_weights, weights_to_bind
 
 _KERNEL_KINDS: tuple[KernelKind, ...] = ("library", "object", "source")
 
@@ -85,11 +85,9 @@ def _scratch_from_metadata(files: list[Candidate]) -> dict[str, int]:
 
 
 def _choose_kernels(
-    files: list[Candidate], graph_json: bytes, like: Candidate | None
+    files: list[Candidate], graph: ParsedGraph, like: Candidate | None
 ) -> list[Candidate]:
-    functions = [
-        name for name in ParsedGraph(graph_json).functions if not name.startswith("packrt.")
-    ]
+    functions = [name for name in graph.functions if not name.startswith("packrt.")]
     if not functions:
         return []
     libraries = of_kind(files, "library")
@@ -99,13 +97,15 @@ def _choose_kernels(
 
     sound = [file for file in libraries if file.is_sound]
     with_kernels = [file for file in sound if file.elf.has_kernels]
+    parts = of_kind(files, "object") or of_kind(files, "source")
+    if len(libraries) == 1 and with_kernels and not parts:
+        return libraries
     # A runtime such as libdlr.so may mention a short name like "add" by chance. A damaged library
     # that names the functions is reported, not passed over.
     named = naming(with_kernels) or naming(libraries)
     candidates = named or with_kernels
     native = [file for file in candidates if file.elf.native]
     whole = [file for file in native if all(map(file.mentions, functions[:64]))]
-    parts = of_kind(files, "object") or of_kind(files, "source")
     if parts and not (named and native):
         return parts
     if library := _the_one(whole or native or candidates, "kernel library", like):
@@ -129,7 +129,7 @@ def _as_kernels(files: list[Candidate]) -> tuple[KernelFile, ...]:
             with about(file.name):
                 read_embedded(file.blob)
         contents.append(
-            (next(kind for kind in _KERNEL_KINDS if kind == file.kind), bytes(file.data))
+            (next(kind for kind in _KERNEL_KINDS if kind == file.kind), as_bytes(file.data))
         )
     return kernel_files(contents)
 
@@ -219,21 +219,23 @@ class _Request:
         self.refuse_shapes()
         with about(graph.name):
             graph_json = as_utf8(graph.data)
-            ParsedGraph(graph_json)
+            parsed = ParsedGraph(graph_json)
         kernels = (
-            self.kernels if self.kernels is not None else _choose_kernels(files, graph_json, graph)
+            self.kernels if self.kernels is not None else _choose_kernels(files, parsed, graph)
         )
         weights: Mapping[str, Array] = {}
         if self.params is not None:
             weights = read_weights(self.params, graph_json)
         elif stored := _the_one(of_kind(files, "params"), "params", graph):
             with about(stored.name):
-                weights = read_weights(stored.data, graph_json)
+                weights = weights_to_bind(stored.data, graph_json)
         elif inside := next(filter(None, map(_embedded, kernels)), None):
             weights = inside[1]
         else:
             _refuse_impostor(files, (".params",), "TVM params")
-        return Package(graph_json, weights, _as_kernels(kernels), _scratch_from_metadata(files))
+        package = Package(graph_json, weights, _as_kernels(kernels), _scratch_from_metadata(files))
+        package._keep_graph(parsed)
+        return package
 
     def from_embedded(
         self, model: tuple[bytes, Mapping[str, Array]], kernels: list[Candidate]

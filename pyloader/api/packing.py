@@ -40,7 +40,7 @@ from pyloader.runtime.devices import Device, Devices, checked_devices
 from pyloader.runtime.functions import Table
 from pyloader.runtime.inputs import checked_inputs
 from pyloader.runtime.native import identify
-from pyloader.runtime.plan import ParsedGraph, build_plan
+from pyloader.runtime.planning import ParsedGraph, build_plan
 from pyloader.targets.cpus import ANY, target_named
 from pyloader.toolchain.libraries import KernelFile, kernel_alignment, load_kernels
 from pyloader.weights.storage import ParamsSource

@@ -124,11 +124,18 @@ def read_start(path: PathLike, size: int) -> bytes:
     return bytes(read_file(path)[:size])
 
 
+def as_bytes(data: Buffer) -> bytes:
+    """Without a copy, if this is a view of the whole of some bytes."""
+    if isinstance(data, memoryview) and isinstance(data.obj, bytes) and len(data.obj) == len(data):
+        return data.obj
+    return bytes(data)
+
+
 def as_utf8(text: Buffer) -> bytes:
     """JSON text as UTF-8, from whichever Unicode encoding an editor saved it in."""
     if len(text) > MOST_JSON_BYTES:
         raise FormatError("the JSON is over 1 GiB")
-    data = bytes(text)
+    data = as_bytes(text)
     encoding = json.detect_encoding(data)
     if not encoding.startswith("utf-8"):
         with suppress(UnicodeError):

@@ -21,7 +21,8 @@ from pyloader.bundle.modules import module_kernels
 from pyloader.package.package import Package, labelled_ports
 from pyloader.runtime.functions import Table
 from pyloader.runtime.native import lib
-from pyloader.runtime.plan import ParsedGraph, Plan, TensorSpec, build_plan
+from pyloader.runtime.plan import Plan, TensorSpec
+from pyloader.runtime.planning import ParsedGraph, build_plan
 from pyloader.targets.cpus import ANY, TARGETS, target_named
 
 AXIS = struct.Struct("<IBBBx")

@@ -22,7 +22,8 @@ from pyloader.cli.params import print_listing
 from pyloader.cli.text import print_json, print_table, spec_json, spec_row
 from pyloader.runtime.library import inspect_library
 from pyloader.runtime.native import lib
-from pyloader.runtime.plan import ParsedGraph, Plan
+from pyloader.runtime.plan import Plan
+from pyloader.runtime.planning import ParsedGraph
 from pyloader.toolchain.libraries import KernelFile
 from pyloader.weights.storage import is_weights
 

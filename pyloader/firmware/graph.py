@@ -9,7 +9,8 @@ from pyloader.base.arrays import aligned_copy
 from pyloader.bundle.stage import BundleStage
 from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import Outcome, encode, ffi, lib
-from pyloader.runtime.plan import ParsedGraph, Plan, memory_block
+from pyloader.runtime.plan import Plan, memory_block
+from pyloader.runtime.planning import ParsedGraph
 from pyloader.targets.cpus import Target
 from pyloader.weights.params.blob import write_params
 

@@ -19,7 +19,7 @@ from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.package import Package
 from pyloader.runtime.functions import Table
 from pyloader.runtime.library import inspect_library
-from pyloader.runtime.plan import ParsedGraph
+from pyloader.runtime.planning import ParsedGraph
 from pyloader.targets.cpus import target_named
 from pyloader.toolchain.libraries import kernel_alignment
 

@@ -17,13 +17,13 @@ from pyloader.ir.values import Graph, Quantization, TensorType, Value
 from pyloader.ir.writing import PRIMITIVE_PREFIX
 from pyloader.package.graph_json import VIEW
 from pyloader.package.package import Package
-from pyloader.runtime.plan import Node, ParsedGraph, TensorSpec
+from pyloader.runtime.plan import Node, TensorSpec
 
 
 def holds_primitives(package: Package) -> bool:
     """Whether `to_package` wrote this, so that it must be built before it runs."""
     return f'"{PRIMITIVE_PREFIX}'.encode() in package.graph_json and any(
-        name.startswith(PRIMITIVE_PREFIX) for name in ParsedGraph(package.graph_json).functions
+        name.startswith(PRIMITIVE_PREFIX) for name in package._graph.functions
     )
 
 

@@ -13,10 +13,17 @@ from pyloader.base.errors import Error, InputError, quoted
 from pyloader.package.package import Package
 from pyloader.runtime.devices import TURNS, Devices, checked_devices
 from pyloader.runtime.executor import Executor, NodeHook
-from pyloader.runtime.functions import Function, PythonFunction, Table, registered_functions
+from pyloader.runtime.functions import (
+    Function,
+    PythonFunction,
+    Table,
+    is_built_in,
+    registered_functions,
+)
 from pyloader.runtime.inputs import checked_inputs
 from pyloader.runtime.native import lib
-from pyloader.runtime.plan import Node, ParsedGraph, Plan, TensorSpec, build_plan
+from pyloader.runtime.plan import Node, Plan, TensorSpec
+from pyloader.runtime.planning import build_plan
 from pyloader.runtime.tensors import as_array, is_tensor
 from pyloader.toolchain.libraries import load_kernels
 
@@ -125,17 +132,21 @@ class Model:
         functions: Mapping[str, PythonFunction],
         devices: Devices = (),
     ) -> None:
-        graph = ParsedGraph(package.graph_json)
-        table = Table({**registered_functions(), **functions}, (), graph.functions)
-        if any(name not in table for name in graph.functions):
-            table = Table(
-                table.functions, load_kernels(package.kernels), [*graph.functions, LINKED_PARAMS]
-            )
+        graph = package._take_graph()
+        python = {**registered_functions(), **functions}
+        if all(name in python or is_built_in(name) for name in graph.functions):
+            table = Table(python, (), graph.functions)
+        else:
+            table = Table(python, load_kernels(package.kernels), [*graph.functions, LINKED_PARAMS])
         plan = build_plan(graph, package.params, table, package.scratch, package._alignment)
         self.inputs, self.outputs = package._ports(plan)
         self.unused_params = package._unused_params(graph.arguments)
-        kept = replace(package, params=plan.weights())
-        self._start(_load_plan(plan, table, threads, lambda: kept, devices), functions)
+        weightless = replace(package, params={})
+
+        def loaded_package() -> Package:
+            return replace(weightless, params=plan.weights())
+
+        self._start(_load_plan(plan, table, threads, loaded_package, devices), functions)
 
     def _start(self, loaded: _Loaded, functions: Mapping[str, PythonFunction]) -> None:
         self._specs = tuple(self.inputs)

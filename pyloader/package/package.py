@@ -1,7 +1,7 @@
 """Package: the three things that a model is, as data."""
 
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,8 @@ from pyloader.base.errors import FormatError
 from pyloader.base.files import Contents, PathLike, parse_json, write_files
 from pyloader.package.folder import GRAPH, earlier_model
 from pyloader.runtime.functions import Table
-from pyloader.runtime.plan import ParsedGraph, Plan, TensorSpec, build_plan
+from pyloader.runtime.plan import Plan, TensorSpec
+from pyloader.runtime.planning import ParsedGraph, build_plan
 from pyloader.toolchain.libraries import KernelFile, kernel_alignment
 from pyloader.weights.params.blob import write_params
 
@@ -40,9 +41,25 @@ class Package:
     def _alignment(self) -> int:
         return kernel_alignment(self.kernels)
 
+    @property
+    def _graph(self) -> ParsedGraph:
+        """For its names. It is kept until a plan takes it, so that the JSON is parsed once."""
+        graph = self._take_graph()
+        self._keep_graph(graph)
+        return graph
+
+    def _keep_graph(self, graph: ParsedGraph) -> None:
+        vars(self)["_parsed"] = graph
+
+    def _take_graph(self) -> ParsedGraph:
+        graph: ParsedGraph = vars(self).pop("_parsed", None) or ParsedGraph(self.graph_json)
+        return graph
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_parsed"}
+
     def _plan(self) -> Plan:
-        graph = ParsedGraph(self.graph_json)
-        return build_plan(graph, self.params, Table({}), self.scratch, self._alignment)
+        return build_plan(self._take_graph(), self.params, Table({}), self.scratch, self._alignment)
 
     def _unused_params(self, arguments: Sequence[str]) -> list[str]:
         used = set(arguments)
@@ -58,8 +75,13 @@ class Package:
 
 def port_labels(graph_json: bytes) -> Any:
     """The graph's "packrt" member, which names the outputs and gives quantization."""
-    if not re.search(rb'"packrt"\s*:', graph_json):
+    # packrt writes the member last, which spares parsing the nodes before it.
+    start = graph_json.rfind(b'"packrt"')
+    if start < 0:
         return {}
+    if graph_json[start - 1 : start] == b",":
+        with suppress(FormatError):
+            return parse_json(b"{" + graph_json[start:], "the graph")["packrt"]
     return parse_json(graph_json, "the graph").get("packrt", {})
 
 

@@ -162,6 +162,10 @@ def _python_entry(call: CData) -> int:
 define_callback("function", _python_entry)
 
 
+def is_built_in(name: str) -> bool:
+    return bool(lib.packrt_table_find(_BUILT_IN, encode(name)))
+
+
 class Table:
     """Python functions, then `names` from the libraries, then the built-in functions."""
 
@@ -194,7 +198,7 @@ class Table:
         return value
 
     def __contains__(self, name: str) -> bool:
-        return name in self._found or bool(lib.packrt_table_find(_BUILT_IN, encode(name)))
+        return name in self._found or is_built_in(name)
 
 
 def new_heap() -> CData:

@@ -1,7 +1,7 @@
 """A model as the C runtime holds it: checked, planned and read-only. Making one runs no kernel."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, takewhile
@@ -12,16 +12,12 @@ from pyloader.base.arrays import (
     Array,
     DType,
     Shape,
-    aligned_copy,
-    is_aligned,
-    is_immutable,
     type_text,
 )
-from pyloader.base.errors import Error, InputError, quoted
-from pyloader.runtime.functions import Table
+from pyloader.base.errors import Error, quoted
 from pyloader.runtime.memory import view_of
-from pyloader.runtime.native import CData, Outcome, decode, encode, ffi, lib
-from pyloader.runtime.tensors import code_of, describe, numpy_type, type_name
+from pyloader.runtime.native import CData, decode, ffi, lib
+from pyloader.runtime.tensors import code_of, numpy_type, type_name
 
 _allocate = ffi.new_allocator(should_clear_after_alloc=False)
 
@@ -70,26 +66,8 @@ def memory_block(size: int) -> CData:
         raise Error(f"cannot allocate {size:,} bytes") from None
 
 
-def _names(getter: Callable[[CData, int], CData], graph: CData) -> list[str]:
-    return [decode(name) for name in takewhile(bool, (getter(graph, i) for i in count()))]
-
-
 def _stored_shape(info: CData) -> Shape:
     return tuple(lib.packrt_tensor_dim(info, axis) for axis in range(info.rank))
-
-
-class ParsedGraph:
-    def __init__(self, graph_json: bytes) -> None:
-        self.pointer, outcome = ffi.new("packrt_graph *"), Outcome()
-        outcome.check(
-            lib.packrt_graph_open(self.pointer, graph_json, len(graph_json), outcome.error)
-        )
-        self._memory = memory_block(lib.packrt_graph_bytes(self.pointer))
-        outcome.check(
-            lib.packrt_graph_read(self.pointer, self._memory, len(self._memory), outcome.error)
-        )
-        self.arguments = _names(lib.packrt_graph_argument, self.pointer)
-        self.functions = _names(lib.packrt_graph_function, self.pointer)
 
 
 class Plan:
@@ -208,51 +186,3 @@ class Plan:
 
     def ram_bytes(self, pointer_bytes: int = ffi.sizeof("void *"), big_endian: bool = False) -> int:
         return int(lib.packrt_executor_bytes_for(self.pointer, pointer_bytes, big_endian))
-
-
-def build_plan(
-    graph: ParsedGraph,
-    weights: Mapping[str, Array],
-    table: Table | None,
-    scratch: Mapping[str, int],
-    alignment: int,
-    reuse_inputs: bool = False,
-) -> Plan:
-    outcome = Outcome()
-    # Linked weights lie in the libraries. The Python functions are left out: one may refer to the
-    # model, and the collector cannot see a cycle that passes through a weight.
-    keep: list[object] = [table.libraries if table else ()]
-    functions = table.pointer if table else ffi.NULL
-    for name in dict.fromkeys(graph.arguments):
-        if (array := weights.get(name)) is None:
-            continue
-        if not (is_immutable(array) and is_aligned(array, alignment)):
-            array = aligned_copy(array, alignment)
-        value = describe(array, keep)
-        outcome.check(
-            lib.packrt_graph_bind_weight(graph.pointer, encode(name), value, outcome.error)
-        )
-    outcome.check(lib.packrt_graph_bind_linked(graph.pointer, functions, outcome.error))
-    for name in scratch.keys() & set(graph.functions):
-        if not 0 <= scratch[name] < 2**40:
-            raise InputError(f"{scratch[name]} is not a valid scratch size for {quoted(name)}")
-        outcome.check(
-            lib.packrt_graph_set_scratch(graph.pointer, encode(name), scratch[name], outcome.error)
-        )
-    options = ffi.new(
-        "packrt_build_options *",
-        {"alignment": alignment, "reuse_inputs": reuse_inputs, "functions": functions},
-    )
-    model, memory = (
-        ffi.new("packrt_model *"),
-        memory_block(lib.packrt_model_bytes(graph.pointer, options)),
-    )
-    outcome.check(
-        lib.packrt_model_build(model, graph.pointer, options, memory, len(memory), outcome.error)
-    )
-    return Plan(model, (keep, memory))
-
-
-def argument_types(graph_json: bytes) -> dict[str, DType]:
-    plan = build_plan(ParsedGraph(graph_json), {}, None, {}, 8)
-    return {spec.name: spec.dtype for spec in plan.inputs}

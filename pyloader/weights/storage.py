@@ -9,9 +9,10 @@ from typing import Any, TypeAlias, overload
 from pyloader.archives.reading import is_numpy, read_numpy
 from pyloader.base.arrays import Array
 from pyloader.base.errors import FormatError, InputError, about, quoted
-from pyloader.base.files import PathLike, atomic_file, read_file
-from pyloader.runtime.plan import argument_types
+from pyloader.base.files import MAP_FROM_BYTES, PathLike, atomic_file, read_file
+from pyloader.runtime.planning import ParamsBlob, argument_types
 from pyloader.weights.params.blob import (
+    LISTS,
     Params,
     decode_tensors,
     flatten,
@@ -110,6 +111,18 @@ def read_weights(source: ParamsSource, graph_json: bytes) -> dict[str, Array]:
     if not isinstance(source, Mapping):
         source = read_stored(source, None, lambda: argument_types(graph_json))
     return flatten(source)[0]
+
+
+def weights_to_bind(data: memoryview, graph_json: bytes) -> Mapping[str, Array]:
+    """As `read_weights`, but a usual params file is left for C to read.
+
+    A mapped one is not, since Python copies it piece by piece, and so never holds it twice.
+    """
+    if isinstance(data.obj, bytes) and len(data) < MAP_FROM_BYTES:
+        blob = ParamsBlob(data, lambda: read_weights(data, graph_json))
+        if blob.is_usable and LISTS not in list(blob):
+            return blob
+    return read_weights(data, graph_json)
 
 
 def _graph_json(graph: PathLike | bytes) -> bytes:

@@ -7,7 +7,7 @@ from common import SHARED, verdict
 
 import pyloader
 from pyloader.api.opening import read_package
-from pyloader.runtime.plan import ParsedGraph, build_plan
+from pyloader.runtime.planning import ParsedGraph, build_plan
 
 # The peak, over the nodes, of live tensors and scratch, with inputs intact and no padding.
 LEAST_POSSIBLE = {

@@ -15,7 +15,7 @@ import pyloader
 from pyloader import graph as g
 from pyloader.runtime.executor import Executor
 from pyloader.runtime.functions import Table
-from pyloader.runtime.plan import ParsedGraph, build_plan
+from pyloader.runtime.planning import ParsedGraph, build_plan
 from support import large_graphs
 
 

@@ -14,7 +14,8 @@ from compat.random_graphs import document, random_graph, spell
 from pyloader import FormatError
 from pyloader._native import ffi, lib
 from pyloader.runtime.native import Outcome, decode
-from pyloader.runtime.plan import ParsedGraph, memory_block
+from pyloader.runtime.plan import memory_block
+from pyloader.runtime.planning import ParsedGraph
 from support import DATA, shared
 
 

@@ -12,7 +12,7 @@ from pyloader.ir.reading import read_graph
 from pyloader.ir.values import Graph, Value
 from pyloader.ir.writing import write_calls
 from pyloader.package.package import Package
-from pyloader.runtime.plan import ParsedGraph
+from pyloader.runtime.planning import ParsedGraph
 
 
 def _is_float(value: Value) -> bool:

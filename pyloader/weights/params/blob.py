@@ -14,7 +14,7 @@ from pyloader.base.files import Buffer, parse_json, reserve
 from pyloader.runtime.callbacks import define_callback
 from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import CData, Outcome, ffi, lib
-from pyloader.runtime.plan import argument_types
+from pyloader.runtime.planning import argument_types
 from pyloader.runtime.tensors import TypeCode, as_array, code_of, numpy_type, type_name
 from pyloader.weights.params.types import (
     GraphTypes,
@@ -93,6 +93,10 @@ def flatten(
     for key, value in params.items():
         if not isinstance(key, str):
             raise InputError(f"a name in the params must be text, not {key!r}")
+        if type(value) is np.ndarray and value.dtype.kind in "iuf":
+            # The usual case, of which a model may have many thousands.
+            tensors[key] = value
+            continue
         if not is_list(value):
             tensors[key] = as_array(value, quoted(key))
             continue

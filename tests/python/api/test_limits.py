@@ -16,7 +16,7 @@ import pytest
 from compat.params_format import FILE_MAGIC, Record, string, u64, write
 
 import pyloader
-from pyloader.runtime.plan import ParsedGraph, build_plan
+from pyloader.runtime.planning import ParsedGraph, build_plan
 from support import large_graphs
 from support.graphs import Graph, load_json
 
