@@ -11,6 +11,7 @@ from pyloader.ir.values import Quantization, Value
 Pair: TypeAlias = int | Sequence[int]
 REAL = ("float32", "int8")
 """The types that stand for real numbers."""
+REAL_OR_INT16 = (*REAL, "int16")
 EIGHT_BITS = ("int8", "uint8")
 
 
@@ -42,9 +43,15 @@ def quantization_of(value: Value) -> Quantization:
     return value.quantization
 
 
+def is_quantized(value: Value) -> bool:
+    """8 bits always stand for real numbers. int16 does when it has a quantization."""
+    name = value.type.dtype_name
+    return name in EIGHT_BITS or (name == "int16" and value.quantization is not None)
+
+
 def output_quantization(given: Quantization | None, *inputs: Value) -> Quantization | None:
     """For an operator on real numbers: none for floats; otherwise by default the first input's."""
-    if inputs[0].type.dtype_name not in EIGHT_BITS:
+    if not is_quantized(inputs[0]):
         if given is not None:
             raise InputError(f"a result of {inputs[0].dtype.name} cannot be quantized")
         return None

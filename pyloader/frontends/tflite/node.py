@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pyloader.base.arrays import Array
+from pyloader.base.arrays import Array, DType
 from pyloader.base.errors import FormatError, UnsupportedError
 from pyloader.frontends.tflite.file import Operator
 from pyloader.frontends.tflite.records import Record
 from pyloader.frontends.tflite.tensor import Tensor
 from pyloader.ir import ops
+from pyloader.ir.kernels import integer_limits
 from pyloader.ir.values import Quantization, Value
 
 RELU6 = 3
@@ -81,7 +82,10 @@ class Node:
         return self.quantization
 
     def result_quantization(self) -> Quantization | None:
-        return self.required_quantization() if self.dtype == "int8" else None
+        """An int16 output with no quantization holds plain integers."""
+        if self.dtype == "int8":
+            return self.required_quantization()
+        return self.quantization if self.dtype == "int16" else None
 
     def with_fixed_range(self, result: Value) -> Value:
         """For a function whose quantized result always has one scale and zero point."""
@@ -104,11 +108,12 @@ def relabelled(x: Value, quantization: Quantization | None) -> Value:
     return ops.reinterpret(x, quantization)
 
 
-def _stored_bound(real: float, quantization: Quantization) -> int:
+def _stored_bound(real: float, quantization: Quantization, dtype: DType) -> int:
     # TFLite divides in single precision, and rounds halves away from zero.
-    steps = float(np.float32(min(abs(real) / quantization.scale, 256)))
+    steps = float(np.float32(min(abs(real) / quantization.scale, 2**16)))
     stored = quantization.zero_point + int(steps + 0.5) * (-1 if real < 0 else 1)
-    return min(max(stored, -128), 127)
+    least, most = integer_limits(dtype)
+    return min(max(stored, least), most)
 
 
 def activation_bounds(activation: int) -> tuple[float | None, float | None]:
@@ -123,5 +128,6 @@ def activated(x: Value, activation: int) -> Value:
         return x
     bounds = activation_bounds(activation)
     if quantization := x.quantization:
-        return ops.clip(x, *(None if b is None else _stored_bound(b, quantization) for b in bounds))
+        stored = [None if b is None else _stored_bound(b, quantization, x.dtype) for b in bounds]
+        return ops.clip(x, *stored)
     return ops.clip(x, *bounds)

@@ -32,10 +32,11 @@ class Tensor:
     def quantization(self) -> Quantization | None:
         """None for a bias, whose scale follows from the operator's other arguments."""
         if self._quantization is None and self.dtype in _QUANTIZED_TYPES:
-            self._quantization = self._read_quantization()
+            self._quantization = self.stated_quantization()
         return self._quantization
 
-    def _read_quantization(self) -> Quantization | None:
+    def stated_quantization(self) -> Quantization | None:
+        """What the file says, for any dtype. QUANTIZE needs it for int32."""
         stored = self.stored_quantization
         if not any(stored.scale):
             return None

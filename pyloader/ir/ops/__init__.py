@@ -35,6 +35,7 @@ from pyloader.ir.ops.layers.products import (
     dense,
     depthwise_conv2d,
 )
+from pyloader.ir.ops.layers.softmax import softmax
 from pyloader.ir.ops.movement import (
     concatenate,
     gather,
@@ -44,7 +45,7 @@ from pyloader.ir.ops.movement import (
     strided_slice,
     transpose,
 )
-from pyloader.ir.ops.reductions import arg_max, reduce_max, reduce_mean, reduce_sum, softmax
+from pyloader.ir.ops.reductions import arg_max, reduce_max, reduce_mean, reduce_sum
 from pyloader.ir.ops.views import expand_dims, reinterpret, reshape, squeeze
 
 __all__ = [

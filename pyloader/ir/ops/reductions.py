@@ -9,12 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyloader.ir import curves, kernels
 from pyloader.ir.checks import REAL, axes_of, axis_of, output_quantization, require
 from pyloader.ir.fixed_point import scale_fields
 from pyloader.ir.kernels import attributes, kernel, scale, suffix, zero_point
 from pyloader.ir.operator import Built, operator
-from pyloader.ir.ops.elementwise.unary import with_fixed_range
 from pyloader.ir.ops.movement import lowered_transpose
 from pyloader.ir.values import Quantization, TensorType, Value
 from pyloader.runtime.attributes import kind_number
@@ -117,17 +115,3 @@ def arg_max(x: Value, axis: int, dtype: str = "int32") -> Built:
         TensorType(result.shape, np.dtype(name)),
         {"axis": axis_of(axis, len(x.shape)), "dtype": name},
     )
-
-
-def _lower_softmax(value: Value) -> Value:
-    (x,), beta = value.inputs, value.attrs["beta"]
-    if x.dtype == np.float32:
-        return kernel("softmax_f32", value.type, x, kernels.table(np.array([beta], np.float32)))
-    return kernel("softmax_s8", value.type, x, kernels.table(curves.softmax_table(scale(x), beta)))
-
-
-@operator(types=REAL, lower=_lower_softmax)
-def softmax(x: Value, beta: float = 1.0) -> Built:
-    """Along the last axis. An int8 result has the scale 1/256 and the zero point -128."""
-    require(x.shape and beta > 0, "needs an axis, and a positive beta")
-    return with_fixed_range(x, 1 / 256, -128, beta=float(beta))

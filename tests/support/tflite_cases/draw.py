@@ -51,7 +51,10 @@ class Draw:
         return float(np.float32(2.0 ** (round(exponent) if self.chance(0.2) else exponent)))
 
     def tensor(self, shape, near=0.05, dtype=None):
+        """An int16 tensor covers about the same real numbers as an 8-bit one, in finer steps."""
         dtype = dtype or self.dtype
+        if dtype == "int16":
+            return Tensor(tuple(shape), dtype, (self.scale(near / 256),), 0)
         if dtype not in ("int8", "uint8"):
             return Tensor(tuple(shape), dtype)
         zero_point = self.one_of(-128, 127, 0, self.between(-128, 127), self.between(-20, 20))
@@ -62,7 +65,8 @@ class Draw:
     def result(self, shape, unit, gain=1.0, dtype=None):
         """A tensor with a scale near unit * gain. Some make the factor almost a simple fraction,
         where rounding shows whether it was worked out in float32 or in double."""
-        tensor = self.tensor(shape, unit * gain, dtype)
+        finer = 256 if (dtype or self.dtype) == "int16" else 1
+        tensor = self.tensor(shape, unit * gain * finer, dtype)
         if tensor.scales and self.chance(0.3):
             fraction = self.one_of(0.75, 1.25, 1.5) / 2 ** round(np.log2(gain))
             tensor.scales = (float(np.float32(unit / fraction)),)
@@ -75,8 +79,18 @@ class Draw:
             steps = np.round(self.random.normal(0, self.one_of(64, 256, 512), tensor.shape))
             return np.asarray(steps / 128, tensor.dtype)
         count = int(np.prod(tensor.shape))
+        if tensor.dtype == "int16":
+            return self._int16_values(count).reshape(tensor.shape)
         stored = self.random.permutation(max(count, 256))[:count] - 128
         return stored.astype(tensor.dtype).reshape(tensor.shape)
+
+    def _int16_values(self, count):
+        """Over the whole range. Some are small, and some are the extremes."""
+        anywhere = self.random.integers(-32768, 32768, count)
+        small = anywhere >> self.random.integers(1, 15, count)
+        edges = self.random.choice([-32768, -32767, -1, 0, 1, 32767], count)
+        kinds = self.random.choice(3, count, p=[0.6, 0.25, 0.15])
+        return np.choose(kinds, [anywhere, small, edges]).astype(np.int16)
 
     def constant(self, tensor):
         return replace(tensor, data=self.values(tensor))

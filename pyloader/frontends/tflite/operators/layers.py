@@ -7,7 +7,7 @@ import numpy as np
 from pyloader.base.errors import FormatError, UnsupportedError
 from pyloader.frontends.tflite.converter import ANY, converts
 from pyloader.frontends.tflite.node import Node
-from pyloader.frontends.tflite.records import BOOL, INT8, INT32
+from pyloader.frontends.tflite.records import BOOL, FLOAT, INT8, INT32
 from pyloader.frontends.tflite.schema import Options
 from pyloader.ir import ops
 from pyloader.ir.checks import of_rank, pair, require
@@ -181,3 +181,8 @@ def _resize_bilinear(node: Node) -> Value:
 @converts("RESIZE_NEAREST_NEIGHBOR", _RESIZE_NEAREST, types=ANY, fixed=[1])
 def _resize_nearest(node: Node) -> Value:
     return _resize(node, ops.resize_nearest)
+
+
+@converts("SOFTMAX", Options("SoftmaxOptions", 9, beta=FLOAT))
+def _softmax(node: Node) -> Value:
+    return node.with_fixed_range(ops.softmax(node.input(), node.options.beta))

@@ -2,7 +2,7 @@
 
 from pyloader.frontends.tflite.converter import converts
 from pyloader.frontends.tflite.node import Node
-from pyloader.frontends.tflite.records import BOOL, FLOAT
+from pyloader.frontends.tflite.records import BOOL
 from pyloader.frontends.tflite.schema import Options
 from pyloader.ir import ops
 from pyloader.ir.values import Value
@@ -30,8 +30,3 @@ def _reduce_max(node: Node) -> Value:
 @converts("ARG_MAX", fixed=[1])
 def _arg_max(node: Node) -> Value:
     return ops.arg_max(node.input(), node.integers(1, 1)[0], node.dtype)
-
-
-@converts("SOFTMAX", Options("SoftmaxOptions", 9, beta=FLOAT))
-def _softmax(node: Node) -> Value:
-    return node.with_fixed_range(ops.softmax(node.input(), node.options.beta))
