@@ -37,6 +37,7 @@ WEIGHTS = """
 size_t pyloader_argument_names(const packrt_graph *, char *);
 size_t pyloader_function_names(const packrt_graph *, char *);
 size_t pyloader_param_names(const packrt_params *, char *);
+bool pyloader_reuses_inputs(const packrt_model *);
 bool pyloader_params_are_plain(const packrt_params *);
 packrt_status pyloader_bind_weights(packrt_graph *, const int32_t *, packrt_tensor *const *,
                                     const char *, char *, size_t, packrt_error *);

@@ -1,10 +1,11 @@
-// Part of pyloader's extension: loops over a model's names and weights, which are too many for a
-// call from Python each.
+// Part of pyloader's extension: what planning needs beyond the C API. A model has too many names
+// and weights for a call from Python each.
 #ifndef PYLOADER_WEIGHTS_H
 #define PYLOADER_WEIGHTS_H
 
 #include <string.h>
 
+#include "../core/plan.h"
 #include "packrt/graph.h"
 
 // Adds a name and a NUL to `text`, unless that is NULL. Returns the new size.
@@ -79,6 +80,10 @@ static packrt_status pyloader_bind_weights(packrt_graph *graph, const int32_t *c
     PACKRT_TRY(packrt_graph_bind_weight(graph, name, &value, error));
   }
   return PACKRT_OK;
+}
+
+static bool pyloader_reuses_inputs(const packrt_model *model) {
+  return model->flags & PRT_PLAN_REUSES_INPUTS;
 }
 
 #endif

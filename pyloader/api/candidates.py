@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from pyloader.archives.reading import is_compressed_file, is_tar, is_zip, peek_tar
-from pyloader.archives.wrappers import is_tflite, unwrap
+from pyloader.archives.reading import is_compressed_file, peek_tar
+from pyloader.archives.wrappers import unwrap
 from pyloader.base.errors import Error, about, quoted
 from pyloader.base.files import (
     MOST_JSON_BYTES,
@@ -19,13 +19,10 @@ from pyloader.base.files import (
     read_file,
     read_start,
 )
-from pyloader.bundle.bundle import is_bundle
+from pyloader.base.kinds import START_BYTES, FileKind, kind_of
 from pyloader.runtime.library import LibraryInfo, inspect_library
-from pyloader.weights.params.blob import is_params
 
-_START_BYTES = 4096
 _GRAPH_WORDS = rb'"(nodes|arg_nodes|heads|node_row_ptr|list_shape|list_str|list_int|packrt)"'
-_BMODEL_MAGIC = b"\xee\xaa\x55\xff"
 _MLF_PARTS = (
     "codegen/host/src",
     "codegen/host/lib",
@@ -52,32 +49,16 @@ class Candidate:
             return inspect_library(self.data)
 
     @cached_property
-    def kind(self) -> str:
-        data = memoryview(self.start)
-        if bytes(data[:4]) == b"\x7fELF":
-            return "object" if bytes(data[16:18]) in (b"\1\0", b"\0\1") else "library"
-        if is_params(data):
-            return "params"
-        if is_tflite(data):
-            return "tflite"
-        if is_bundle(data):
-            return "bundle"
-        if bytes(data[:4]) == _BMODEL_MAGIC:
-            return "bmodel"
-        if is_zip(data) or is_compressed_file(data):
-            return "wrapper"
-        if is_tar(data):
-            return "tar"
-        start = self.start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-        if start.startswith(b"{"):
-            return "json"
-        if re.search(rb'#\s*include\s*["<]tvm/|__tvm_dev_mblob\s*\[', start):
-            return "source"
-        return "other"
+    def kind(self) -> FileKind:
+        """A compressed tar archive counts as TAR."""
+        kind = kind_of(self.start)
+        if kind is FileKind.COMPRESSED and not is_compressed_file(self.start):
+            return FileKind.TAR
+        return kind
 
     @cached_property
     def blob(self) -> memoryview | None:
-        if self.kind == "source":
+        if self.kind is FileKind.SOURCE:
             array = re.search(rb"__tvm_dev_mblob\s*\[\d*\]\s*=\s*\{([^}]*)\}", self.data)
             numbers = re.findall(rb"0x([0-9a-fA-F]{1,2})\b", array[1]) if array else []
             return memoryview(bytes(int(number, 16) for number in numbers)) or None
@@ -91,9 +72,9 @@ class Candidate:
         except Error:
             return False
 
-    def begins_with(self, *kinds: str) -> bool:
+    def begins_with(self, *kinds: FileKind) -> bool:
         """For an archive: whether one of its first files is of such a kind."""
-        starts = peek_tar(self.data, _START_BYTES)
+        starts = peek_tar(self.data, START_BYTES)
         return bool(of_kind([_in_memory(n, memoryview(d)) for n, d in starts.items()], *kinds))
 
     def mentions(self, name: str) -> bool:
@@ -104,11 +85,11 @@ class Candidate:
 
 
 def on_disk(path: PathLike) -> Candidate:
-    return Candidate(str(path), read_start(path, _START_BYTES), lambda: read_file(path))
+    return Candidate(str(path), read_start(path, START_BYTES), lambda: read_file(path))
 
 
 def _in_memory(name: str, data: memoryview) -> Candidate:
-    return Candidate(name, bytes(data[:_START_BYTES]), data.toreadonly)
+    return Candidate(name, bytes(data[:START_BYTES]), data.toreadonly)
 
 
 def in_archive(file: Candidate) -> list[Candidate]:
@@ -119,21 +100,23 @@ def in_archive(file: Candidate) -> list[Candidate]:
 
 def in_folder(folder: Path) -> list[Candidate]:
     try:
-        folders = [folder, *(folder / part for part in _MLF_PARTS if (folder / part).is_dir())]
-        paths = [each / name for each in folders for name in sorted(os.listdir(each))]
+        names = sorted(os.listdir(folder))
+        for part in _MLF_PARTS:
+            if part.partition("/")[0] in names and (folder / part).is_dir():
+                names += [f"{part}/{name}" for name in sorted(os.listdir(folder / part))]
     except OSError as error:
         raise Error(f"cannot read {quoted(folder)}: {error.strerror}") from None
-    files = []
-    for path in filter(os.path.isfile, paths):
+    files, prefix = [], "" if folder == Path() else str(folder)
+    for path in filter(os.path.isfile, (os.path.join(prefix, name) for name in names)):
         # It may be private, or have gone since the folder was listed.
         with suppress(Error):
             files.append(on_disk(path))
     return files
 
 
-def of_kind(files: list[Candidate], *kinds: str) -> list[Candidate]:
+def of_kind(files: list[Candidate], *kinds: FileKind) -> list[Candidate]:
     # macOS leaves a "._" twin beside each file that it copies or archives.
-    return [f for f in files if f.kind in kinds and not PurePosixPath(f.name).name.startswith("._")]
+    return [f for f in files if f.kind in kinds and not os.path.basename(f.name).startswith("._")]
 
 
 @only_looking()
@@ -148,6 +131,6 @@ def graphs_among(files: list[Candidate]) -> list[Candidate]:
             and re.search(rb'"(arg_nodes|nodes)"\s*:', as_utf8(data) if 0 in file.start else data)
         ]
 
-    texts = of_kind(files, "json")
+    texts = of_kind(files, FileKind.JSON)
     likely = (file for file in texts if re.search(_GRAPH_WORDS, file.start.replace(b"\0", b"")))
     return graphs(likely) or graphs(texts)

@@ -16,8 +16,9 @@ from pyloader.base.files import (
     refuse_lfs_pointer,
     write_files,
 )
-from pyloader.bmodel.bmodel import Bmodel, is_bmodel, read_bmodel
-from pyloader.bundle.bundle import is_bundle, read_bundle
+from pyloader.base.kinds import FileKind, kind_of
+from pyloader.bmodel.bmodel import Bmodel, read_bmodel
+from pyloader.bundle.bundle import read_bundle
 from pyloader.bundle.container import Container, Progress
 
 Output: TypeAlias = Container | Sequence[memoryview]
@@ -27,9 +28,9 @@ Output: TypeAlias = Container | Sequence[memoryview]
 def open_container(path: PathLike) -> Container:
     data = read_file(path)
     with about(os.fspath(path)):
-        if is_bundle(data):
+        if kind_of(data) is FileKind.BUNDLE:
             return read_bundle(data)
-        if is_bmodel(data):
+        if kind_of(data) is FileKind.BMODEL:
             return read_bmodel(data)
         refuse_lfs_pointer(data)
         raise FormatError("it is neither a bundle (.prt) nor a bmodel")

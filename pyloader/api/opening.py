@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeAlias
 
 from pyloader.api.candidates import (
     Candidate,
@@ -27,6 +27,7 @@ from pyloader.base.errors import (
     quoted,
 )
 from pyloader.base.files import PathLike, as_bytes, as_utf8, only_looking, parse_json
+from pyloader.base.kinds import FileKind
 from pyloader.bundle.bundle import read_bundle
 from pyloader.frontends.tflite import Shapes, tflite_package
 from pyloader.ir.passes.fusion import build_saved
@@ -38,7 +39,16 @@ from pyloader.toolchain.libraries import KernelFile, KernelKind, kernel_files
 from pyloader.weights.params.blob import read_embedded
 from pyloader.weights.storage import ParamsSource, read_weights, weights_to_bind
 
-_KERNEL_KINDS: tuple[KernelKind, ...] = ("library", "object", "source")
+Frontend: TypeAlias = Callable[[memoryview, Shapes | None, ParamsSource | None], Package]
+_FRONTENDS: dict[FileKind, Frontend] = {FileKind.TFLITE: tflite_package}
+"""Other tools' models, which are imported when they are opened."""
+_KERNEL_KINDS: dict[FileKind, KernelKind] = {
+    FileKind.LIBRARY: "library",
+    FileKind.OBJECT: "object",
+    FileKind.SOURCE: "source",
+}
+_WRAPPERS = (FileKind.ZIP, FileKind.COMPRESSED)
+_UNREAD = (FileKind.OTHER, FileKind.ONNX)
 
 
 def _the_one(
@@ -58,29 +68,41 @@ def _the_one(
 
 def _refuse_impostor(files: list[Candidate], suffixes: tuple[str, ...], what: str) -> None:
     """A part is missing. If a file is named like it, that file is the likely cause."""
-    for file in of_kind(files, "other", "wrapper"):
+    for file in of_kind(files, *_UNREAD, *_WRAPPERS):
         if file.name.endswith(suffixes):
             raise FormatError(f"expected {what}, but {quoted(file.name)} is {identify(file.data)}")
 
 
-def _scratch_from_metadata(files: list[Candidate]) -> dict[str, int]:
-    """Reads the metadata of Model Library Format, and refuses its other executors."""
+# Another tool's file may be named as the metadata of Model Library Format is.
+_NOT_METADATA = (FormatError, AttributeError, KeyError, TypeError, ValueError, OverflowError)
+
+
+def _modules_in_metadata(files: list[Candidate]) -> list[Any]:
+    modules: list[Any] = []
+    for file in of_kind(files, FileKind.JSON):
+        if os.path.basename(file.name) == "metadata.json":
+            with suppress(*_NOT_METADATA):
+                metadata = parse_json(file.data, file.name)
+                modules += metadata.get("modules", {"": metadata}).values()
+    return modules
+
+
+def _refuse_aot(files: list[Candidate]) -> None:
+    for module in _modules_in_metadata(files):
+        with suppress(*_NOT_METADATA):
+            if "aot" in module.get("executors", ()):
+                raise UnsupportedError(
+                    "this model was built for TVM's AOT executor; packrt runs graph executor models"
+                )
+
+
+def _stated_scratch(files: list[Candidate]) -> dict[str, int]:
     scratch: dict[str, int] = {}
-    for file in of_kind(files, "json"):
-        if PurePosixPath(file.name).name != "metadata.json":
-            continue
-        # Another tool's file may have this name.
-        with suppress(FormatError, AttributeError, KeyError, TypeError, ValueError, OverflowError):
-            metadata: Any = parse_json(file.data, file.name)
-            for module in metadata.get("modules", {"": metadata}).values():
-                if "aot" in module.get("executors", ()):
-                    raise UnsupportedError(
-                        "this model was built for TVM's AOT executor; packrt runs graph "
-                        "executor models"
-                    )
-                for entry in module["memory"]["functions"]["operator_functions"]:
-                    sizes = [int(device["workspace_size_bytes"]) for device in entry["workspace"]]
-                    scratch[entry["function_name"]] = max(sizes, default=0)
+    for module in _modules_in_metadata(files):
+        with suppress(*_NOT_METADATA):
+            for entry in module["memory"]["functions"]["operator_functions"]:
+                sizes = [int(device["workspace_size_bytes"]) for device in entry["workspace"]]
+                scratch[entry["function_name"]] = max(sizes, default=0)
     return scratch
 
 
@@ -90,14 +112,14 @@ def _choose_kernels(
     functions = [name for name in graph.functions if not name.startswith("packrt.")]
     if not functions:
         return []
-    libraries = of_kind(files, "library")
+    libraries = of_kind(files, FileKind.LIBRARY)
 
     def naming(some: list[Candidate]) -> list[Candidate]:
         return [file for file in some if any(map(file.mentions, functions[:64]))]
 
     sound = [file for file in libraries if file.is_sound]
     with_kernels = [file for file in sound if file.elf.has_kernels]
-    parts = of_kind(files, "object") or of_kind(files, "source")
+    parts = of_kind(files, FileKind.OBJECT) or of_kind(files, FileKind.SOURCE)
     if len(libraries) == 1 and with_kernels and not parts:
         return libraries
     # A runtime such as libdlr.so may mention a short name like "add" by chance. A damaged library
@@ -110,7 +132,7 @@ def _choose_kernels(
         return parts
     if library := _the_one(whole or native or candidates, "kernel library", like):
         return [library]
-    for archive in of_kind(files, "tar"):
+    for archive in of_kind(files, FileKind.TAR):
         with suppress(FormatError):
             if archive.begins_with(*_KERNEL_KINDS):
                 return of_kind(in_archive(archive), *_KERNEL_KINDS)
@@ -128,17 +150,15 @@ def _as_kernels(files: list[Candidate]) -> tuple[KernelFile, ...]:
             # Refuses another executor, or device code, before anything is loaded.
             with about(file.name):
                 read_embedded(file.blob)
-        contents.append(
-            (next(kind for kind in _KERNEL_KINDS if kind == file.kind), as_bytes(file.data))
-        )
+        contents.append((_KERNEL_KINDS[file.kind], as_bytes(file.data)))
     return kernel_files(contents)
 
 
 def _given_kernels(path: PathLike) -> list[Candidate]:
     file = on_disk(Path(path))
-    if file.kind == "other" and file.name.endswith((".c", ".cc")):
-        file.kind = "source"
-    files = of_kind(in_archive(file) if file.kind == "tar" else [file], *_KERNEL_KINDS)
+    if file.kind is FileKind.OTHER and file.name.endswith((".c", ".cc")):
+        file.kind = FileKind.SOURCE
+    files = of_kind(in_archive(file) if file.kind is FileKind.TAR else [file], *_KERNEL_KINDS)
     if not files:
         raise FormatError(
             f"expected a kernel library, object or C source, but {quoted(path)} is "
@@ -160,9 +180,9 @@ def _embedded(file: Candidate) -> tuple[bytes, Mapping[str, Array]] | None:
 
 def _holds_model(file: Candidate) -> bool | None:
     """None if only reading it as a model can tell, as when it is damaged."""
-    if file.kind == "tar":
-        return file.begins_with(*_KERNEL_KINDS, "params", "tflite") or None
-    if file.kind != "source" and not file.is_sound:
+    if file.kind is FileKind.TAR:
+        return file.begins_with(*_KERNEL_KINDS, FileKind.PARAMS, *_FRONTENDS) or None
+    if file.kind is not FileKind.SOURCE and not file.is_sound:
         return None
     try:
         return _embedded(file) is not None
@@ -172,13 +192,15 @@ def _holds_model(file: Candidate) -> bool | None:
 
 def _wrapped_models(files: list[Candidate], nested: bool) -> list[Candidate]:
     """The zip archives, compressed files and C sources that hold a model."""
-    sources = [file for file in of_kind(files, "other") if file.name.endswith(C_SUFFIXES)]
+    sources = [file for file in of_kind(files, FileKind.OTHER) if file.name.endswith(C_SUFFIXES)]
     found = []
-    for file in sources if nested else [*of_kind(files, "wrapper"), *sources]:
+    for file in sources if nested else [*of_kind(files, *_WRAPPERS), *sources]:
         with suppress(FormatError), only_looking():
             # A copy, so that the chosen file is read again as an input.
             inside = in_archive(replace(file))
-            if of_kind(inside, "tflite", "bundle", "params") or _wrapped_models(inside, True):
+            if of_kind(inside, *_FRONTENDS, FileKind.BUNDLE, FileKind.PARAMS) or _wrapped_models(
+                inside, True
+            ):
                 found.append(file)
     return found
 
@@ -195,9 +217,9 @@ class _Request:
                 "only a TFLite model takes shapes; those of a compiled model are fixed"
             )
 
-    def from_tflite(self, file: Candidate) -> Package:
+    def from_frontend(self, file: Candidate) -> Package:
         with about(file.name):
-            package = tflite_package(file.data, self.shapes, self.params)
+            package = _FRONTENDS[file.kind](file.data, self.shapes, self.params)
         return replace(package, kernels=_as_kernels(self.kernels or []))
 
     def from_package(self, package: Package) -> Package:
@@ -226,14 +248,16 @@ class _Request:
         weights: Mapping[str, Array] = {}
         if self.params is not None:
             weights = read_weights(self.params, graph_json)
-        elif stored := _the_one(of_kind(files, "params"), "params", graph):
+        elif stored := _the_one(of_kind(files, FileKind.PARAMS), "params", graph):
             with about(stored.name):
                 weights = weights_to_bind(stored.data, graph_json)
         elif inside := next(filter(None, map(_embedded, kernels)), None):
             weights = inside[1]
         else:
             _refuse_impostor(files, (".params",), "TVM params")
-        package = Package(graph_json, weights, _as_kernels(kernels), _scratch_from_metadata(files))
+        contents = _as_kernels(kernels)
+        _refuse_aot(files)
+        package = Package(graph_json, weights, contents, _stated_scratch(files))
         package._keep_graph(parsed)
         return package
 
@@ -251,13 +275,13 @@ class _Request:
     def from_files(self, files: list[Candidate], where: str, nested: bool = False) -> Package:
         if graph := _the_one(graphs_among(files), "graph"):
             return self.from_parts(graph, files)
-        _scratch_from_metadata(files)
-        holders = of_kind(files, *_KERNEL_KINDS, *(() if nested else ("tar",)))
+        _refuse_aot(files)
+        holders = of_kind(files, *_KERNEL_KINDS, *(() if nested else (FileKind.TAR,)))
         verdicts = [(file, _holds_model(file)) for file in holders]
         models = (
             [file for file, holds in verdicts if holds]
-            or of_kind(files, "tflite")
-            or of_kind(files, "bundle")
+            or of_kind(files, *_FRONTENDS)
+            or of_kind(files, FileKind.BUNDLE)
             or _wrapped_models(files, nested)
             or [file for file, holds in verdicts if holds is None]
         )
@@ -266,7 +290,7 @@ class _Request:
                 raise several_models([file.name for file in models])
         if model := _the_one(models, "model"):
             return self.from_file(model, lambda: files)
-        if bmodels := of_kind(files, "bmodel"):
+        if bmodels := of_kind(files, FileKind.BMODEL):
             return self.from_file(bmodels[0], lambda: files)
         _refuse_impostor(files, (".json", ".graph"), "graph JSON")
         _refuse_impostor(files, (".tflite",), "a TFLite model")
@@ -276,20 +300,20 @@ class _Request:
         )
 
     def from_file(self, file: Candidate, neighbours: Callable[[], list[Candidate]]) -> Package:
-        if file.kind in ("tar", "wrapper", "other"):
+        if file.kind in (FileKind.TAR, *_WRAPPERS, *_UNREAD):
             inside = in_archive(file)
-            if inside or file.kind == "tar":
+            if inside or file.kind is FileKind.TAR:
                 return self.from_files(inside, file.name, nested=True)
-        if file.kind == "tflite":
-            return self.from_tflite(file)
-        if file.kind == "bundle":
+        if file.kind in _FRONTENDS:
+            return self.from_frontend(file)
+        if file.kind is FileKind.BUNDLE:
             return self.from_bundle(file)
-        if file.kind == "bmodel":
+        if file.kind is FileKind.BMODEL:
             raise UnsupportedError(
                 f"{quoted(file.name)} is a bmodel, and running one needs Sophgo's hardware; "
                 "`packrt tpu_model` inspects and edits it"
             )
-        if file.kind == "json":
+        if file.kind is FileKind.JSON:
             return self.from_parts(file, neighbours())
         if file.kind not in _KERNEL_KINDS:
             raise FormatError(
@@ -299,7 +323,9 @@ class _Request:
         if model := _embedded(file):
             return self.from_embedded(
                 model,
-                [file] if file.kind == "library" else of_kind(neighbours(), "object", "source"),
+                [file]
+                if file.kind is FileKind.LIBRARY
+                else of_kind(neighbours(), FileKind.OBJECT, FileKind.SOURCE),
             )
         files = neighbours()
         if graph := _the_one(graphs_among(files), "graph", file):

@@ -20,10 +20,12 @@ from pyloader.base.files import (
     read_start,
     write_files,
 )
+from pyloader.base.kinds import FileKind, kind_of
 from pyloader.bundle import rules
 from pyloader.bundle.axes import DynamicAxes, with_dynamic_axes
 from pyloader.bundle.bundle import Bundle, open_bundle, read_bundle
-from pyloader.bundle.file import EMPTY, Blob, Parts, is_bundle
+from pyloader.bundle.file import EMPTY, Blob, Parts
+from pyloader.bundle.layouts import LAYOUTS, WeightLayout
 from pyloader.bundle.modules import (
     as_custom_module,
     as_module,
@@ -31,7 +33,7 @@ from pyloader.bundle.modules import (
     module_kernels,
 )
 from pyloader.bundle.running import Functions, StageModel
-from pyloader.bundle.stage import BundleStage, joined, metadata_blob, plan_blobs
+from pyloader.bundle.stage import BundleStage, joined, metadata_blob, plan_blobs, plan_package
 from pyloader.frontends.tflite import Shapes
 from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.folder import earlier_model
@@ -39,16 +41,15 @@ from pyloader.package.package import Package, port_labels
 from pyloader.runtime.devices import Device, Devices, checked_devices
 from pyloader.runtime.functions import Table
 from pyloader.runtime.inputs import checked_inputs
-from pyloader.runtime.native import identify
-from pyloader.runtime.planning import ParsedGraph, build_plan
 from pyloader.targets.cpus import ANY, target_named
 from pyloader.toolchain.libraries import KernelFile, kernel_alignment, load_kernels
 from pyloader.weights.storage import ParamsSource
 
 Models: TypeAlias = "Source | Sequence[Source] | Mapping[str, Source | Sequence[Source]]"
+_LEAST_ALIGNMENT = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PackOptions:
     """`pack`'s options, and the last four for the command and for firmware."""
 
@@ -68,7 +69,7 @@ class PackOptions:
     measure_scratch: bool = False
     alignment: int | None = None
     fold: bool = True
-    """Whether zero points go into the biases, for a microcontroller."""
+    """Whether weights take the layouts that suit the target."""
     bare: bool = False
     """Leaves out what a device never reads: the modules, the metadata and the graph."""
 
@@ -82,46 +83,64 @@ class PackOptions:
         return replace(self, **chosen)
 
 
+def _layouts_for(target: str, kernels: Sequence[KernelFile]) -> list[WeightLayout]:
+    """A module may supply a built-in kernel's name in its own way, which rules its layouts out."""
+    return [
+        layout
+        for layout in LAYOUTS
+        if layout.suits(target_named(target))
+        and not any(_may_define(kernels, name) for name in layout.kernels)
+    ]
+
+
+def _may_define(kernels: Sequence[KernelFile], function: str) -> bool:
+    """Whether the name is there at all: a module may be source, or be for another CPU, and may
+    register its functions under strings, which no symbol table shows."""
+    name = function.removeprefix("packrt.").encode()
+    return any(name in kernel.data for kernel in kernels)
+
+
 def _planned(
     network: str, package: Package, custom: Sequence[KernelFile], options: PackOptions
 ) -> Bundle:
     kernels = (*custom, *package.kernels)
     target = options.target or default_target(kernels)
-    plain = 8 if target_named(target).microcontroller and not kernels else None
     module_name, module = as_module(package.kernels, target)
     custom_module = as_custom_module(custom, target) if custom else b""
-    scratch = package.scratch
     if options.measure_scratch:
-        scratch = Model(replace(package, kernels=kernels), 1, {}).measure_scratch()
-    # Only the library itself can say where its linked weights are.
-    linked = any(LINKED_PARAMS.encode() in kernel.data for kernel in package.kernels)
-    plan = build_plan(
-        ParsedGraph(package.graph_json),
-        package.params,
-        Table({}, load_kernels(package.kernels), [LINKED_PARAMS]) if linked else Table({}),
-        scratch,
-        options.alignment or plain or kernel_alignment(kernels),
+        measured = Model(replace(package, kernels=kernels), 1, {}).measure_scratch()
+        package = replace(package, scratch=measured)
+    table = None
+    if _may_define(package.kernels, LINKED_PARAMS):
+        # Only the library itself can say where its linked weights are.
+        table = Table({}, load_kernels(package.kernels), [LINKED_PARAMS])
+    if target_named(target).microcontroller and not kernels:
+        alignment = _LEAST_ALIGNMENT
+    else:
+        alignment = kernel_alignment(kernels)
+    plan, derived = plan_package(
+        package,
+        _layouts_for(target, kernels) if options.fold else (),
+        options.alignment or alignment,
         options.reuse_inputs,
+        table,
     )
     metadata = {
         "ports": port_labels(package.graph_json),
         "kernel_module": module_name,
         "custom_module": custom and "custom.so",
+        "derived": derived,
     }
     parts = Parts(
-        network,
-        False,
+        network=network,
+        dynamic=False,
         **plan_blobs(plan),
         metadata=metadata_blob(metadata),
         graph=Blob(package.graph_json),
         kernel=Blob(module),
         custom=Blob(custom_module),
     )
-    stage = BundleStage(parts, plan)
-    # A module, or a device, may supply a built-in kernel's name in its own way.
-    own = len(plan.arenas) > 1 or any(b"conv2d_s8" in kernel.data for kernel in kernels)
-    fold = options.fold and target_named(target).microcontroller and not own
-    return Bundle(target, [stage.folded() if fold else stage])
+    return Bundle(target, [BundleStage(parts, plan)])
 
 
 def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions) -> Bundle:
@@ -261,7 +280,7 @@ def build_bundle(models: Models, options: PackOptions) -> Bundle:
 
 
 def write_bundle(bundle: Bundle, path: PathLike) -> None:
-    if os.path.isfile(path) and is_bundle(read_start(path, 64)):
+    if os.path.isfile(path) and kind_of(read_start(path, 64)) is FileKind.BUNDLE:
         # Packing a bundle onto itself is how its params or kernels are changed.
         allow_edit(path)
     with atomic_file(path) as file:
@@ -307,19 +326,19 @@ def pack(
         functions, devices: as for `load`, to compute the reference outputs. They are not stored.
     """
     options = PackOptions(
-        name,
-        target,
-        dynamic_axes,
-        reference_inputs,
-        strip_graph,
-        reuse_inputs,
-        custom_module,
-        scratch,
-        params,
-        lib,
-        shapes,
-        functions,
-        checked_devices(devices),
+        name=name,
+        target=target,
+        dynamic_axes=dynamic_axes,
+        reference_inputs=reference_inputs,
+        strip_graph=strip_graph,
+        reuse_inputs=reuse_inputs,
+        custom_module=custom_module,
+        scratch=scratch,
+        params=params,
+        lib=lib,
+        shapes=shapes,
+        functions=functions,
+        devices=checked_devices(devices),
     )
     write_bundle(build_bundle(models, options), path)
 
@@ -329,7 +348,7 @@ def require_bundle(path: PathLike) -> Bundle:
         return bundle
     data = read_file(path)
     with about(path):
-        if identify(data) == "a Sophgo bmodel":
+        if kind_of(data) is FileKind.BMODEL:
             raise UnsupportedError("this is a bmodel, and running one needs Sophgo's hardware")
         return read_bundle(data)
 

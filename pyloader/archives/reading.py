@@ -20,6 +20,7 @@ import numpy as np
 from pyloader.base.arrays import Array, chunks, dtype_named
 from pyloader.base.errors import FormatError, UnsupportedError, quoted
 from pyloader.base.files import Buffer
+from pyloader.base.kinds import BZIP2_MAGIC, GZIP_MAGIC, XZ_MAGIC, FileKind, kind_of
 from pyloader.runtime.native import identify
 
 _MOST_TAR_MEMBERS = 10_000
@@ -32,9 +33,9 @@ _VIEW_FROM_BYTES = 1 << 20
 _MOST_NAME_BYTES = 65_000
 _DAMAGE = (OSError, EOFError, ValueError, OverflowError, RuntimeError, zlib.error, lzma.LZMAError)
 _COMPRESSIONS: dict[bytes, Callable[[Any], io.BufferedIOBase]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ": lzma.open,
+    GZIP_MAGIC: gzip.open,
+    BZIP2_MAGIC: bz2.open,
+    XZ_MAGIC: lzma.open,
 }
 
 
@@ -72,12 +73,7 @@ def is_compressed_file(data: Buffer) -> bool:
 
 def is_tar(data: Buffer) -> bool:
     """True of anything compressed, since its start may be too short to tell."""
-    return data[257:262] == b"ustar" or bytes(data[:6]).startswith(tuple(_COMPRESSIONS))
-
-
-def is_zip(data: Buffer) -> bool:
-    # MediaPipe pads the start of a .task file, to align the models in it.
-    return bytes(data[:64]).lstrip(b"\0").startswith(b"PK\x03\x04")
+    return kind_of(data) in (FileKind.TAR, FileKind.COMPRESSED)
 
 
 def decompress(data: Buffer) -> memoryview:

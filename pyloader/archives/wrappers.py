@@ -7,22 +7,18 @@ from pyloader.archives.reading import (
     decompress,
     is_compressed_file,
     is_tar,
-    is_zip,
     read_tar,
     read_zip,
 )
 from pyloader.base.errors import FormatError, listing
+from pyloader.base.kinds import FileKind, kind_of
 
 C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inc", ".ino")
 
 
-def is_tflite(data: memoryview) -> bool:
-    return bytes(data[4:8]) == b"TFL3"
-
-
 def unwrap(data: memoryview) -> dict[str, memoryview]:
     """The files inside, by name; none if this is no wrapper. An archive inside stays closed."""
-    if is_zip(data):
+    if kind_of(data) is FileKind.ZIP:
         return read_zip(data)
     if is_compressed_file(data):
         inner = decompress(data)
@@ -36,10 +32,10 @@ def several_models(names: list[str]) -> FormatError:
 
 def unwrapped_tflite(data: memoryview) -> memoryview:
     """The one TFLite model inside, or `data` itself if there is none."""
-    if is_tflite(data):
+    if kind_of(data) is FileKind.TFLITE:
         return data
     files = unwrap(data)
-    models = {name: file for name, file in files.items() if is_tflite(file)} or {
+    models = {name: file for name, file in files.items() if kind_of(file) is FileKind.TFLITE} or {
         array: model
         for name, file in files.items()
         if PurePosixPath(name).suffix in C_SUFFIXES

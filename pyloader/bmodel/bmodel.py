@@ -11,7 +11,6 @@ from pyloader.bmodel.reader import decode
 from pyloader.bmodel.schema import (
     DATA_TYPES,
     HEADER_BYTES,
-    MAGIC,
     VERSION,
     Blob,
     CheckCode,
@@ -242,10 +241,6 @@ class Bmodel(Container):
             write_model(self.model, file, progress)
         else:
             Streamer(self._image.size, progress).feed(self._image, file.write)
-
-
-def is_bmodel(data: memoryview | bytes) -> bool:
-    return data[: len(MAGIC)] == MAGIC
 
 
 def read_bmodel(data: memoryview) -> Bmodel:

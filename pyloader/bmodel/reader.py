@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from pyloader.base.errors import FormatError, UnsupportedError, quoted
 from pyloader.base.flatbuffer import FlatBuffer, Table
+from pyloader.base.kinds import BMODEL_MAGIC
 from pyloader.bmodel.schema import (
     HEADER,
     HEADER_BYTES,
-    MAGIC,
     RELOCATION,
     SCALARS,
     SCHEMA,
@@ -152,7 +152,7 @@ def _check_version(text: str) -> None:
 
 
 def decode(data: memoryview) -> Decoded:
-    if data[: len(MAGIC)] != MAGIC:
+    if data[: len(BMODEL_MAGIC)] != BMODEL_MAGIC:
         raise FormatError("this is not a bmodel")
     if len(data) <= HEADER_BYTES:
         raise FormatError(f"the bmodel is truncated: it has only {len(data)} bytes")

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeAlias
 Record: TypeAlias = dict[str, Any]
 """A table by field name. It has every scalar, and the other fields only where present."""
 
-MAGIC = b"\xee\xaa\x55\xff"
 HEADER = "<4sIIQ44s"
 HEADER_BYTES = 64
 VERSION = (2, 2)

@@ -11,10 +11,10 @@ import numpy as np
 
 from pyloader.base.arrays import chunks
 from pyloader.base.files import reserve
+from pyloader.base.kinds import BMODEL_MAGIC
 from pyloader.bmodel.schema import (
     HEADER,
     HEADER_BYTES,
-    MAGIC,
     RELOCATION,
     SCALARS,
     SCHEMA,
@@ -164,6 +164,6 @@ def write_model(model: Record, file: BinaryIO, progress: Progress | None) -> Non
             streamer.advance(blob.size)
     metadata = _Encoder(starts, digests).encode(model)
     reserve(file, HEADER_BYTES + len(metadata) + end)
-    file.write(struct.pack(HEADER, MAGIC, HEADER_BYTES, len(metadata), end, b"") + metadata)
+    file.write(struct.pack(HEADER, BMODEL_MAGIC, HEADER_BYTES, len(metadata), end, b"") + metadata)
     for blob in stored.values():
         streamer.feed(blob, file.write)

@@ -1,14 +1,14 @@
 """A bundle as a Container."""
 
-import glob
 import io
 import os
 import warnings
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any, BinaryIO, cast
 
 from pyloader.base.errors import FormatError, InputError, about, printable, quoted
@@ -16,7 +16,6 @@ from pyloader.base.files import Buffer
 from pyloader.bundle import rules
 from pyloader.bundle.container import Container, Module, ModuleRole, Progress, Weight
 from pyloader.bundle.file import EMPTY, VERSION, Blob, BundleFile, Layout, bundle_bytes
-from pyloader.bundle.file import is_bundle as is_bundle
 from pyloader.bundle.modules import (
     as_custom_module,
     as_module,
@@ -195,8 +194,10 @@ def open_bundle(source: object) -> Bundle | None:
     if not isinstance(source, str | os.PathLike):
         return None
     if (data := bundle_bytes(source)) is None and os.path.isdir(source):
-        visible = list(islice(glob.iglob(os.path.join(glob.escape(os.fspath(source)), "*")), 2))
-        data = bundle_bytes(visible[0]) if len(visible) == 1 else None
+        # If the folder cannot be listed, whichever reader comes next says why.
+        with suppress(OSError):
+            visible = [name for name in os.listdir(source) if not name.startswith(".")]
+            data = bundle_bytes(os.path.join(source, visible[0])) if len(visible) == 1 else None
     if data is None:
         return None
     with about(source):

@@ -23,6 +23,7 @@ from pyloader.base.files import (
     note_input,
     reserve,
 )
+from pyloader.base.kinds import BUNDLE_MAGIC
 from pyloader.bundle.container import Progress
 from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import Outcome, decode, encode, ffi, lib
@@ -30,7 +31,6 @@ from pyloader.runtime.plan import Plan, memory_block
 from pyloader.targets.cpus import this_machine
 
 VERSION = 1
-_MAGIC = b"\x89PRT\r\n\x1a\n"
 _PREFIX = struct.Struct("<8sII")
 _HEADER = struct.Struct("<QIII4x24s")
 _BLOB = struct.Struct("<QQI4x")
@@ -99,10 +99,6 @@ class Parts:
         return int.from_bytes(self.plan.data[:4], "little")
 
 
-def is_bundle(data: Buffer) -> bool:
-    return bytes(data[: len(_MAGIC)]) == _MAGIC
-
-
 def bundle_bytes(path: PathLike) -> memoryview | None:
     """None if this is not a bundle. As with read_file, only a large one is mapped."""
     try:
@@ -112,7 +108,10 @@ def bundle_bytes(path: PathLike) -> memoryview | None:
         return None
     try:
         facts = os.fstat(descriptor)
-        if not stat.S_ISREG(facts.st_mode) or not is_bundle(os.pread(descriptor, len(_MAGIC), 0)):
+        if (
+            not stat.S_ISREG(facts.st_mode)
+            or os.pread(descriptor, len(BUNDLE_MAGIC), 0) != BUNDLE_MAGIC
+        ):
             return None
         note_input(descriptor)
         if facts.st_size >= MAP_FROM_BYTES:
@@ -259,7 +258,7 @@ class Layout:
 
     def write(self, file: BinaryIO, progress: Progress | None) -> None:
         reserve(file, self.size)
-        head = _PREFIX.pack(_MAGIC, VERSION, zlib.crc32(self.directory)) + self.directory
+        head = _PREFIX.pack(BUNDLE_MAGIC, VERSION, zlib.crc32(self.directory)) + self.directory
         file.write(head)
         done = len(head)
         for offset, blob in zip(self.offsets, self.blobs, strict=True):

@@ -1,101 +1,89 @@
 """Graph JSON from a plan, for a stage whose own was stripped."""
 
-import json
+from collections.abc import Mapping
 from typing import Any
 
 from pyloader.base.errors import FormatError
+from pyloader.package.graph_json import VIEW, Entry, GraphWriter, output_of
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Node, Plan
 
 
-class _GraphWriter:
+class _PlanReader:
     """A plan numbers its tensors as the graph did, and the flat aliases that `flatten_data` makes
     come after them."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.types = plan, plan.stored_types()
-        self.arguments = [*plan.indices(lib.PACKRT_INPUTS), *plan.indices(lib.PACKRT_WEIGHTS)]
-        self._unwritten = set(self.arguments)
-        self._count = len(self.arguments) + sum(len(node.outputs) for node in plan.nodes)
-        self.nodes: list[dict[str, Any]] = []
-        self.rows = [0]
-        self.references: list[list[int]] = []
-        self.storage: list[int] = []
+        self._plan, self._types = plan, plan.stored_types()
+        self._arguments = [*plan.indices(lib.PACKRT_INPUTS), *plan.indices(lib.PACKRT_WEIGHTS)]
+        self._is_argument = set(self._arguments)
+        self._first_alias = len(self._arguments) + sum(len(node.outputs) for node in plan.nodes)
+        self._has_devices = len(plan.arenas) > 1
+        self._writer = GraphWriter()
+        self._entries: list[Entry] = []
+        self._storage: list[int] = []
         self._storage_ids: dict[object, int] = {}
         self._latest: dict[object, int] = {}
 
     def _identity(self, tensor: int) -> object:
-        place = self.plan.tensors[tensor]
-        return place.spec.name, place.spec.nbytes, self.types[tensor][0], place.device, place.offset
+        """What a flat alias has in common with its tensor."""
+        place = self._plan.tensors[tensor]
+        type_name, _ = self._types[tensor]
+        return place.spec.name, place.spec.nbytes, type_name, place.device, place.offset
 
-    def _add(self, node: dict[str, Any], outputs: int, viewed: int | None = None) -> None:
-        for output in range(outputs):
-            tensor = len(self.references)
-            place = self.plan.tensors[tensor]
+    def _device(self, tensor: int) -> int | None:
+        return self._plan.tensors[tensor].device if self._has_devices else None
+
+    def _add_tensor(self, entry: Entry, viewed: int | None = None) -> None:
+        tensor = len(self._entries)
+        place = self._plan.tensors[tensor]
+        if viewed is None:
             # Tensors that the planner put at one offset never live at once.
-            shares = node["op"] != "null" and place.spec.nbytes
+            shares = tensor not in self._is_argument and place.spec.nbytes
             key = (place.device, place.offset) if shares else tensor
-            self.storage.append(
-                self._storage_ids.setdefault(key, len(self._storage_ids))
-                if viewed is None
-                else self.storage[viewed]
-            )
-            self.references.append([len(self.nodes), output, 0])
-            self._latest[self._identity(tensor)] = tensor
-        self.nodes.append(node)
-        self.rows.append(len(self.references))
+            self._storage.append(self._storage_ids.setdefault(key, len(self._storage_ids)))
+        else:
+            self._storage.append(self._storage[viewed])
+        self._entries.append(entry)
+        self._latest[self._identity(tensor)] = tensor
 
-    def add_arguments(self) -> None:
-        while (tensor := len(self.references)) in self._unwritten:
-            self._add({"op": "null", "name": self.plan.tensors[tensor].spec.name, "inputs": []}, 1)
+    def _add_arguments(self) -> None:
+        while (tensor := len(self._entries)) in self._is_argument:
+            name, device = self._plan.tensors[tensor].spec.name, self._device(tensor)
+            self._add_tensor(self._writer.argument(name, self._types[tensor], device=device))
 
-    def add_call(self, node: Node) -> None:
-        tensors = self.plan.arguments(node.index)
-        flat = any(tensor >= self._count for tensor in tensors)
-        reads = [
-            self._latest[self._identity(t)] if flat else t for t in tensors[: len(node.inputs)]
-        ]
-        attrs = {
-            "func_name": node.function,
-            "num_inputs": str(len(reads)),
-            "num_outputs": str(len(node.outputs)),
-            "flatten_data": str(int(flat)),
-        }
-        if compiler := self.plan.functions.get(node.function):
+    def _add_call(self, node: Node, function: str) -> None:
+        tensors = self._plan.arguments(node.index)
+        reads, attrs = tensors[: len(node.inputs)], {}
+        if any(tensor >= self._first_alias for tensor in tensors):
+            reads = [self._latest[self._identity(alias)] for alias in reads]
+            attrs["flatten_data"] = "1"
+        if compiler := self._plan.functions.get(node.function):
             attrs["Compiler"] = compiler
-        inputs = [self.references[tensor] for tensor in reads]
-        self._add(
-            {"op": "tvm_op", "name": node.name, "attrs": attrs, "inputs": inputs},
-            len(node.outputs),
-            reads[0] if node.function == "__nop" else None,
+        first = len(self._entries)
+        types = self._types[first : first + len(node.outputs)]
+        inputs = [self._entries[tensor] for tensor in reads]
+        device = self._device(first) if types else None
+        call = self._writer.call(node.name, function, inputs, types, attrs, device)
+        for output in range(len(node.outputs)):
+            self._add_tensor(output_of(call, output), reads[0] if function == VIEW else None)
+
+    def json(self, labels: Any, functions: Mapping[int, str]) -> bytes:
+        for node in self._plan.nodes:
+            self._add_arguments()
+            self._add_call(node, functions.get(node.index, node.function))
+        self._add_arguments()
+        return self._writer.json(
+            [self._entries[tensor] for tensor in self._plan.indices(lib.PACKRT_OUTPUTS)],
+            labels,
+            arguments=[self._entries[tensor] for tensor in self._arguments],
+            storage=self._storage,
         )
 
-    def document(self) -> dict[str, Any]:
-        for node in self.plan.nodes:
-            self.add_arguments()
-            self.add_call(node)
-        self.add_arguments()
-        types = self.types[: self._count]
-        attrs: dict[str, Any] = {
-            "dltype": ["list_str", [name for name, _ in types]],
-            "shape": ["list_shape", [shape for _, shape in types]],
-            "storage_id": ["list_int", self.storage],
-        }
-        if len(self.plan.arenas) > 1:
-            devices = [place.device for place in self.plan.tensors[: self._count]]
-            attrs["device_index"] = ["list_int", devices]
-        return {
-            "nodes": self.nodes,
-            "arg_nodes": [self.references[tensor][0] for tensor in self.arguments],
-            "heads": [self.references[t] for t in self.plan.indices(lib.PACKRT_OUTPUTS)],
-            "attrs": attrs,
-            "node_row_ptr": self.rows,
-        }
 
-
-def graph_of(plan: Plan, labels: Any) -> bytes:
+def graph_of(plan: Plan, labels: Any, functions: Mapping[int, str]) -> bytes:
+    """`functions` are called in place of the plan's, by the index of the node."""
     try:
-        document = _GraphWriter(plan).document()
+        return _PlanReader(plan).json(labels, functions)
     except LookupError:
         raise FormatError("the stage has no graph, and its plan does not follow one") from None
-    return json.dumps({**document, "packrt": labels} if labels else document).encode()

@@ -2,7 +2,7 @@
 
 import json
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
@@ -13,16 +13,24 @@ import numpy as np
 from pyloader.base.arrays import Array, raw_bytes
 from pyloader.base.errors import FormatError, UnsupportedError, quoted
 from pyloader.base.files import parse_json
-from pyloader.bundle import layouts as folding
 from pyloader.bundle.container import Module, ModuleRole, Port, Stage, Weight
 from pyloader.bundle.file import EMPTY, OPTIONAL_PARTS, Blob, Parts
 from pyloader.bundle.graph import graph_of
+from pyloader.bundle.layouts import (
+    LAYOUTS,
+    LayoutUse,
+    WeightLayout,
+    derived_metadata,
+    uses_in_plan,
+    with_layouts,
+)
 from pyloader.bundle.modules import module_kernels
+from pyloader.package.graph_json import GraphDocument
 from pyloader.package.package import Package, labelled_ports
 from pyloader.runtime.functions import Table
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Plan, TensorSpec
-from pyloader.runtime.planning import ParsedGraph, build_plan
+from pyloader.runtime.planning import build_plan
 from pyloader.targets.cpus import ANY, TARGETS, target_named
 
 AXIS = struct.Struct("<IBBBx")
@@ -32,6 +40,20 @@ AXIS = struct.Struct("<IBBBx")
 def metadata_blob(metadata: Mapping[str, Any]) -> Blob:
     kept = {key: value for key, value in metadata.items() if value}
     return Blob(json.dumps(kept, sort_keys=True, separators=(",", ":")).encode()) if kept else EMPTY
+
+
+def plan_package(
+    package: Package,
+    layouts: Collection[WeightLayout],
+    alignment: int,
+    reuse_inputs: bool,
+    table: Table | None = None,
+) -> tuple[Plan, dict[str, Any]]:
+    """Lays the weights out, and plans. Also returns the "derived" member of the metadata."""
+    laid_out, uses = with_layouts(package, layouts)
+    graph, table = laid_out._take_graph(), table or Table({})
+    plan = build_plan(graph, laid_out.params, table, laid_out.scratch, alignment, reuse_inputs)
+    return plan, derived_metadata(uses)
 
 
 def plan_blobs(plan: Plan) -> dict[str, Any]:
@@ -101,18 +123,19 @@ class BundleStage(Stage):
         return {spec.name: _arrays(blob, [spec])[0] for spec, blob in pairs}
 
     @cached_property
-    def _folds(self) -> list[folding.Fold]:
-        """The plan tells, so a stage that has lost its metadata is no different."""
-        if self.plan.functions.keys().isdisjoint(folding.FOLDED):
-            return []
-        return folding.find_folds(self.plan, self._stored_params, folding.FOLDED)
+    def _layout_uses(self) -> list[LayoutUse]:
+        return uses_in_plan(self.plan, lambda: self._stored_params)
+
+    @cached_property
+    def _unpacked_params(self) -> dict[str, Array]:
+        return {use.weight: use.unpacked(self._stored_params) for use in self._layout_uses}
 
     @cached_property
     def plain_weights(self) -> tuple[Blob, ...]:
         """`parts.weights`, as they were before packing."""
-        biases = {f.bias: joined([f.other_bias(self._stored_params)]) for f in self._folds}
+        unpacked = {name: joined([array]) for name, array in self._unpacked_params.items()}
         pairs = zip(self.weight_specs, self.parts.weights, strict=True)
-        return tuple(biases.get(spec.name, blob) for spec, blob in pairs)
+        return tuple(unpacked.get(spec.name, blob) for spec, blob in pairs)
 
     def weights(self) -> list[Weight]:
         """Plain values. Offsets count them end to end, so combining does not change them."""
@@ -141,7 +164,7 @@ class BundleStage(Stage):
         try:
             for name, entry in self.metadata.get("derived", {}).items():
                 involved = weight is None or weight == name or weight in entry["from"]
-                if involved and entry["layout"] != folding.LAYOUT:
+                if involved and all(entry["layout"] != known.name for known in LAYOUTS):
                     raise UnsupportedError(
                         f"the weight {quoted(name)} is packed in the layout "
                         f"{quoted(entry['layout'])}, which this packrt does not know"
@@ -157,38 +180,27 @@ class BundleStage(Stage):
         for node in self.plan.nodes:
             if node.scratch_bytes is not None and node.function in self.plan.functions:
                 scratch[node.function] = max(scratch.get(node.function, 0), node.scratch_bytes)
-        graph = bytes(parts.graph.data) or graph_of(self.plan, self.metadata.get("ports"))
-        stored = Package(graph, dict(self._stored_params), kernels, scratch)
-        return folding.switched(stored, self._folds)
-
-    def _planned(self, package: Package, alignment: int) -> "BundleStage":
-        graph = ParsedGraph(package.graph_json)
-        plan = build_plan(
-            graph, package.params, Table({}), package.scratch, alignment, self.plan.reuses_inputs
-        )
-        return BundleStage(replace(self.parts, **plan_blobs(plan)), plan).noting(derived=None)
-
-    def folded(self) -> "BundleStage":
-        """With zero points in every bias that can hold one. The stored graph stays plain."""
-        if self.plan.functions.keys().isdisjoint((*folding.PLAIN, *folding.FOLDED)):
-            return self
-        package = self.package()
-        plain = self._planned(package, self.parts.alignment) if self._folds else self
-        folds = folding.find_folds(plain.plan, package.params, folding.PLAIN)
-        if not folds:
-            return plain
-        packed = plain._planned(folding.switched(package, folds), self.parts.alignment)
-        return packed.noting(derived=folding.derived_metadata(folds))
+        plain_kernels = {call: use.plain_kernel for use in self._layout_uses for call in use.calls}
+        if not parts.graph:
+            graph = graph_of(self.plan, self.metadata.get("ports"), plain_kernels)
+        elif plain_kernels:
+            graph = GraphDocument(bytes(parts.graph.data)).calling(plain_kernels)
+        else:
+            graph = bytes(parts.graph.data)
+        return Package(graph, {**self._stored_params, **self._unpacked_params}, kernels, scratch)
 
     def _replanned(self, package: Package, alignment: int) -> "BundleStage":
+        """In the layouts that the stage has."""
+        layouts = {use.layout for use in self._layout_uses}
+        plan, derived = plan_package(package, layouts, alignment, self.plan.reuses_inputs)
         graph = Blob(package.graph_json) if self.parts.graph else EMPTY
-        plain = self.changed(graph=graph)._planned(package, alignment)
-        return plain.folded() if self._folds else plain
+        parts = replace(self.parts, graph=graph, **plan_blobs(plan))
+        return BundleStage(parts, plan).noting(derived=derived)
 
     def with_weight(self, name: str, plain: Blob) -> "BundleStage":
         """What derives from the weight is derived again."""
         self.refuse_derived(name)
-        if not self._folds:
+        if not self._layout_uses:
             pairs = zip(self.weight_specs, self.parts.weights, strict=True)
             return self.changed(weights=tuple(plain if s.name == name else b for s, b in pairs))
         package = self.package()

@@ -10,6 +10,7 @@ from typing import get_args
 from pyloader.archives.wrappers import unwrapped_tflite
 from pyloader.base.errors import FormatError, about, printable, quoted
 from pyloader.base.files import read_file, write_files
+from pyloader.base.kinds import FileKind, kind_of
 from pyloader.cli import options
 from pyloader.frontends.onnx import from_onnx
 from pyloader.frontends.tflite import tflite_package
@@ -47,10 +48,9 @@ def _from_tflite(args: argparse.Namespace, data: memoryview) -> Package:
     return tflite_package(data, dict(args.shape))
 
 
-# By what `identify` calls the file.
-_FRONTENDS: dict[str, Callable[[argparse.Namespace, memoryview], Package]] = {
-    "an ONNX model": _from_onnx,
-    "a TFLite model": _from_tflite,
+_FRONTENDS: dict[FileKind, Callable[[argparse.Namespace, memoryview], Package]] = {
+    FileKind.ONNX: _from_onnx,
+    FileKind.TFLITE: _from_tflite,
 }
 
 
@@ -73,9 +73,12 @@ def _convert(args: argparse.Namespace) -> None:
     data = read_file(args.model)
     with about(args.model):
         data = unwrapped_tflite(data)
-    kind = identify(data)
+    kind = kind_of(data)
     if kind not in _FRONTENDS:
-        raise FormatError(f"expected {' or '.join(_FRONTENDS)}, but {quoted(args.model)} is {kind}")
+        raise FormatError(
+            f"expected an ONNX model or a TFLite model, but {quoted(args.model)} is "
+            f"{identify(data)}"
+        )
     folder = args.output or os.path.splitext(args.model.removesuffix(".gz"))[0]
     if folder == args.model:
         args.usage_error("name a folder for the result with -o")

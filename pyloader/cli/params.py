@@ -13,10 +13,11 @@ from pyloader.archives.reading import write_npz
 from pyloader.base.arrays import Array
 from pyloader.base.errors import FormatError, InputError, about, printable
 from pyloader.base.files import atomic_file, read_file
+from pyloader.base.kinds import FileKind, kind_of
 from pyloader.cli import options
 from pyloader.cli.text import print_json, print_table
 from pyloader.runtime.tensors import type_name
-from pyloader.weights.params.blob import LISTS, is_params, read_layout, write_params
+from pyloader.weights.params.blob import LISTS, read_layout, write_params
 from pyloader.weights.params.fields import explain
 from pyloader.weights.params.types import (
     Version,
@@ -122,7 +123,7 @@ def _loaded_rows(path: str, version: Version | None) -> Iterator[dict[str, Any]]
 
 
 def print_listing(path: str, as_json: bool, version: Version | None = None) -> None:
-    if os.path.isfile(path) and is_params(data := read_file(path)):
+    if os.path.isfile(path) and kind_of(data := read_file(path)) is FileKind.PARAMS:
         with about(path):
             rows = list(_params_rows(data, version))
     else:

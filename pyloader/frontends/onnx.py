@@ -1,16 +1,14 @@
-"""ONNX models, imported by TVM and compiled through from_relax."""
+"""ONNX models, imported by TVM and compiled as Relax modules."""
 
-import json
 import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from pyloader.base.errors import FormatError, InputError, UnsupportedError, listing, quoted
 from pyloader.base.files import PathLike
-from pyloader.frontends.relax import failing_as, from_relax, need_extra
+from pyloader.frontends.relax import compile_relax, failing_as, need_extra
 from pyloader.package.package import Package
 from pyloader.toolchain.libraries import KernelKind
 
@@ -60,17 +58,6 @@ def _inline_small_initializers(graph: Any, helper: Any) -> bool:
     return bool(small)
 
 
-def _with_output_names(package: Package, names: Sequence[str]) -> Package:
-    document = json.loads(package.graph_json)
-    if len(document["heads"]) != len(names):
-        return package  # A sequence has become several outputs.
-    document[
-        "metadata"
-    ] = {}  # TVM's executor stops reading here, before a key that it would refuse.
-    document["packrt"] = {"outputs": [{"name": name} for name in names]}
-    return replace(package, graph_json=json.dumps(document).encode())
-
-
 def from_onnx(
     path: PathLike, shapes: Mapping[str, Sequence[int]], target: Any, output: KernelKind | None
 ) -> Package:
@@ -89,13 +76,12 @@ def from_onnx(
             mod = importer.from_onnx(
                 model, fixed, keep_params_in_input=True, sanitize_input_names=False
             )
-        return from_relax(mod, None, target, output=output)
+        return compile_relax(mod, None, target, output, [item.name for item in model.graph.output])
 
     try:
-        package = compiled()
+        return compiled()
     except UnsupportedError:
         # Some of TVM's converters find a static shape only from a constant.
         if not _inline_small_initializers(model.graph, onnx.helper):
             raise
-        package = compiled()
-    return _with_output_names(package, [item.name for item in model.graph.output])
+        return compiled()

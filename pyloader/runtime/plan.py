@@ -131,7 +131,7 @@ class Plan:
 
     @property
     def reuses_inputs(self) -> bool:
-        return bool(self.stored()[4] & 1)
+        return bool(lib.pyloader_reuses_inputs(self.pointer))
 
     def weight_data(self) -> list[memoryview]:
         return [view_of(info.weight, info.bytes, self) for info in self._infos(lib.PACKRT_WEIGHTS)]

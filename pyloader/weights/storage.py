@@ -10,6 +10,7 @@ from pyloader.archives.reading import is_numpy, read_numpy
 from pyloader.base.arrays import Array
 from pyloader.base.errors import FormatError, InputError, about, quoted
 from pyloader.base.files import MAP_FROM_BYTES, PathLike, atomic_file, read_file
+from pyloader.base.kinds import FileKind, kind_of
 from pyloader.runtime.planning import ParamsBlob, argument_types
 from pyloader.weights.params.blob import (
     LISTS,
@@ -17,7 +18,6 @@ from pyloader.weights.params.blob import (
     decode_tensors,
     flatten,
     is_list,
-    is_params,
     read_params,
     write_params,
 )
@@ -47,7 +47,7 @@ def is_weights(path: PathLike) -> bool:
         return False
     data = read_file(path)
     is_npz = is_numpy(data) and b".npy" in bytes(data[-4096:])
-    return is_npz or any(is_it(data) for is_it in (is_params, is_safetensors, is_index))
+    return is_npz or kind_of(data) is FileKind.PARAMS or is_safetensors(data) or is_index(data)
 
 
 def _read_npz(data: memoryview) -> Params:
@@ -63,7 +63,7 @@ def _read_npz(data: memoryview) -> Params:
 def _read_data(
     data: memoryview, name: str, version: Version | None, graph_types: GraphTypes | None
 ) -> Params:
-    if is_params(data):
+    if kind_of(data) is FileKind.PARAMS:
         return read_params(data, version, graph_types)
     if is_safetensors(data):
         return read_safetensors(data)

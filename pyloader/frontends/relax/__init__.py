@@ -49,8 +49,18 @@ def from_relax(
         output: "library", "object" or "source". The default is source for `c`, a library for this
             machine, and an object for another.
     """
+    return compile_relax(mod, params, target, output)
+
+
+def compile_relax(
+    mod: Any,
+    params: Mapping[str, Any] | Sequence[Any] | None,
+    target: Any,
+    output: KernelKind | None,
+    output_names: Sequence[str] = (),
+) -> Package:
     tvm = need_extra("tvm", "compiling a Relax module")
-    from pyloader.frontends.relax.graph import GraphWriter
+    from pyloader.frontends.relax.graph import MainFunction
     from pyloader.frontends.relax.kernels import build_kernels, checked_target
     from pyloader.frontends.relax.lowering import lower
 
@@ -61,7 +71,7 @@ def from_relax(
     with failing_as(UnsupportedError, "TVM cannot lower the module"):
         lowered, names = lower(mod, params, target)
     prefix = str(mod.attrs.get("system_lib_prefix", "")) if mod.attrs else ""
-    graph = GraphWriter(lowered, names, prefix)
+    graph = MainFunction(lowered, names, prefix)
     with failing_as(UnsupportedError, "TVM cannot build the kernels"):
         kernels = build_kernels(graph.kernels, target, output, prefix)
-    return Package(graph.json(), graph.weights, kernels)
+    return Package(graph.json(output_names), graph.weights, kernels)

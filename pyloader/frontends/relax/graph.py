@@ -1,9 +1,8 @@
 """Writing a lowered Relax function as graph JSON. Imports TVM."""
 
-import json
 import math
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -14,7 +13,6 @@ from tvm import relax
 from pyloader.base.arrays import Array
 from pyloader.base.errors import UnsupportedError, quoted
 from pyloader.frontends.relax.lowering import (
-    TensorType,
     WeightNames,
     bindings,
     is_kernel_call,
@@ -22,26 +20,21 @@ from pyloader.frontends.relax.lowering import (
     static_type,
     tensor_of,
 )
+from pyloader.package.graph_json import VIEW, Entry, GraphWriter, StoredType, output_of
 from pyloader.runtime.tensors import as_array
 
 
 @dataclass(frozen=True)
-class _Entry:
-    node: int
-    output: int
-    type: TensorType
-    storage: int
-
-    @property
-    def reference(self) -> list[int]:
-        return [self.node, self.output, 0]
+class _Tensor:
+    entry: Entry
+    type: StoredType
 
 
-_Value: TypeAlias = "_Entry | tuple[_Value, ...]"
+_Value: TypeAlias = "_Tensor | tuple[_Value, ...]"
 
 
-def _leaves(value: _Value) -> Iterator[_Entry]:
-    if isinstance(value, _Entry):
+def _leaves(value: _Value) -> Iterator[_Tensor]:
+    if isinstance(value, _Tensor):
         yield value
     else:
         for item in value:
@@ -56,7 +49,7 @@ def _unique(name: str, taken: Container[str]) -> str:
     return candidate
 
 
-def _is_view(kernel: Any, inputs: list[_Entry], outputs: list[TensorType]) -> bool:
+def _is_view(kernel: Any, inputs: list[_Tensor], outputs: list[StoredType]) -> bool:
     if len(inputs) != 1 or len(outputs) != 1:
         return False
     (from_dtype, from_shape), (to_dtype, to_shape) = inputs[0].type, outputs[0]
@@ -65,16 +58,14 @@ def _is_view(kernel: Any, inputs: list[_Entry], outputs: list[TensorType]) -> bo
     return same_size and bool(relax.analysis.has_reshape_pattern(kernel))
 
 
-class GraphWriter:
+class MainFunction:
     """Walks `main`. Afterwards, `weights` and `kernels` hold what the graph uses, by name."""
 
     def __init__(self, mod: Any, names: WeightNames, prefix: str) -> None:
         self.weights: dict[str, Array] = {}
         self.kernels: dict[str, Any] = {}
         self._mod, self._names, self._prefix = mod, names, prefix
-        self._nodes: list[dict[str, Any]] = []
-        self._entries: list[_Entry] = []
-        self._rows = [0]
+        self._writer = GraphWriter()
         self._values: dict[Any, _Value] = {}
         self._symbols: dict[str, str] = {}
         self._arguments: set[str] = set()
@@ -95,25 +86,15 @@ class GraphWriter:
 
     def _check_cast(self, value: _Value, variable: Any) -> None:
         wanted = static_type(variable.ty, variable.name)
-        if not isinstance(value, _Entry) or value.type != wanted:
+        if not isinstance(value, _Tensor) or value.type != wanted:
             raise UnsupportedError(f"the match_cast of {quoted(variable.name)} can never succeed")
 
-    def _add(
-        self, node: dict[str, Any], types: list[TensorType], storage: int | None = None
-    ) -> tuple[_Entry, ...]:
-        first = len(self._entries) if storage is None else storage
-        entries = tuple(_Entry(len(self._nodes), i, t, first + i) for i, t in enumerate(types))
-        self._nodes.append(node)
-        self._entries += entries
-        self._rows.append(len(self._entries))
-        return entries
-
-    def _argument(self, name: str, tensor_type: TensorType, data: Array | None = None) -> _Entry:
+    def _argument(self, name: str, tensor_type: StoredType, data: Array | None = None) -> _Tensor:
         name = _unique(name, self._arguments)
         self._arguments.add(name)
         if data is not None:
             self.weights[name] = data
-        return self._add({"op": "null", "name": name, "inputs": []}, [tensor_type])[0]
+        return _Tensor(self._writer.argument(name, tensor_type), tensor_type)
 
     def _constant(self, tensor: Any, ty: Any) -> _Value:
         if tensor not in self._values:
@@ -138,18 +119,10 @@ class GraphWriter:
         if len(self._mod[kernel].params) != len(inputs) + len(types):
             raise UnsupportedError(f"the kernel of {quoted(name)} takes more than tensors")
         view = _is_view(self._mod[kernel], inputs, types)
-        node = {
-            "op": "tvm_op",
-            "name": f"{kernel}_{len(self._nodes)}",
-            "attrs": {
-                "func_name": "__nop" if view else self._symbol(kernel),
-                "num_inputs": str(len(inputs)),
-                "num_outputs": str(len(types)),
-                "flatten_data": "0",
-            },
-            "inputs": [entry.reference for entry in inputs],
-        }
-        outputs = self._add(node, types, inputs[0].storage if view else None)
+        function = VIEW if view else self._symbol(kernel)
+        entries = [tensor.entry for tensor in inputs]
+        first = self._writer.call(f"{kernel}_{self._writer.node_count}", function, entries, types)
+        outputs = tuple(_Tensor(output_of(first, i), stored) for i, stored in enumerate(types))
         return outputs if several else outputs[0]
 
     def _evaluate(self, value: Any, name: str) -> _Value:
@@ -179,16 +152,8 @@ class GraphWriter:
             "with static shapes; a graph has no dynamic shapes, control flow or external calls"
         )
 
-    def json(self) -> bytes:
-        document = {
-            "nodes": self._nodes,
-            "arg_nodes": [i for i, node in enumerate(self._nodes) if node["op"] == "null"],
-            "heads": [entry.reference for entry in self._heads],
-            "node_row_ptr": self._rows,
-            "attrs": {
-                "dltype": ["list_str", [entry.type[0] for entry in self._entries]],
-                "shape": ["list_shape", [entry.type[1] for entry in self._entries]],
-                "storage_id": ["list_int", [entry.storage for entry in self._entries]],
-            },
-        }
-        return json.dumps(document).encode()
+    def json(self, output_names: Sequence[str]) -> bytes:
+        # The names do not match if a sequence has become several outputs.
+        named = len(output_names) == len(self._heads)
+        labels = {"outputs": [{"name": name} for name in output_names]} if named else None
+        return self._writer.json([tensor.entry for tensor in self._heads], labels)

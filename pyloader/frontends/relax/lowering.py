@@ -9,11 +9,11 @@ from tvm import relax
 
 from pyloader.base.arrays import type_text
 from pyloader.base.errors import InputError, UnsupportedError, listing, quoted
+from pyloader.package.graph_json import StoredType
 from pyloader.runtime.tensors import as_array
 
 # By TVM tensor. Those compare by identity, and passes share them instead of copying.
 WeightNames: TypeAlias = dict[Any, str]
-TensorType: TypeAlias = tuple[str, tuple[int, ...]]
 
 
 def bindings(function: Any) -> Iterator[Any]:
@@ -31,7 +31,7 @@ def is_kernel_call(value: Any) -> bool:
     return isinstance(value, tvm.ir.Call) and getattr(value.op, "name", "") == "relax.call_tir"
 
 
-def static_type(ty: Any, name: str) -> TensorType:
+def static_type(ty: Any, name: str) -> StoredType:
     if not isinstance(ty, relax.TensorType):
         raise UnsupportedError(f"{quoted(name)} is not a tensor, but {quoted(ty)}")
     if not isinstance(ty.shape, relax.ShapeExpr):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from pyloader.archives.wrappers import is_tflite
 from pyloader.base.errors import FormatError, UnsupportedError
 from pyloader.base.flatbuffer import FlatBuffer
+from pyloader.base.kinds import FileKind, kind_of
 from pyloader.frontends.tflite import schema
 from pyloader.frontends.tflite.records import Record, RecordReader
 from pyloader.frontends.tflite.tensor import Tensor, read_tensor
@@ -80,7 +80,7 @@ def _operator_name(code: Record) -> tuple[str, bool]:
 
 
 def read_subgraph(data: memoryview) -> Subgraph:
-    if not is_tflite(data):
+    if kind_of(data) is not FileKind.TFLITE:
         raise FormatError(f"expected a TFLite model, but this is {identify(data)}")
     file = FlatBuffer(data)
     reader = RecordReader(file)

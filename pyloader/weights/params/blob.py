@@ -10,7 +10,7 @@ import numpy as np
 
 from pyloader.base.arrays import Array, DType, chunks
 from pyloader.base.errors import Error, FormatError, InputError, UnsupportedError, about, quoted
-from pyloader.base.files import Buffer, parse_json, reserve
+from pyloader.base.files import parse_json, reserve
 from pyloader.runtime.callbacks import define_callback
 from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import CData, Outcome, ffi, lib
@@ -27,7 +27,6 @@ from pyloader.weights.params.types import (
 )
 from pyloader.weights.records import Place, checked_shape, typed_view
 
-MAGIC = bytes.fromhex("b79c04054f8de5f7")
 TENSOR_MAGIC = bytes.fromhex("3fa1b496f0405edd")
 _FIXED_FILE_BYTES, _FIXED_TENSOR_BYTES = 32, 48
 # A last tensor of this name holds JSON that says which tensors make up which lists.
@@ -70,10 +69,6 @@ class Params(dict[str, Any]):
         duplicate = Params(self)
         vars(duplicate).update(vars(self))
         return duplicate
-
-
-def is_params(data: Buffer) -> bool:
-    return data[:8] == MAGIC
 
 
 def is_list(value: object) -> bool:

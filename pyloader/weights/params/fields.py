@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pyloader.base.errors import Error, quoted
-from pyloader.weights.params.blob import MAGIC, TENSOR_MAGIC, read_layout
+from pyloader.base.kinds import PARAMS_MAGIC
+from pyloader.weights.params.blob import TENSOR_MAGIC, read_layout
 from pyloader.weights.params.types import Version, possible_names
 
 _NAME_BYTES_SHOWN = 200
@@ -66,7 +67,7 @@ class _Walk:
         yield self._take(int(size.value), f"{name}: data")
 
     def fields(self) -> Iterator[Field]:
-        yield self._magic("magic", MAGIC)
+        yield self._magic("magic", PARAMS_MAGIC)
         yield self._number("u64", "reserved")
         yield (count := self._number("u64", "count of names"))
         names = []
