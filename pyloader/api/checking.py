@@ -9,7 +9,7 @@ from pyloader.api.packing import require_bundle
 from pyloader.base.arrays import Array, raw_bytes
 from pyloader.base.errors import InputError, about
 from pyloader.base.files import PathLike
-from pyloader.bundle.running import StageModel, check_target
+from pyloader.bundle.running import FixedShapeModel, check_target
 from pyloader.runtime.devices import Device, checked_devices
 from pyloader.runtime.functions import PythonFunction
 
@@ -75,7 +75,7 @@ def check(
             for index, stage in enumerate(bundle.stages_of(name)):
                 faults: list[str | None] = []
                 if references := stage.references():
-                    with StageModel(stage, 1, functions or {}, {}, drivers) as model:
+                    with FixedShapeModel(stage, 1, functions or {}, {}, drivers) as model:
                         outputs = model.run(references[0])
                     pairs = enumerate(zip(outputs, references[1], strict=True))
                     faults = [_fault(i, found, wanted, tolerance) for i, (found, wanted) in pairs]

@@ -32,14 +32,14 @@ from pyloader.bundle.modules import (
     default_target,
     module_kernels,
 )
-from pyloader.bundle.running import Functions, StageModel
+from pyloader.bundle.running import FixedShapeModel, Functions
 from pyloader.bundle.stage import BundleStage, joined, metadata_blob, plan_blobs, plan_package
 from pyloader.frontends.tflite import Shapes
 from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.folder import earlier_model
 from pyloader.package.package import Package, port_labels
 from pyloader.runtime.devices import Device, Devices, checked_devices
-from pyloader.runtime.functions import Table
+from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.inputs import checked_inputs
 from pyloader.targets.cpus import ANY, target_named
 from pyloader.toolchain.libraries import KernelFile, kernel_alignment, load_kernels
@@ -113,7 +113,7 @@ def _planned(
     table = None
     if _may_define(package.kernels, LINKED_PARAMS):
         # Only the library itself can say where its linked weights are.
-        table = Table({}, load_kernels(package.kernels), [LINKED_PARAMS])
+        table = FunctionTable({}, load_kernels(package.kernels), [LINKED_PARAMS])
     if target_named(target).microcontroller and not kernels:
         alignment = _LEAST_ALIGNMENT
     else:
@@ -225,7 +225,7 @@ def with_references(
     arrays = checked_inputs(stage.input_specs, inputs)
     # A stage's own plan may be older than its weights.
     (stored,) = read_bundle(Bundle(ANY, [stage]).payload).stages
-    with StageModel(stored, 1, functions or {}, {}, devices) as model:
+    with FixedShapeModel(stored, 1, functions or {}, {}, devices) as model:
         outputs = model.run(arrays)
     return stage.changed(reference_inputs=joined(arrays), reference_outputs=joined(outputs))
 

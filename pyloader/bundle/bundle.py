@@ -15,7 +15,7 @@ from pyloader.base.errors import FormatError, InputError, about, printable, quot
 from pyloader.base.files import Buffer
 from pyloader.bundle import rules
 from pyloader.bundle.container import Container, Module, ModuleRole, Progress, Weight
-from pyloader.bundle.file import EMPTY, VERSION, Blob, BundleFile, Layout, bundle_bytes
+from pyloader.bundle.file import EMPTY, VERSION, Blob, BundleFile, FileLayout, bundle_bytes
 from pyloader.bundle.modules import (
     as_custom_module,
     as_module,
@@ -39,8 +39,8 @@ class Bundle(Container):
         """Whether its stages' plans point into `file`, and so can run."""
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self.target, [stage.parts for stage in self.stages])
+    def _layout(self) -> FileLayout:
+        return FileLayout(self.target, [stage.parts for stage in self.stages])
 
     @property
     def file(self) -> BundleFile:

@@ -210,7 +210,7 @@ class BundleFile:
             )
 
 
-class Layout:
+class FileLayout:
     """Where each distinct content goes."""
 
     def __init__(self, target: str, stages: Sequence[Parts]) -> None:

@@ -14,7 +14,7 @@ from pyloader.bundle.stage import BundleStage
 from pyloader.model.model import Model, _load_plan
 from pyloader.runtime.devices import Devices
 from pyloader.runtime.executor import NodeHook
-from pyloader.runtime.functions import PythonFunction, Table, registered_functions
+from pyloader.runtime.functions import FunctionTable, PythonFunction, registered_functions
 from pyloader.runtime.inputs import checked_input, in_order
 from pyloader.runtime.library import Library
 from pyloader.runtime.native import lib
@@ -26,7 +26,7 @@ Functions = Mapping[str, PythonFunction]
 _MOST_CHOICES = 1024
 
 
-class StageModel(Model):
+class FixedShapeModel(Model):
     """One stage, at exactly its shapes. `libraries` holds the modules that other stages loaded."""
 
     def __init__(
@@ -46,7 +46,7 @@ class StageModel(Model):
                 own += libraries[module]
         self.inputs, self.outputs = list(stage.input_specs), list(stage.output_specs)
         self.unused_params = []
-        table = Table(python, own, stage.plan.functions if python or own else ())
+        table = FunctionTable(python, own, stage.plan.functions if python or own else ())
         self._start(_load_plan(stage.plan, table, threads, stage.package, devices), functions)
         self._source = [stage]
 
@@ -79,7 +79,7 @@ class _Network:
         self.file, self.stages = bundle.file, stages
         self.first = bundle.stages.index(stages[0])
         self.models = [
-            StageModel(stage, threads, functions, libraries, devices) for stage in stages
+            FixedShapeModel(stage, threads, functions, libraries, devices) for stage in stages
         ]
         self._choices: dict[tuple[Shape, ...], tuple[int, bool]] = {}
 
@@ -106,7 +106,7 @@ class _Network:
         return index, arrays, None if exact else GivenInputs(self.stages[index].plan, arrays)
 
 
-class StagedModel(Model):
+class StageChoosingModel(Model):
     """Chooses a stage for each run. What takes no inputs describes the first stage."""
 
     def __init__(
@@ -198,8 +198,8 @@ def bundle_model(
         bundle = read_bundle(bundle.payload)
     stages = bundle.stages_of(network)
     if len(stages) == 1 and not stages[0].dynamic:
-        return StageModel(stages[0], threads, functions or {}, {}, devices)
-    return StagedModel(bundle, stages, threads, functions or {}, devices)
+        return FixedShapeModel(stages[0], threads, functions or {}, {}, devices)
+    return StageChoosingModel(bundle, stages, threads, functions or {}, devices)
 
 
 def _unpickled(data: bytes, threads: int, functions: Functions, devices: Devices = ()) -> Model:

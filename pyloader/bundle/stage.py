@@ -27,7 +27,7 @@ from pyloader.bundle.layouts import (
 from pyloader.bundle.modules import module_kernels
 from pyloader.package.graph_json import GraphDocument
 from pyloader.package.package import Package, labelled_ports
-from pyloader.runtime.functions import Table
+from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Plan, TensorSpec
 from pyloader.runtime.planning import build_plan
@@ -47,11 +47,11 @@ def plan_package(
     layouts: Collection[WeightLayout],
     alignment: int,
     reuse_inputs: bool,
-    table: Table | None = None,
+    table: FunctionTable | None = None,
 ) -> tuple[Plan, dict[str, Any]]:
     """Lays the weights out, and plans. Also returns the "derived" member of the metadata."""
     laid_out, uses = with_layouts(package, layouts)
-    graph, table = laid_out._take_graph(), table or Table({})
+    graph, table = laid_out._take_graph(), table or FunctionTable({})
     plan = build_plan(graph, laid_out.params, table, laid_out.scratch, alignment, reuse_inputs)
     return plan, derived_metadata(uses)
 

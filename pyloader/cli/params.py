@@ -17,7 +17,7 @@ from pyloader.base.kinds import FileKind, kind_of
 from pyloader.cli import options
 from pyloader.cli.text import print_json, print_table
 from pyloader.runtime.tensors import type_name
-from pyloader.weights.params.blob import LISTS, read_layout, write_params
+from pyloader.weights.params.blob import LISTS, read_stored_blob, write_params
 from pyloader.weights.params.fields import explain
 from pyloader.weights.params.types import (
     Version,
@@ -88,7 +88,7 @@ def register(commands: options.Commands) -> None:
 
 def _params_rows(data: memoryview, version: Version | None) -> Iterator[dict[str, Any]]:
     """Lists even the tensors that cannot be loaded."""
-    layout = read_layout(data)
+    layout = read_stored_blob(data)
     if layout.fault:
         raise layout.fault
     try:

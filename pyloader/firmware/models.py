@@ -10,14 +10,14 @@ from typing import Any
 from pyloader.api.loading import package_from
 from pyloader.api.packing import Models, PackOptions, build_bundle
 from pyloader.base.errors import InputError, UnsupportedError, about, listing, quoted
-from pyloader.bundle import layouts as folding
+from pyloader.bundle import layouts
 from pyloader.bundle.bundle import open_bundle
 from pyloader.bundle.stage import BundleStage
 from pyloader.firmware.scratch import emulated_scratch
 from pyloader.firmware.stages import CompiledKernels, ExportedStage
 from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.package import Package
-from pyloader.runtime.functions import Table
+from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.library import inspect_library
 from pyloader.runtime.planning import ParsedGraph
 from pyloader.targets.cpus import target_named
@@ -88,7 +88,7 @@ def _check_kernels(package: Package, kernels: CompiledKernels, target: str) -> N
         raise UnsupportedError(
             "its kernels need a loader to fill in their hooks: compile them as a system library"
         )
-    built_in = Table({})
+    built_in = FunctionTable({})
     functions = ParsedGraph(package.graph_json).functions
     if missing := [name for name in functions if not kernels.find(name) and name not in built_in]:
         raise UnsupportedError(f"its kernels lack the functions {listing(missing)}")
@@ -151,7 +151,7 @@ def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
             own = PackOptions(
                 name=name,
                 target=options.target,
-                fold=options.fold and not any(map(kernels.find, folding.PLAIN)),
+                fold=options.fold and not any(map(kernels.find, layouts.PLAIN)),
                 reuse_inputs=options.reuse_inputs or bool(old and old.plan.reuses_inputs),
                 alignment=kernel_alignment(package.kernels) if package.kernels else None,
             )

@@ -15,8 +15,8 @@ from pyloader.runtime.devices import TURNS, Devices, checked_devices
 from pyloader.runtime.executor import Executor, NodeHook
 from pyloader.runtime.functions import (
     Function,
+    FunctionTable,
     PythonFunction,
-    Table,
     is_built_in,
     registered_functions,
 )
@@ -39,7 +39,7 @@ class _Loaded:
     devices: Devices = ()
 
     def __init__(
-        self, plan: Plan, table: Table, threads: int, package: Callable[[], Package]
+        self, plan: Plan, table: FunctionTable, threads: int, package: Callable[[], Package]
     ) -> None:
         self.plan, self.table, self.threads, self._package = plan, table, threads, package
         # Taking and returning are single list operations, so no lock can be left held by a fork.
@@ -81,7 +81,7 @@ class _LoadedOnDevices(_Loaded):
     def __init__(
         self,
         plan: Plan,
-        table: Table,
+        table: FunctionTable,
         threads: int,
         package: Callable[[], Package],
         devices: Devices,
@@ -110,7 +110,7 @@ class _LoadedOnDevices(_Loaded):
 
 
 def _load_plan(
-    plan: Plan, table: Table, threads: int, package: Callable[[], Package], devices: Devices
+    plan: Plan, table: FunctionTable, threads: int, package: Callable[[], Package], devices: Devices
 ) -> _Loaded:
     if devices:
         return _LoadedOnDevices(plan, table, threads, package, devices)
@@ -135,9 +135,11 @@ class Model:
         graph = package._take_graph()
         python = {**registered_functions(), **functions}
         if all(name in python or is_built_in(name) for name in graph.functions):
-            table = Table(python, (), graph.functions)
+            table = FunctionTable(python, (), graph.functions)
         else:
-            table = Table(python, load_kernels(package.kernels), [*graph.functions, LINKED_PARAMS])
+            table = FunctionTable(
+                python, load_kernels(package.kernels), [*graph.functions, LINKED_PARAMS]
+            )
         plan = build_plan(graph, package.params, table, package.scratch, package._alignment)
         self.inputs, self.outputs = package._ports(plan)
         self.unused_params = package._unused_params(graph.arguments)
@@ -242,9 +244,9 @@ class Model:
     def get_function(self, name: str) -> Function:
         """A function of the model's library, or any other that the model can call."""
         loaded = self._open()
-        table = Table(loaded.table.functions, loaded.table.libraries, [name])
+        table = FunctionTable(loaded.table.functions, loaded.table.libraries, [name])
         callers = [node for node in loaded.plan.nodes if node.function == name]
-        if not callers or name in Table(table.functions):
+        if not callers or name in FunctionTable(table.functions):
             return Function(name, table)
         return Function(name, table, lambda args: _check_as_in_graph(callers, args))
 

@@ -9,7 +9,7 @@ from pyloader.base.arrays import Array
 from pyloader.base.errors import FormatError
 from pyloader.base.files import Contents, PathLike, parse_json, write_files
 from pyloader.package.folder import GRAPH, earlier_model
-from pyloader.runtime.functions import Table
+from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.plan import Plan, TensorSpec
 from pyloader.runtime.planning import ParsedGraph, build_plan
 from pyloader.toolchain.libraries import KernelFile, kernel_alignment
@@ -59,7 +59,9 @@ class Package:
         return {name: value for name, value in vars(self).items() if name != "_parsed"}
 
     def _plan(self) -> Plan:
-        return build_plan(self._take_graph(), self.params, Table({}), self.scratch, self._alignment)
+        return build_plan(
+            self._take_graph(), self.params, FunctionTable({}), self.scratch, self._alignment
+        )
 
     def _unused_params(self, arguments: Sequence[str]) -> list[str]:
         used = set(arguments)

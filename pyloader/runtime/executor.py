@@ -9,7 +9,7 @@ from pyloader.base.arrays import Array, address
 from pyloader.base.errors import InputError
 from pyloader.runtime.callbacks import define_callback
 from pyloader.runtime.devices import Attachment, Devices
-from pyloader.runtime.functions import Table, new_heap
+from pyloader.runtime.functions import FunctionTable, new_heap
 from pyloader.runtime.memory import owned
 from pyloader.runtime.native import CData, Outcome, ffi, lib, send_through_c
 from pyloader.runtime.plan import Node, Plan, TensorSpec, memory_block
@@ -39,7 +39,7 @@ class Executor:
     def __init__(
         self,
         plan: Plan,
-        table: Table,
+        table: FunctionTable,
         threads: int,
         devices: Devices = (),
         elder: "Executor | None" = None,

@@ -166,7 +166,7 @@ def is_built_in(name: str) -> bool:
     return bool(lib.packrt_table_find(_BUILT_IN, encode(name)))
 
 
-class Table:
+class FunctionTable:
     """Python functions, then `names` from the libraries, then the built-in functions."""
 
     def __init__(
@@ -216,7 +216,10 @@ class Function:
     """
 
     def __init__(
-        self, name: str, table: Table, check: Callable[[Sequence[object]], None] | None = None
+        self,
+        name: str,
+        table: FunctionTable,
+        check: Callable[[Sequence[object]], None] | None = None,
     ) -> None:
         if name not in table:
             raise Error(f"no function is named {quoted(name)}")
@@ -265,7 +268,7 @@ def register_function(name: str, function: _F | None = None) -> _F | Callable[[_
     """
     if function is None:
         return lambda decorated: register_function(name, decorated)
-    Table({name: function})
+    FunctionTable({name: function})
     _REGISTERED[name] = function
     return function
 
@@ -282,4 +285,4 @@ def registered_functions() -> dict[str, PythonFunction]:
 
 def get_function(name: str) -> Function:
     """A registered or built-in function."""
-    return Function(name, Table(_REGISTERED))
+    return Function(name, FunctionTable(_REGISTERED))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from pyloader.base.arrays import Array, DType, Shape, aligned_copy, is_aligned, is_immutable
 from pyloader.base.errors import InputError, quoted
-from pyloader.runtime.functions import Table
+from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import CData, Outcome, encode, ffi, lib
 from pyloader.runtime.plan import Plan, memory_block
@@ -113,7 +113,7 @@ def _held(array: Array, alignment: int, keep: list[object]) -> CData:
 def build_plan(
     graph: ParsedGraph,
     weights: Mapping[str, Array],
-    table: Table | None,
+    table: FunctionTable | None,
     scratch: Mapping[str, int],
     alignment: int,
     reuse_inputs: bool = False,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pyloader.base.errors import Error, FormatError, about, quoted
 from pyloader.base.files import Buffer, PathLike, read_file
-from pyloader.weights.params.blob import TENSOR_MAGIC, Params, decode_tensors, read_layout
+from pyloader.weights.params.blob import TENSOR_MAGIC, Params, decode_tensors, read_stored_blob
 from pyloader.weights.params.types import GraphTypes, StoredTensor, Version
 from pyloader.weights.records import Place, bytes_at, checked_shape
 
@@ -50,7 +50,7 @@ def _read_one(path: Path, writable: bool) -> StoredTensor:
     with about(path.name):
         if is_bare_tensor(data):
             return read_bare_tensor(data, path.stem)
-        layout = read_layout(data)
+        layout = read_stored_blob(data)
         if layout.fault:
             raise layout.fault
         if len(layout.tensors) != 1:

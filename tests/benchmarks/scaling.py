@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import pyloader
 from pyloader import graph as g
 from pyloader.runtime.executor import Executor
-from pyloader.runtime.functions import Table
+from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.planning import ParsedGraph, build_plan
 from support import large_graphs
 
@@ -32,7 +32,7 @@ def runtime_steps(shape, nodes):
     parsed = timed(times, "parse", ParsedGraph, package.graph_json)
     # In the opposite order to the graph's, which would be the worst for a search.
     functions = dict.fromkeys(reversed(parsed.functions), lambda *_: None)
-    table = Table(functions, (), parsed.functions)
+    table = FunctionTable(functions, (), parsed.functions)
     plan = timed(times, "plan", build_plan, parsed, package.params, table, {}, 64)
     timed(times, "start", Executor, plan, table, 1)
     timed(times, "load", pyloader.load, package, functions=functions)

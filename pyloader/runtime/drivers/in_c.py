@@ -9,7 +9,7 @@ from pyloader.base.errors import InputError, UnsupportedError, listing, printabl
 from pyloader.base.files import PathLike
 from pyloader.runtime.callbacks import define_callback
 from pyloader.runtime.devices import TURNS, Device, checked_type
-from pyloader.runtime.functions import PythonFunction, Table
+from pyloader.runtime.functions import FunctionTable, PythonFunction
 from pyloader.runtime.memory import owned
 from pyloader.runtime.native import CData, decode, encode, ffi, lib
 
@@ -42,7 +42,9 @@ class Simulator(Device):
             "device_type": device_type,
             "cpu_kernels": bool(cpu_kernels),
         }
-        self._python = Table({n: f for n, f in self._functions.items() if not isinstance(f, str)})
+        self._python = FunctionTable(
+            {n: f for n, f in self._functions.items() if not isinstance(f, str)}
+        )
         self._names = [ffi.new("char[]", encode(name)) for name in self._functions]
         self._entries = ffi.new("packrt_function[]", len(self._names))
         for index, (name, function) in enumerate(self._functions.items()):

@@ -126,7 +126,7 @@ def _stored_tensors(cursor: CData, data: memoryview) -> Iterator[StoredTensor]:
 
 
 @dataclass(frozen=True)
-class Layout:
+class StoredBlob:
     """A blob's tensors as they are stored, up to the first fault if there is one."""
 
     tensors: list[StoredTensor]
@@ -149,12 +149,12 @@ def _duplicate_name(tensors: Sequence[StoredTensor]) -> FormatError | None:
     return None
 
 
-def read_layout(data: memoryview) -> Layout:
+def read_stored_blob(data: memoryview) -> StoredBlob:
     cursor, outcome, start = ffi.new("packrt_params *"), Outcome(), pointer_to(data)
     status = lib.packrt_params_open(cursor, start, len(data), outcome.error)
     tensors = list(_stored_tensors(cursor, data))
     fault = outcome.exception(status) if status else _duplicate_name(tensors)
-    return Layout(tensors, cursor.reserved, cursor.end, fault, status == lib.PACKRT_TRUNCATED)
+    return StoredBlob(tensors, cursor.reserved, cursor.end, fault, status == lib.PACKRT_TRUNCATED)
 
 
 def _decode(tensor: StoredTensor, code: TypeCode) -> tuple[Array, bytes]:
@@ -216,7 +216,7 @@ def decode_tensors(
 def read_params(
     data: memoryview, version: Version | None = None, graph_types: GraphTypes | None = None
 ) -> Params:
-    layout = read_layout(data)
+    layout = read_stored_blob(data)
     if layout.fault:
         raise layout.fault
     params = decode_tensors(layout.tensors, version, graph_types)

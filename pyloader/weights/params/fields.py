@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pyloader.base.errors import Error, quoted
 from pyloader.base.kinds import PARAMS_MAGIC
-from pyloader.weights.params.blob import TENSOR_MAGIC, read_layout
+from pyloader.weights.params.blob import TENSOR_MAGIC, read_stored_blob
 from pyloader.weights.params.types import Version, possible_names
 
 _NAME_BYTES_SHOWN = 200
@@ -85,7 +85,7 @@ class _Walk:
 
 def explain(data: memoryview, version: Version | None) -> tuple[list[Field], Fault | None]:
     """The good fields, and what stands where the next one belongs."""
-    layout, fields = read_layout(data), list[Field]()
+    layout, fields = read_stored_blob(data), list[Field]()
     good_bytes = len(data)
     if isinstance(layout.fault, Error) and not layout.truncated:
         good_bytes = layout.fault.offset or 0

@@ -7,7 +7,7 @@ import pyloader
 from pyloader import containers
 from pyloader.api.packing import PackOptions, build_bundle
 from pyloader.bundle.bundle import Bundle, open_bundle, read_bundle
-from pyloader.bundle.running import StageModel
+from pyloader.bundle.running import FixedShapeModel
 from support import DATA
 from support.graphs import Graph
 
@@ -67,7 +67,9 @@ def folded(bundle):
 def assert_runs_like(bundle, source):
     random, plain = np.random.default_rng(2), pyloader.load(source)
     inputs = [random.integers(-128, 128, spec.shape, spec.dtype) for spec in plain.inputs]
-    np.testing.assert_equal(StageModel(bundle.stages[0], 1, {}, {}).run(inputs), plain.run(inputs))
+    np.testing.assert_equal(
+        FixedShapeModel(bundle.stages[0], 1, {}, {}).run(inputs), plain.run(inputs)
+    )
 
 
 def test_the_stored_bias_holds_the_zero_point():
