@@ -192,4 +192,10 @@ typedef struct prt_gather_attrs {
   int32_t count;
 } prt_gather_attrs;
 
+// An axis of the tensor that `dynamic_slice` reads or `update_slice` writes.
+typedef struct prt_slice_axis {
+  int32_t last_start;  // from which the slice still fits
+  int32_t stride;
+} prt_slice_axis;
+
 #endif

@@ -1,14 +1,5 @@
 // Moving elements of any type.
-#include "../core/tensor.h"
-#include "walk.h"
-
-static ptrdiff_t width_of(const packrt_call *call, int32_t index) {
-  return (ptrdiff_t)prt_element_bytes(prt_arg(call, index)->dtype);
-}
-
-static bool same_type(const packrt_call *call, int32_t a, int32_t b) {
-  return prt_same_dtype(prt_arg(call, a)->dtype, prt_arg(call, b)->dtype);
-}
+#include "copy.h"
 
 // (input, a walk over the input and the output, a value to fill the output with first or none,
 // output)
@@ -18,9 +9,10 @@ packrt_status packrt_prepare_copy(const packrt_call *call, packrt_needs *needs) 
   (void)needs;
   PRT_SIGNATURE(types, PRT_ANY_TYPE, PRT_ATTRS, PRT_ANY_TYPE, PRT_ANY_TYPE);
   PACKRT_TRY(prt_check_tensors(call, types));
-  PRT_REQUIRE(call,
-              same_type(call, COPY_INPUT, COPY_OUTPUT) && same_type(call, COPY_FILL, COPY_OUTPUT),
-              "tensors of one type");
+  PRT_REQUIRE(
+      call,
+      prt_same_type(call, COPY_INPUT, COPY_OUTPUT) && prt_same_type(call, COPY_FILL, COPY_OUTPUT),
+      "tensors of one type");
   int32_t size = prt_elements(call, COPY_OUTPUT);
   int32_t steps = prt_check_walk(call, COPY_WALK, prt_elements(call, COPY_INPUT), size);
   PRT_REQUIRE(call, steps >= 0 && (prt_elements(call, COPY_FILL) ? steps <= size : steps == size),
@@ -49,16 +41,19 @@ static void copy_run(uint8_t *to, const uint8_t *from, prt_walk_loop loop, ptrdi
   }
 }
 
+void prt_copy_along(uint8_t *to, const uint8_t *from, prt_walk walk, ptrdiff_t width) {
+  while (prt_next_run(&walk))
+    copy_run(to + walk.offsets[1] * width, from + walk.offsets[0] * width, walk.inner, width);
+}
+
 packrt_status packrt_op_copy(packrt_call *call) {
   const uint8_t *input = prt_data(call, COPY_INPUT);
   uint8_t *output = prt_data(call, COPY_OUTPUT);
-  ptrdiff_t width = width_of(call, COPY_INPUT);
+  ptrdiff_t width = prt_width_of(call, COPY_INPUT);
   if (prt_elements(call, COPY_FILL))
     copy_run(output, prt_data(call, COPY_FILL),
              (prt_walk_loop){prt_elements(call, COPY_OUTPUT), {0, 1}}, width);
-  for (prt_walk walk = prt_start_walk(call, COPY_WALK); prt_next_run(&walk);) {
-    copy_run(output + walk.offsets[1] * width, input + walk.offsets[0] * width, walk.inner, width);
-  }
+  prt_copy_along(output, input, prt_start_walk(call, COPY_WALK), width);
   return PACKRT_OK;
 }
 
@@ -74,7 +69,7 @@ packrt_status packrt_prepare_concatenate(const packrt_call *call, packrt_needs *
   int32_t left = prt_elements(call, inputs + 1);
   PRT_REQUIRE(call, rows > 0 && rows <= prt_max(left, 1), "a number of rows");
   for (int32_t i = 0; i < inputs && left >= 0; i++) {
-    PRT_REQUIRE(call, same_type(call, i, inputs + 1) && prt_elements(call, i) % rows == 0,
+    PRT_REQUIRE(call, prt_same_type(call, i, inputs + 1) && prt_elements(call, i) % rows == 0,
                 "inputs of one type, in whole rows");
     left -= prt_elements(call, i);
   }
@@ -85,7 +80,7 @@ packrt_status packrt_prepare_concatenate(const packrt_call *call, packrt_needs *
 packrt_status packrt_op_concatenate(packrt_call *call) {
   int32_t inputs = call->count - 2;
   int32_t rows = ((const prt_concatenate_attrs *)prt_data(call, inputs))->rows;
-  ptrdiff_t width = width_of(call, 0);
+  ptrdiff_t width = prt_width_of(call, 0);
   ptrdiff_t output_row = prt_elements(call, inputs + 1) / rows * width;
   uint8_t *output = prt_data(call, inputs + 1);
   for (int32_t i = 0; i < inputs; i++) {
@@ -107,7 +102,7 @@ packrt_status packrt_prepare_gather(const packrt_call *call, packrt_needs *needs
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call,
               PRT_HOLDS(call, GATHER_ATTRS, prt_gather_attrs) &&
-                  same_type(call, GATHER_INPUT, GATHER_OUTPUT),
+                  prt_same_type(call, GATHER_INPUT, GATHER_OUTPUT),
               "its attributes, and an output of the input's type");
   const prt_gather_attrs *attrs = prt_data(call, GATHER_ATTRS);
   int32_t blocks = (int32_t)((uint32_t)attrs->batches * (uint32_t)attrs->outer);
@@ -126,17 +121,13 @@ packrt_status packrt_op_gather(packrt_call *call) {
   const packrt_tensor *indices = prt_arg(call, GATHER_INDICES);
   const uint8_t *input = prt_data(call, GATHER_INPUT);
   uint8_t *output = prt_data(call, GATHER_OUTPUT);
-  ptrdiff_t bytes = attrs.inner * width_of(call, GATHER_INPUT);
+  ptrdiff_t bytes = attrs.inner * prt_width_of(call, GATHER_INPUT);
   for (int32_t block = 0; bytes && block < attrs.batches * attrs.outer;
        block++, input += attrs.length * bytes) {
     int32_t first = block / attrs.outer * attrs.count;
     for (int32_t i = first; i < first + attrs.count; i++, output += bytes) {
-      int64_t index = indices->dtype.bits == 32 ? ((const int32_t *)indices->data)[i]
-                                                : ((const int64_t *)indices->data)[i];
-      if (index < 0 || index >= attrs.length) {
-        return PACKRT_FAIL(call->error, PACKRT_MISMATCH, "the index %lld is outside an axis of %d",
-                           (long long)index, (int)attrs.length);
-      }
+      int64_t index = prt_index_at(indices, i);
+      if (index < 0 || index >= attrs.length) return prt_fail_on_index(call, index, attrs.length);
       memmove(output, input + (ptrdiff_t)index * bytes, (size_t)bytes);
     }
   }

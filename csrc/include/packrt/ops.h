@@ -15,6 +15,7 @@
   X(pool2d_f32) X(reduce_f32) X(softmax_f32) X(resize_bilinear_f32) X(binary_f32) X(unary_f32) \
   X(binary_s32) X(lookup) X(quantize) X(requantize) X(dequantize) \
   X(copy) X(concatenate) X(gather) X(conv2d_s8_folded) X(depthwise_conv2d_s8_folded) \
+  X(dynamic_slice) X(update_slice) \
   X(sqrt_f32)
 // clang-format on
 

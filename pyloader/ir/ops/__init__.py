@@ -22,6 +22,7 @@ from pyloader.ir.ops.elementwise.unary import (
     sqrt,
     tanh,
 )
+from pyloader.ir.ops.indexing import dynamic_slice, update_slice
 from pyloader.ir.ops.layers.images import (
     average_pool2d,
     max_pool2d,
@@ -64,6 +65,7 @@ __all__ = [
     "dense",
     "depthwise_conv2d",
     "dequantize",
+    "dynamic_slice",
     "expand_dims",
     "gather",
     "hard_swish",
@@ -99,5 +101,6 @@ __all__ = [
     "subtract",
     "tanh",
     "transpose",
+    "update_slice",
     "variable",
 ]

@@ -12,15 +12,8 @@ from pyloader.ir.checks import axis_of, of_dtype, require, same_dtype
 from pyloader.ir.kernels import absent, attributes, kernel, strides_of, walk
 from pyloader.ir.operator import Built, lowered, operator
 from pyloader.ir.ops.basic import constant
-from pyloader.ir.ops.views import channel_axis, moved_type
+from pyloader.ir.ops.views import channel_axis, moved_type, resized_type
 from pyloader.ir.values import TensorType, Value
-
-
-def _resized(x: Value, shape: Sequence[int]) -> TensorType:
-    require(
-        not x.quantization or x.quantization.axis is None, "needs one scale for the whole tensor"
-    )
-    return TensorType(tuple(shape), x.dtype, x.quantization)
 
 
 def _strided_copy(value: Value, strides: Sequence[int], offset: int = 0) -> Value:
@@ -121,7 +114,7 @@ def pad(x: Value, widths: Sequence[Sequence[int]], value: float | None = None) -
         require(least <= value <= most, f"{value} is outside {x.type.dtype_name}")
     shape = [dim + sum(side) for dim, side in zip(x.shape, sides, strict=True)]
     filler = int(value) if x.dtype.kind in "iub" else float(value)
-    return [x], _resized(x, shape), {"widths": sides, "value": filler}
+    return [x], resized_type(x, shape), {"widths": sides, "value": filler}
 
 
 def _lower_concatenate(value: Value) -> Value:
@@ -146,7 +139,7 @@ def concatenate(*parts: Value, axis: int) -> Built:
         f"the shapes {[list(part.shape) for part in parts[:8]]} differ off axis {at}",
     )
     shape = (*first.shape[:at], sum(part.shape[at] for part in parts), *first.shape[at + 1 :])
-    return parts, _resized(first, shape), {"axis": at}
+    return parts, resized_type(first, shape), {"axis": at}
 
 
 def _lower_slice(value: Value) -> Value:
@@ -175,7 +168,7 @@ def strided_slice(
             raise InputError(
                 f"{count} values from {start} in steps of {step} leave an axis of {dim}"
             )
-    return [x], _resized(x, counts), {"begin": starts, "size": counts, "strides": steps}
+    return [x], resized_type(x, counts), {"begin": starts, "size": counts, "strides": steps}
 
 
 # ---- Indices and shapes
@@ -205,7 +198,7 @@ def gather(x: Value, indices: Value, axis: int = 0, batch_dims: int = 0) -> Buil
         f"{x.type} and {indices.type} do not share {batch_dims} axes",
     )
     shape = (*x.shape[:at], *indices.shape[shared:], *x.shape[at + 1 :])
-    return [x, indices], _resized(x, shape), {"axis": at, "batch_dims": shared}
+    return [x, indices], resized_type(x, shape), {"axis": at, "batch_dims": shared}
 
 
 def _lower_shape_of(value: Value) -> Value:

@@ -22,6 +22,13 @@ def moved_type(x: Value, shape: Sequence[int], new_axis: int | None) -> TensorTy
     return TensorType(tuple(shape), x.dtype, quantization)
 
 
+def resized_type(x: Value, shape: Sequence[int]) -> TensorType:
+    require(
+        not x.quantization or x.quantization.axis is None, "needs one scale for the whole tensor"
+    )
+    return TensorType(tuple(shape), x.dtype, x.quantization)
+
+
 def channel_axis(x: Value) -> int:
     return (x.quantization.axis or 0) if x.quantization else 0
 

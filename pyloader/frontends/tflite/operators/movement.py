@@ -135,12 +135,22 @@ def _unpack(node: Node) -> list[Value]:
     return [ops.squeeze(part, axis) for part in _pieces(x, axis, [1] * len(node.operator.outputs))]
 
 
-@converts("SLICE", types=ANY, fixed=[1, 2])
+@converts("SLICE", types=ANY, fixed=[2])
 def _slice(node: Node) -> Value:
+    """The begin may be computed, but must be 0 where the size is -1."""
     x = node.input()
-    begin, size = node.integers(1, len(x.shape)), node.integers(2, len(x.shape))
+    size = node.integers(2, len(x.shape))
+    if node.known(node.input(1)) is None:
+        counts = [dim if n == -1 else n for dim, n in zip(x.shape, size, strict=True)]
+        return ops.dynamic_slice(x, node.input(1), counts)
+    begin = node.integers(1, len(x.shape))
     counts = [dim - at if n == -1 else n for dim, at, n in zip(x.shape, begin, size, strict=True)]
     return ops.strided_slice(x, begin, counts)
+
+
+@converts("DYNAMIC_UPDATE_SLICE", types=ANY)
+def _dynamic_update_slice(node: Node) -> Value:
+    return ops.update_slice(node.input(0), node.input(1), node.input(2))
 
 
 @converts("STRIDED_SLICE", _STRIDED_SLICE, types=ANY, fixed=[1, 2, 3])
