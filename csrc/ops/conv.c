@@ -1,5 +1,6 @@
 // Convolutions and dense layers: (input, weights, bias, [scales,] attributes, output).
-#include "../loops/tables.h"
+#include "conv.h"
+
 #include "args.h"
 
 enum { INPUT, WEIGHTS, BIAS, SCALES };
@@ -17,16 +18,14 @@ static prt_axis read_axis(const packrt_call *call, const prt_conv_geometry *attr
   return read;
 }
 
-typedef enum conv_format { FLOAT, INT8, INT8_FOLDED } conv_format;
-
-static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, conv_format format) {
-  bool quantized = format != FLOAT;
+static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, prt_conv_format format) {
+  bool quantized = format != PRT_CONV_FLOAT;
   const prt_conv_geometry *attrs = prt_data(call, call->count - 2);
   int32_t last = prt_arg(call, INPUT)->rank - 1;
   prt_conv conv = {
       .kind = kind,
       .quantized = quantized,
-      .folded = format == INT8_FOLDED,
+      .folded = format == PRT_CONV_INT8_FOLDED,
       .batches = last == 3 ? prt_dim(call, INPUT, 0) : 1,
       .y = read_axis(call, attrs, 0),
       .x = read_axis(call, attrs, 1),
@@ -91,9 +90,10 @@ static packrt_status check_quantization(const packrt_call *call, const prt_conv 
   return PACKRT_OK;
 }
 
-static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_conv_kind kind,
-                             conv_format format, const prt_conv_loop *loops) {
-  bool quantized = format != FLOAT;
+packrt_status prt_prepare_conv_kernel(const packrt_call *call, packrt_needs *needs,
+                                      prt_conv_kind kind, prt_conv_format format,
+                                      const prt_conv_loop *loops) {
+  bool quantized = format != PRT_CONV_FLOAT;
   PRT_SIGNATURE(int8_types, PRT_INT8, PRT_INT8, PRT_INT32, PRT_ATTRS, PRT_ATTRS,
                 PRT_INT8 | PRT_INT32);
   PRT_SIGNATURE(float_types, PRT_FLOAT32, PRT_FLOAT32, PRT_FLOAT32, PRT_ATTRS, PRT_FLOAT32);
@@ -115,26 +115,11 @@ static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_c
   return PACKRT_OK;
 }
 
-static packrt_status run(packrt_call *call, prt_conv_kind kind, conv_format format,
-                         const prt_conv_loop *loops) {
+packrt_status prt_run_conv_kernel(packrt_call *call, prt_conv_kind kind, prt_conv_format format,
+                                  const prt_conv_loop *loops) {
   if (prt_has_empty_output(call)) return PACKRT_OK;
   if (PRT_HAS_TILINGS && call->state)
     return prt_tiled_run(call, call->state, prt_data(call, INPUT), prt_data(call, call->count - 1));
   prt_conv conv = read_conv(call, kind, format);
   return prt_conv_run(call, loops, &conv);
 }
-
-#define DEFINE_CONV(name, kind, format, loops)                                        \
-  packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
-    return prepare(call, needs, kind, format, loops);                                 \
-  }                                                                                   \
-  packrt_status packrt_op_##name(packrt_call *call) { return run(call, kind, format, loops); }
-
-DEFINE_CONV(conv2d_s8, PRT_CONV_PLAIN, INT8, prt_conv_s8_loops)
-DEFINE_CONV(depthwise_conv2d_s8, PRT_CONV_DEPTHWISE, INT8, prt_depthwise_s8_loops)
-DEFINE_CONV(transpose_conv2d_s8, PRT_CONV_TRANSPOSED, INT8, prt_conv_s8_loops)
-DEFINE_CONV(conv2d_f32, PRT_CONV_PLAIN, FLOAT, prt_conv_f32_loops)
-DEFINE_CONV(depthwise_conv2d_f32, PRT_CONV_DEPTHWISE, FLOAT, prt_depthwise_f32_loops)
-DEFINE_CONV(transpose_conv2d_f32, PRT_CONV_TRANSPOSED, FLOAT, prt_conv_f32_loops)
-DEFINE_CONV(conv2d_s8_folded, PRT_CONV_PLAIN, INT8_FOLDED, prt_conv_s8_loops)
-DEFINE_CONV(depthwise_conv2d_s8_folded, PRT_CONV_DEPTHWISE, INT8_FOLDED, prt_depthwise_s8_loops)

@@ -1,5 +1,6 @@
 // Pooling: (input, attributes, output).
-#include "../loops/tables.h"
+#include "pool.h"
+
 #include "args.h"
 
 enum { INPUT, ATTRS, OUTPUT };
@@ -7,7 +8,7 @@ enum { INPUT, ATTRS, OUTPUT };
 // The largest window whose sum of int8 values cannot overflow.
 enum { MAX_WINDOW = 1 << 23 };
 
-static prt_pool2d read_pool(const packrt_call *call) {
+prt_pool2d prt_read_pool(const packrt_call *call) {
   const prt_pool_s8_attrs *int8_attrs = prt_data(call, ATTRS);
   const prt_pool_f32_attrs *float_attrs = prt_data(call, ATTRS);
   const prt_pool_geometry *attrs = prt_data(call, ATTRS);
@@ -34,14 +35,14 @@ static bool windows_touch_image(const prt_axis *axis) {
          (axis->output - 1) * axis->stride - axis->padding < axis->input;
 }
 
-static packrt_status prepare(const packrt_call *call, bool quantized) {
+packrt_status prt_check_pool(const packrt_call *call, bool quantized) {
   const prt_types type = quantized ? PRT_INT8 : PRT_FLOAT32;
   const prt_types types[] = {type, PRT_ATTRS, type, PRT_END};
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call, prt_arg(call, INPUT)->rank == 4 && prt_arg(call, OUTPUT)->rank == 4,
               "tensors of rank 4");
   PRT_REQUIRE(call, PRT_HOLDS(call, ATTRS, prt_pool_s8_attrs), "its attributes");
-  prt_pool2d pool = read_pool(call);
+  prt_pool2d pool = prt_read_pool(call);
   PRT_REQUIRE(call,
               prt_dim(call, OUTPUT, 0) == pool.batches && prt_dim(call, OUTPUT, 3) == pool.channels,
               "an output with the input's batch and channels");
@@ -51,29 +52,5 @@ static packrt_status prepare(const packrt_call *call, bool quantized) {
               prt_min(pool.y.taps, pool.y.input) * prt_min(pool.x.taps, pool.x.input) <= MAX_WINDOW,
               "a window of at most 2^23 pixels");
   PRT_REQUIRE(call, !quantized || prt_valid_range(&pool.range), "bounds within int8");
-  return PACKRT_OK;
-}
-
-packrt_status packrt_prepare_pool2d_s8(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  return prepare(call, true);
-}
-
-packrt_status packrt_op_pool2d_s8(packrt_call *call) {
-  if (prt_has_empty_output(call)) return PACKRT_OK;
-  prt_pool2d pool = read_pool(call);
-  prt_best_pool(prt_pool_s8_loops)->run(&pool);
-  return PACKRT_OK;
-}
-
-packrt_status packrt_prepare_pool2d_f32(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  return prepare(call, false);
-}
-
-packrt_status packrt_op_pool2d_f32(packrt_call *call) {
-  if (prt_has_empty_output(call)) return PACKRT_OK;
-  prt_pool2d pool = read_pool(call);
-  prt_best_pool(prt_pool_f32_loops)->run(&pool);
   return PACKRT_OK;
 }

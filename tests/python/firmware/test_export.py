@@ -266,3 +266,9 @@ def test_a_toolchain_file_builds_through_cmake(tmp_path):
 def test_the_example():
     need_tool("cmake"), need_tool("arm-none-eabi-gcc"), need_tool("qemu-system-arm")
     assert run(sys.executable, ROOT / "examples/firmware/main.py").endswith("The digit is 0\n")
+
+
+def test_an_int8_export_holds_no_float_loops(tmp_path):
+    pyloader.export(DATA / "tflite" / "unet_int8.tflite", tmp_path, target="cortex-m4")
+    loops = tmp_path / "packrt" / "loops"
+    assert list(loops.rglob("*_s8*.c")) and not list(loops.rglob("*_f32*.c"))

@@ -1,0 +1,10 @@
+// What the int8 and float32 pooling kernels share.
+#ifndef PRT_POOL_H
+#define PRT_POOL_H
+
+#include "../loops/tables.h"
+
+prt_pool2d prt_read_pool(const packrt_call *call);
+packrt_status prt_check_pool(const packrt_call *call, bool quantized);
+
+#endif
