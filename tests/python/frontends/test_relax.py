@@ -189,9 +189,7 @@ def test_control_flow_is_refused_by_name():
 @each_target
 def test_a_kernels_error_text_reaches_the_caller(target):
     good = package(dense, target)
-    wrong = pyloader.Package(
-        good.graph_json.replace(b"[2, 3]", b"[5, 3]"), good.params, good.kernels
-    )
+    wrong = pyloader.Package(good.graph_json.replace(b"[2,3]", b"[5,3]"), good.params, good.kernels)
     with pytest.raises(pyloader.KernelError, match=r"ValueError: .*shape\[0\]"):
         pyloader.load(wrong).run(np.zeros((5, 3), "float32"))
 
@@ -231,7 +229,7 @@ for _ in range(2):
 def test_tvm_in_the_same_process(order, tmp_path):
     good, mod = package(dense), dense()[0]
     good.save(tmp_path)
-    graph = good.graph_json.replace(b"[2, 3]", b"[5, 3]")
+    graph = good.graph_json.replace(b"[2,3]", b"[5,3]")
     pyloader.Package(graph, good.params, good.kernels).save(tmp_path / "wrong")
     (tmp_path / "vm").mkdir()
     models.executable(mod).export_library(str(tmp_path / "vm" / "vm.so"))
