@@ -260,11 +260,11 @@ def test_float16_mathematics_in_c():
 
 def test_a_library_that_tvm_exported_has_its_slots_filled(tmp_path):
     mod, weights, inputs, expected = case(models.ranking)
-    from pyloader.frontends.relax.graph import GraphWriter
+    from pyloader.frontends.relax.graph import MainFunction
     from pyloader.frontends.relax.lowering import lower
 
     lowered, names = lower(mod, weights, tvm.target.Target("llvm"))
-    kernels = GraphWriter(lowered, names, "").kernels.items()
+    kernels = MainFunction(lowered, names, "").kernels.items()
     named = {name: kernel.with_attr("global_symbol", name) for name, kernel in kernels}
     tvm.tirx.build(tvm.IRModule(named), "llvm").export_library(str(tmp_path / "slots.so"))
     assert "__TVMFFIFunctionCall" in run("readelf", "-sW", tmp_path / "slots.so")
