@@ -29,7 +29,8 @@ from pyloader.base.errors import (
 from pyloader.base.files import PathLike, as_bytes, as_utf8, only_looking, parse_json
 from pyloader.base.kinds import FileKind
 from pyloader.bundle.bundle import read_bundle
-from pyloader.frontends.tflite import Shapes, tflite_package
+from pyloader.frontends.importing import Shapes
+from pyloader.frontends.tflite import tflite_package
 from pyloader.ir.passes.fusion import build_saved
 from pyloader.ir.reading import holds_primitives
 from pyloader.package.package import Package

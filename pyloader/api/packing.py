@@ -34,7 +34,7 @@ from pyloader.bundle.modules import (
 )
 from pyloader.bundle.running import FixedShapeModel, Functions
 from pyloader.bundle.stage import BundleStage, joined, metadata_blob, plan_blobs, plan_package
-from pyloader.frontends.tflite import Shapes
+from pyloader.frontends.importing import Shapes
 from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.folder import earlier_model
 from pyloader.package.package import Package, port_labels

@@ -20,7 +20,7 @@ from pyloader.firmware.build import Firmware
 from pyloader.firmware.exporting import export
 from pyloader.firmware.models import plan_stages
 from pyloader.firmware.stages import ExportedStage, joined_bundle
-from pyloader.frontends.tflite import Shapes
+from pyloader.frontends.importing import Shapes
 from pyloader.targets.boards import Board, board_named
 from pyloader.toolchain.elf import memory_use
 from pyloader.weights.storage import ParamsSource

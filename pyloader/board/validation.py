@@ -16,7 +16,7 @@ from pyloader.base.files import PathLike
 from pyloader.board.comparison import Difference, first_difference, first_wrong_node
 from pyloader.board.connect import BoardOptions, Connection, connect
 from pyloader.firmware.stages import ExportedStage
-from pyloader.frontends.tflite import Shapes
+from pyloader.frontends.importing import Shapes
 from pyloader.model.model import Model
 from pyloader.runtime.inputs import in_order
 from pyloader.runtime.plan import TensorSpec

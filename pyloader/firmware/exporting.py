@@ -17,7 +17,7 @@ from pyloader.firmware.graph import device_graph
 from pyloader.firmware.models import plan_stages
 from pyloader.firmware.project import FIRMWARE
 from pyloader.firmware.stages import ExportedStage, joined_bundle
-from pyloader.frontends.tflite import Shapes
+from pyloader.frontends.importing import Shapes
 from pyloader.targets.boards import board_named
 from pyloader.targets.cpus import TARGETS
 from pyloader.weights.storage import ParamsSource

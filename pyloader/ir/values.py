@@ -167,6 +167,23 @@ def in_order(outputs: Iterable[Value], known: Iterable[Value] = ()) -> list[Valu
     return list(order)
 
 
+@dataclass(frozen=True)
+class Aliases:
+    """Second names for a graph's ports, such as those of a TFLite signature."""
+
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """By the input's own name."""
+    outputs: Mapping[int, str] = field(default_factory=dict)
+    """By position."""
+
+
+def name_if_new(value: Value, name: str) -> None:
+    """For an importer, whose converter has just made the value. `named` would make a copy, and
+    whatever already uses the value would then compute it a second time."""
+    if not value.name:
+        vars(value)["name"] = name
+
+
 class Graph:
     """What `outputs` (a value, a list, or a dict by name) are computed from.
 
@@ -181,7 +198,9 @@ class Graph:
         output_names: Sequence[str] | None = None,
         *,
         updates: Mapping[Value, Value] | None = None,
+        aliases: Aliases | None = None,
     ) -> None:
+        self.aliases = aliases or Aliases()
         if isinstance(outputs, Mapping):
             output_names = list(outputs)
             outputs = list(outputs.values())
@@ -223,7 +242,9 @@ class Graph:
         return labels | {value: f"%{printable(value.name)}" for value in self.inputs}
 
     def _transformed(
-        self, change: Callable[[Value, Value, Mapping[Value, Value]], Value]
+        self,
+        change: Callable[[Value, Value, Mapping[Value, Value]], Value],
+        more_inputs: Sequence[Value] = (),
     ) -> "Graph":
         """Calls `change(old, old with its new inputs, the new values so far)` for each value in
         order."""
@@ -236,11 +257,19 @@ class Graph:
         kept = [new[value] for value in self.inputs if new[value].op == "input"]
         updates = {new[variable]: new[value] for variable, value in self.updates.items()}
         return Graph(
-            [new[value] for value in self.outputs], kept, self.output_names, updates=updates
+            [new[value] for value in self.outputs],
+            [*kept, *more_inputs],
+            self.output_names,
+            updates=updates,
+            aliases=self.aliases,
         )
 
-    def _substituted(self, replacements: Mapping[Value, Value]) -> "Graph":
-        return self._transformed(lambda old, current, _: replacements.get(old, current))
+    def _substituted(
+        self, replacements: Mapping[Value, Value], more_inputs: Sequence[Value] = ()
+    ) -> "Graph":
+        return self._transformed(
+            lambda old, current, _: replacements.get(old, current), more_inputs
+        )
 
     def _line(self, value: Value) -> str:
         if value.data is not None:

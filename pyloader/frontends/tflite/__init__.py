@@ -1,26 +1,24 @@
 """from_tflite: from a TFLite file to a host-side graph, and on to a Package."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
 
 from pyloader.archives.wrappers import unwrapped_tflite
 from pyloader.base.arrays import Array
-from pyloader.base.errors import InputError, about, listing
+from pyloader.base.errors import InputError, about, listing as listing
 from pyloader.base.files import Buffer, PathLike, read_file
-from pyloader.frontends.collector import collector_paused
-from pyloader.frontends.tflite.file import read_subgraph
-from pyloader.frontends.tflite.importer import import_subgraph
-from pyloader.ir import ops
-from pyloader.ir.passes.binding import bind_params
+from pyloader.frontends.importing import Imported, Shapes, collector_paused
+from pyloader.frontends.tflite.file import read_tflite
+from pyloader.frontends.tflite.importer import import_network
+from pyloader.ir import ops as ops
+from pyloader.ir.passes.binding import bind_params as bind_params
 from pyloader.ir.passes.folding import fold_graph
 from pyloader.ir.passes.fusion import build
-from pyloader.ir.values import Graph, Value
+from pyloader.ir.values import Graph, Value as Value
 from pyloader.package.package import Package
-from pyloader.weights.storage import ParamsSource, load_params, read_weights
-
-Shapes: TypeAlias = Mapping[str, Sequence[int]]
+from pyloader.runtime.functions import registered_functions
+from pyloader.weights.storage import ParamsSource, load_params as load_params, read_weights as read_weights
 
 
 @contextmanager
@@ -35,23 +33,24 @@ def _opened(source: PathLike | Buffer) -> Iterator[memoryview]:
         raise InputError(f"expected a path or bytes, not {type(source).__name__}")
 
 
-def _imported(data: memoryview, shapes: Shapes | None) -> tuple[Graph, list[Value]]:
-    return import_subgraph(read_subgraph(data), {} if shapes is None else shapes)
-
-
-def _unbound(graph: Graph, weights: Sequence[Value]) -> Graph:
-    inputs = {w: ops.input(w.name, w.shape, w.dtype, w.quantization) for w in weights}
-    new = dict(inputs)
-    for value in graph.values:
-        if value.inputs:
-            new[value] = value._with_inputs(tuple(new.get(v, v) for v in value.inputs))
-    outputs = [new.get(value, value) for value in graph.outputs]
-    return Graph(outputs, [*graph.inputs, *inputs.values()], graph.output_names)
+def _imported(
+    data: memoryview,
+    shapes: Shapes | None,
+    network: str | None,
+    own_functions: Container[str] | None = None,
+) -> Imported:
+    file = read_tflite(data)
+    functions = registered_functions() if own_functions is None else own_functions
+    return import_network(file, file.network(network), shapes, functions)
 
 
 @collector_paused()
 def from_tflite(
-    path_or_bytes: PathLike | Buffer, *, shapes: Shapes | None = None, bind: bool = True
+    path_or_bytes: PathLike | Buffer,
+    *,
+    shapes: Shapes | None = None,
+    bind: bool = True,
+    network: str | None = None,
 ) -> Graph:
     """Imports a TFLite model.
 
@@ -59,32 +58,34 @@ def from_tflite(
         shapes: the shapes of inputs by name, in place of the stored ones.
         bind: whether the weights become constants, which are then folded. If not, they are named
             inputs after the model's own, and `tflite_weights` gives their values.
+        network: the signature to import. By default it is the first subgraph.
     """
     with _opened(path_or_bytes) as data:
-        graph, weights = _imported(data, shapes)
-        return fold_graph(graph) if bind else _unbound(graph, weights)
+        imported = _imported(data, shapes, network)
+        return fold_graph(imported.graph) if bind else imported.unbound(imported.weights)
 
 
 def tflite_weights(
-    path_or_bytes: PathLike | Buffer, *, shapes: Shapes | None = None
+    path_or_bytes: PathLike | Buffer, *, shapes: Shapes | None = None, network: str | None = None
 ) -> dict[str, Array]:
     """Read-only values for the inputs that `from_tflite(bind=False)` adds, by name."""
     with _opened(path_or_bytes) as data:
-        return {w.name: w.data for w in _imported(data, shapes)[1] if w.data is not None}
+        weights = _imported(data, shapes, network).weights
+        return {weight.name: weight.data for weight in weights if weight.data is not None}
+
+
+def tflite_signatures(data: memoryview) -> list[str]:
+    return list(read_tflite(data).signatures)
 
 
 @collector_paused()
 def tflite_package(
-    data: memoryview, shapes: Shapes | None, params: ParamsSource | None = None
+    data: memoryview,
+    shapes: Shapes | None,
+    params: ParamsSource | None = None,
+    network: str | None = None,
+    own_functions: Container[str] | None = None,
 ) -> Package:
-    """`params` replace some of the file's weights."""
-    graph, weights = _imported(data, shapes)
-    if params is not None:
-        params = read_weights(params if isinstance(params, Mapping) else load_params(params), b"")
-        names = {weight.name: weight for weight in weights}
-        if unknown := [name for name in params if name not in names]:
-            raise InputError(
-                f"there is no weight {listing(unknown)}; the weights are {listing(names)}"
-            )
-        graph = bind_params(_unbound(graph, [names[name] for name in params]), params)
-    return build(fold_graph(graph))
+    """`params` replace some of the file's weights. `own_functions` names the user's, which come
+    before our own versions of custom operators; by default they are the registered ones."""
+    return build(fold_graph(_imported(data, shapes, network, own_functions).with_weights(params)))

@@ -61,12 +61,23 @@ OperatorCode = Layout(
     deprecated_builtin_code=INT8, custom_code=TEXT, version=None, builtin_code=INT32
 )
 Buffer = Layout(data=BYTES, offset=UINT64, size=UINT64)
+TensorMap = Layout(name=TEXT, tensor_index=UINT32)
+SignatureDef = Layout(
+    inputs=tables(TensorMap),
+    outputs=tables(TensorMap),
+    signature_key=TEXT,
+    deprecated_tag=None,
+    subgraph_index=UINT32,
+)
 Model = Layout(
     version=UINT32,
     operator_codes=tables(OperatorCode),
     subgraphs=tables(SubGraph),
     description=None,
     buffers=tables(Buffer),
+    metadata_buffer=None,
+    metadata=None,
+    signature_defs=tables(SignatureDef),
 )
 
 
