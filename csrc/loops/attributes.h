@@ -143,6 +143,31 @@ typedef struct prt_binary_f32_attrs {
   prt_range_f32 bounds;
 } prt_binary_f32_attrs;
 
+// ---- Comparisons and truth values
+
+// When the result is true. A NaN is neither less than anything nor equal to it.
+typedef struct prt_comparison_attrs {
+  int32_t if_less;
+  int32_t if_equal;
+  int32_t negated;
+} prt_comparison_attrs;
+
+// Each input, less its zero point and times 256, is scaled before the two are compared.
+typedef struct prt_scaled_comparison_attrs {
+  prt_comparison_attrs wanted;
+  int32_t a_zero_point;
+  int32_t b_zero_point;
+  prt_scale a_scale;
+  prt_scale b_scale;
+} prt_scaled_comparison_attrs;
+
+// The result, by how many of the two inputs are true.
+typedef struct prt_logical_attrs {
+  int32_t if_neither;
+  int32_t if_one;
+  int32_t if_both;
+} prt_logical_attrs;
+
 // ---- Quantization
 
 // For `quantize` and `dequantize`.

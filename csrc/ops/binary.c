@@ -1,37 +1,13 @@
 // Arithmetic with broadcasting: (a, b, a walk over both, attributes, output).
 #include "../loops/tables.h"
+#include "broadcast.h"
 #include "kinds.h"
-#include "walk.h"
 
-enum { A, B, WALK, ATTRS, OUTPUT };
-
-typedef void (*row_loop)(const void *attrs, const prt_row *row);
 typedef packrt_status (*kind_function)(packrt_call *call);
-
-static packrt_status run(const packrt_call *call, row_loop loop) {
-  int32_t width = prt_arg(call, A)->dtype.bits / 8;
-  for (prt_walk walk = prt_start_walk(call, WALK); prt_next_run(&walk);) {
-    prt_row row = {
-        (const uint8_t *)prt_data(call, A) + (ptrdiff_t)walk.offsets[0] * width,
-        (const uint8_t *)prt_data(call, B) + (ptrdiff_t)walk.offsets[1] * width,
-        (uint8_t *)prt_data(call, OUTPUT) + (ptrdiff_t)walk.run * walk.inner.length * width,
-        walk.inner.strides[0],
-        walk.inner.strides[1],
-        walk.inner.length};
-    loop(prt_data(call, ATTRS), &row);
-  }
-  return PACKRT_OK;
-}
 
 static packrt_status prepare(const packrt_call *call, prt_types type, size_t attribute_bytes,
                              prt_binary_kind first_kind, prt_binary_kind last_kind) {
-  const prt_types types[] = {type, type, PRT_ATTRS, PRT_ATTRS, type, PRT_END};
-  PACKRT_TRY(prt_check_tensors(call, types));
-  PRT_REQUIRE(call,
-              prt_check_walk(call, WALK, prt_elements(call, A), prt_elements(call, B)) ==
-                  prt_elements(call, OUTPUT),
-              "a walk that fits its tensors");
-  PRT_REQUIRE(call, (size_t)prt_elements(call, ATTRS) == attribute_bytes / 4, "its attributes");
+  PACKRT_TRY(prt_prepare_broadcast(call, type, type, attribute_bytes));
   int32_t kind = prt_kind_of(call);
   PRT_REQUIRE(call, kind >= (int32_t)first_kind && kind <= (int32_t)last_kind,
               "an operation that it has");
@@ -43,7 +19,7 @@ static packrt_status prepare(const packrt_call *call, prt_types type, size_t att
 static packrt_status prepare_s8(const packrt_call *call, prt_binary_kind first_kind,
                                 prt_binary_kind last_kind) {
   PACKRT_TRY(prepare(call, PRT_INT8, sizeof(prt_binary_s8_attrs), first_kind, last_kind));
-  const prt_binary_s8_attrs *attrs = prt_data(call, ATTRS);
+  const prt_binary_s8_attrs *attrs = prt_data(call, PRT_ARG_ATTRS);
   PRT_REQUIRE(call,
               prt_is_s8(attrs->a_zero_point) && prt_is_s8(attrs->b_zero_point) &&
                   prt_valid_range(&attrs->range),
@@ -66,7 +42,7 @@ packrt_status packrt_prepare_add_s8(const packrt_call *call, packrt_needs *needs
   return prepare_s8(call, PRT_BINARY_ADD, PRT_BINARY_SUBTRACT);
 }
 
-packrt_status packrt_op_add_s8(packrt_call *call) { return run(call, add_s8); }
+packrt_status packrt_op_add_s8(packrt_call *call) { return prt_run_rows(call, add_s8); }
 
 // `result` is an expression of `a` and `b`, each less its zero point.
 #define DEFINE_S8(kind, result)                                                 \
@@ -79,7 +55,7 @@ packrt_status packrt_op_add_s8(packrt_call *call) { return run(call, add_s8); }
       ((int8_t *)row.output)[i] = (int8_t)prt_finish_s8(result, attrs.range);   \
     }                                                                           \
   }                                                                             \
-  PRT_KIND(binary_s8, kind) { return run(call, kind##_row_s8); }
+  PRT_KIND(binary_s8, kind) { return prt_run_rows(call, kind##_row_s8); }
 
 DEFINE_S8(multiply, prt_rescale(a *b, attrs.scale))
 DEFINE_S8(maximum, prt_max(a, b))
@@ -122,7 +98,7 @@ packrt_status packrt_op_binary_s8(packrt_call *call) {
       FLOAT_ROW(row.a_step, row.b_step, result)                           \
     }                                                                     \
   }                                                                       \
-  PRT_KIND(binary_f32, kind) { return run(call, kind##_row_f32); }
+  PRT_KIND(binary_f32, kind) { return prt_run_rows(call, kind##_row_f32); }
 
 DEFINE_F32(add, a + b)
 DEFINE_F32(subtract, a - b)
@@ -160,7 +136,7 @@ packrt_status packrt_op_binary_f32(packrt_call *call) {
       ((int32_t *)row.output)[i] = prt_min(prt_max((int32_t)(result), bounds.low), bounds.high); \
     }                                                                                            \
   }                                                                                              \
-  PRT_KIND(binary_s32, kind) { return run(call, kind##_row_s32); }
+  PRT_KIND(binary_s32, kind) { return prt_run_rows(call, kind##_row_s32); }
 
 DEFINE_S32(add, (uint32_t)a + (uint32_t)b)
 DEFINE_S32(subtract, (uint32_t)a - (uint32_t)b)

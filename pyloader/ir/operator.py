@@ -51,7 +51,9 @@ class Operator:
         lower: turns a value into calls of kernels. It takes the value, and a `Fused` as well unless
             it `fuses` nothing. Views and calls need none.
         rearrange: gives the result's array from the value and its inputs' arrays. Only what moves
-            elements has this. Arithmetic is left to the kernels, so that it exists once.
+            elements has this.
+        compute: the same for arithmetic that NumPy does exactly, as on plain integers, so that
+            shapes fold without a model being loaded. It gives None to leave a case to the kernels.
         is_view: whether the result is its input's memory.
         commutes: whether a pattern may match the inputs in either order.
         outputs: for an operator with several, their types. The value is the first, and `result`
@@ -64,6 +66,7 @@ class Operator:
     lower: Callable[..., Value] | None
     fuses: Fuses
     rearrange: Callable[..., Array] | None
+    compute: Callable[..., Array | None] | None
     is_view: bool
     commutes: bool
     outputs: Callable[[Value], Sequence[TensorType]] | None
@@ -80,6 +83,7 @@ def operator(
     lower: Callable[..., Value] | None = None,
     fuses: Fuses = Fuses.NOTHING,
     rearrange: Callable[..., Array] | None = None,
+    compute: Callable[..., Array | None] | None = None,
     is_view: bool = False,
     commutes: bool = False,
     outputs: Callable[[Value], Sequence[TensorType]] | None = None,
@@ -103,7 +107,7 @@ def operator(
             return Value(name, tuple(inputs), result, attrs)
 
         OPERATORS[name] = Operator(
-            build, types, lower, fuses, rearrange, is_view, commutes, outputs, varies
+            build, types, lower, fuses, rearrange, compute, is_view, commutes, outputs, varies
         )
         return build
 

@@ -35,13 +35,15 @@ def _sources(values: Sequence[Value]) -> list[Value]:
     return [value for value in order if value in needed]
 
 
-def _rearranged(value: Value, inputs: tuple[Value, ...]) -> Value:
-    """A constant, if the operator only moves constants about."""
+def _without_kernels(value: Value, inputs: tuple[Value, ...]) -> Value:
+    """A constant, if the operator needs no kernel for these inputs."""
     if value.op == "shape_of":
         return _as_constant(value, np.array(value.inputs[0].shape, value.dtype))
-    rearrange = OPERATORS[value.op].rearrange
-    if rearrange and all(source.data is not None for source in inputs):
-        return _as_constant(value, rearrange(value, *(source.data for source in inputs)))
+    on_arrays = OPERATORS[value.op].rearrange or OPERATORS[value.op].compute
+    if on_arrays and all(source.data is not None for source in inputs):
+        array = on_arrays(value, *(source.data for source in inputs))
+        if array is not None:
+            return _as_constant(value, array)
     return value._with_inputs(inputs)
 
 
@@ -55,7 +57,7 @@ def _evaluate(values: Sequence[Value], load: _Load) -> list[Array]:
     new: dict[Value, Value] = {}
     for value in order:
         inputs = tuple(new.get(source, source) for source in value.inputs)
-        new[value] = value if value.op == "constant" else _rearranged(value, inputs)
+        new[value] = value if value.op == "constant" else _without_kernels(value, inputs)
     arrays = {value: data for value in values if (data := new[value].data) is not None}
     if rest := [value for value in dict.fromkeys(values) if value not in arrays]:
         with load(Graph([new[value] for value in rest])) as model:
