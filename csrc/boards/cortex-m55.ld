@@ -1,4 +1,4 @@
-/* MPS3 with AN547. Its tightly coupled memories are small, so they hold only the vectors. */
+/* Generated from cortex-m55/board.toml in packrt's boards. */
 MEMORY {
   BOOT (rx) : ORIGIN = 0x00000000, LENGTH = 1K
   FLASH (rx) : ORIGIN = 0x28000000, LENGTH = DEFINED(packrt_flash_size) ? packrt_flash_size : 8192K

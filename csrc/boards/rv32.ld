@@ -1,4 +1,4 @@
-/* QEMU's virt machine, with the start of its RAM standing for flash. */
+/* Generated from rv32/board.toml in packrt's boards. */
 MEMORY {
   FLASH (rx) : ORIGIN = 0x80000000, LENGTH = DEFINED(packrt_flash_size) ? packrt_flash_size : 16384K
   RAM (rw) : ORIGIN = 0x81000000, LENGTH = DEFINED(packrt_ram_size) ? packrt_ram_size : 16384K

@@ -4,6 +4,8 @@
 #include "../core/error.h"
 #include "packrt/identify.h"
 
+// A guess, which stored bundles rely on: never rename a CPU here. A board that it names wrongly
+// says so in its board.toml, and its toolchain file defines PACKRT_TARGET.
 #ifndef PACKRT_TARGET
 #if defined(__x86_64__)
 #define PACKRT_TARGET "x86_64"

@@ -65,8 +65,10 @@ def _failure(status: int, node: int, expected: int, found: int, message: str) ->
     if not message:
         # The firmware was built without message text.
         message = decode(lib.packrt_status_name(status & 0xFF))
-        message += f": expected {expected}, found {found}" * (expected != found)
-        message += f" (at node {node})" * (node >= 0)
+        if expected != found:
+            message += f": expected {expected}, found {found}"
+        if node >= 0:
+            message += f" (at node {node})"
     error = _EXCEPTIONS.get(status, Error)(f"the board reports: {printable(message)}")
     error.node = node if node >= 0 else None
     return error

@@ -17,9 +17,10 @@ from pyloader.board.streams import EmulatorStream, PortStream
 from pyloader.board.trace import InstructionTrace
 from pyloader.bundle.bundle import Bundle
 from pyloader.firmware.build import Firmware
-from pyloader.firmware.exporting import export
+from pyloader.firmware.exporting import ProjectOptions, write_project
 from pyloader.firmware.models import plan_stages
-from pyloader.firmware.stages import ExportedStage, joined_bundle
+from pyloader.firmware.program import Program, program_of
+from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import Shapes
 from pyloader.targets.boards import Board, board_named
 from pyloader.toolchain.elf import memory_use
@@ -69,9 +70,7 @@ class Connection:
     firmware: Firmware | None
 
 
-def _planned(
-    models: Models, board: Board, options: BoardOptions
-) -> tuple[Bundle, list[ExportedStage]]:
+def _planned(models: Models, board: Board, options: BoardOptions) -> Program:
     packing = PackOptions(
         target=board.name,
         reuse_inputs=options.reuse_inputs,
@@ -81,30 +80,18 @@ def _planned(
         shapes=options.shapes,
         fold=not options.from_json,
     )
-    return joined_bundle(plan_stages(models, packing), board.name)
+    return program_of(plan_stages(models, packing), board.name, options.from_json)
 
 
-def _firmware(models: Models, board: Board, options: BoardOptions, folder: Path) -> Firmware:
+def _firmware(program: Program, options: BoardOptions, folder: Path) -> Firmware:
     if options.firmware is not None:
         if not (image := bytes(read_file(options.firmware))).startswith(b"\x7fELF"):
             raise InputError(f"{quoted(options.firmware)} is not an ELF program")
         return Firmware(Path(options.firmware), *memory_use(image))
-    made = export(
-        models,
-        folder / "firmware",
-        target=board.name,
-        agent=True,
-        build=True,
-        reuse_inputs=options.reuse_inputs,
-        from_json=options.from_json,
-        flash=options.flash,
-        ram=options.ram,
-        toolchain=options.toolchain,
-        scratch=options.scratch,
-        params=options.params,
-        lib=options.lib,
-        shapes=options.shapes,
+    project = ProjectOptions(
+        agent=True, build=True, flash=options.flash, ram=options.ram, toolchain=options.toolchain
     )
+    made = write_project(program, folder / "firmware", project)
     assert made.firmware
     return made.firmware
 
@@ -128,7 +115,8 @@ def _check_contents(channel: Channel, bundle: Bundle, options: BoardOptions) -> 
 def connect(models: Models, board_name: str, options: BoardOptions) -> Connection:
     board = board_named(board_name)
     options.check(board)
-    bundle, stages = _planned(models, board, options)
+    program = _planned(models, board, options)
+    bundle, stages = program.bundle, program.stages
     network = bundle.stages_of(options.network)[0].network
     chosen = {i: stage for i, stage in enumerate(stages) if stage.packed.network == network}
     with ExitStack() as cleanup:
@@ -136,7 +124,7 @@ def connect(models: Models, board_name: str, options: BoardOptions) -> Connectio
         firmware = trace = None
         if options.port is None:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="packrt-")))
-            firmware = _firmware(models, board, options, folder)
+            firmware = _firmware(program, options, folder)
             if options.trace:
                 trace = InstructionTrace(board, folder)
                 cleanup.callback(trace.close)

@@ -74,7 +74,7 @@ class EmulatorStream:
             how = f"faulted ({signal.strsignal(-code)})"
         lines = self._printed.decode(errors="replace").splitlines()
         said = "; ".join(line for line in lines if line and "has no peer" not in line)
-        return Error(f"the board {how}" + f": {printable(said)}" * bool(said))
+        return Error(f"the board {how}: {printable(said)}" if said else f"the board {how}")
 
     def close(self) -> None:
         self._cleanup.close()

@@ -57,7 +57,8 @@ def _inputs(paths: Sequence[str], specs: Sequence[TensorSpec]) -> dict[Any, Any]
 
 
 def _print(result: Validation) -> None:
-    samples = f"{result.samples} {'seeded ' * result.seeded}sample{'s' * (result.samples != 1)}"
+    noun = "sample" if result.samples == 1 else "samples"
+    samples = f"{result.samples} seeded {noun}" if result.seeded else f"{result.samples} {noun}"
     verdict = "matches" if result else "DIFFERS from"
     print(
         f"{result.board} {verdict} the host on {samples} (integers to the bit, floats within "

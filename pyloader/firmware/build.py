@@ -1,10 +1,8 @@
 """Compiling an exported folder into firmware."""
 
-import hashlib
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,19 +13,21 @@ from typing import Any
 
 from pyloader.base.errors import Error, FormatError, InputError, UnsupportedError, quoted
 from pyloader.base.files import PathLike, parse_json, read_file, write_file
-from pyloader.firmware.project import (
+from pyloader.firmware.layout import (
     COMMON_FLAGS,
+    COMPILED,
     FIRMWARE,
     INCLUDE_FOLDERS,
     MANIFEST,
     RUNTIME,
     source_flags,
 )
+from pyloader.firmware.sources import headers_of
 from pyloader.targets.boards import Board, board_named
+from pyloader.toolchain.cache import cached_build
 from pyloader.toolchain.elf import memory_use
-from pyloader.toolchain.libraries import _cache_folder, compiler_failure
+from pyloader.toolchain.tools import run_tool
 
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include\s*["<]([\w./-]+)[">]', re.MULTILINE)
 _RELATIVE_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 # As in sections.ld, with room to align the stack's top.
 _LEAST_STACK_BYTES = 256 + 15
@@ -60,45 +60,26 @@ def check_fit(what: str, memory: str, need: int, supply: int | None) -> None:
         )
 
 
-def _run(what: str, command: Sequence[str | Path], folder: Path) -> None:
-    done = subprocess.run(
-        command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
-    )
-    if done.returncode:
-        raise compiler_failure(what, done.stderr or done.stdout)
+def _compile(board: Board, command: Sequence[str], folder: Path, source: str, output: Path) -> None:
+    def compiled() -> bytes:
+        run_tool(f"compiling {source}", [*command, "-c", source, "-o", output], folder)
+        return output.read_bytes()
 
-
-def _content_key(command: Sequence[str], folder: Path, source: str) -> str:
-    """Covers the compiler, its flags, the source and the folder's headers that it may include."""
-    facts = os.stat(command[0])
-    digest = hashlib.sha256(repr((command, facts.st_size, facts.st_mtime_ns)).encode())
-    paths = [os.path.join(folder, source)]
-    for path in paths:
-        data = read_file(path)
-        digest.update(hashlib.sha256(data).digest())
-        for name in _INCLUDE.findall(data):
-            for place in (os.path.dirname(path), *INCLUDE_FOLDERS):
-                found = os.path.normpath(os.path.join(folder, place, name.decode()))
-                if found not in paths and os.path.isfile(found):
-                    paths.append(found)
-    return digest.hexdigest()
-
-
-def _compile(command: Sequence[str], folder: Path, source: str, output: Path) -> None:
-    cache = _cache_folder() if source.startswith((RUNTIME, "compiled/")) else None
-    cached = cache and cache / f"{_content_key(command, folder, source)}.o"
-    if cached:
-        # A checksum follows the object, so one that is damaged is built again.
-        with suppress(OSError):
-            stored = cached.read_bytes()
-            if hashlib.sha256(stored[:-32]).digest() == stored[-32:]:
-                output.write_bytes(stored[:-32])
-                return
-    _run(f"compiling {source}", [*command, "-c", source, "-o", output], folder)
-    if cached:
-        built = output.read_bytes()
-        with suppress(Error):
-            write_file(cached, built + hashlib.sha256(built).digest())
+    # The other files differ from one export to the next, and may include the user's headers.
+    if not source.startswith((RUNTIME, COMPILED)):
+        compiled()
+        return
+    runtime, compiler = folder / RUNTIME, os.stat(command[0])
+    # An instruction set is used only if its headers are there.
+    present = [
+        f"{name}/{header.name}"
+        for name in board.target.loops
+        for header in sorted(runtime.glob(f"loops/{name}/*.h"))
+    ]
+    settings = [*command, str(compiler.st_size), str(compiler.st_mtime_ns), *present]
+    paths = [folder / source, *(runtime / name for name in headers_of(source))]
+    inputs = [path.read_bytes() for path in paths if path.exists()]
+    output.write_bytes(cached_build(compiled, settings, inputs, ".o"))
 
 
 def _objects(board: Board, folder: Path, manifest: dict[str, Any], work: Path) -> list[Path]:
@@ -111,7 +92,7 @@ def _objects(board: Board, folder: Path, manifest: dict[str, Any], work: Path) -
         if source.endswith(".o"):
             return folder / source
         output = work / f"{number}.o"
-        _compile([*command, *source_flags(source, board.name)], folder, source, output)
+        _compile(board, [*command, *source_flags(source, board.name)], folder, source, output)
         return output
 
     sources = [path for path in manifest["files"] if path.endswith((".c", ".o"))]
@@ -129,7 +110,7 @@ def _build_for_board(
 
     def link(flash_bytes: int | None, ram_bytes: int | None) -> None:
         flags = board.link_flags(flash_bytes, ram_bytes)
-        _run("linking", [board.tool(), *board.flags, *objects, *flags, "-o", FIRMWARE], work)
+        run_tool("linking", [board.tool(), *board.flags, *objects, *flags, "-o", FIRMWARE], work)
 
     if board.flash_bytes is None or board.ram_bytes is None:
         link(None, None)
@@ -157,8 +138,8 @@ def _build_with_cmake(folder: Path, toolchain: PathLike, work: Path) -> None:
         raise UnsupportedError("a toolchain file needs CMake: apt-get install cmake make")
     option = f"-DCMAKE_TOOLCHAIN_FILE={os.path.abspath(toolchain)}"
     cmake = os.path.abspath(cmake)
-    _run("configuring with the toolchain file", [cmake, "-S", folder, "-B", work, option], work)
-    _run("building", [cmake, "--build", work, "--parallel", str(os.cpu_count() or 1)], work)
+    run_tool("configuring with the toolchain file", [cmake, "-S", folder, "-B", work, option], work)
+    run_tool("building", [cmake, "--build", work, "--parallel", str(os.cpu_count() or 1)], work)
 
 
 def build(

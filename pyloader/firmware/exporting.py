@@ -8,18 +8,16 @@ from pathlib import Path
 from pyloader.api.packing import Models, PackOptions
 from pyloader.base.errors import InputError
 from pyloader.base.files import PathLike, note_input, only_looking, protecting_inputs, write_files
-from pyloader.bundle.bundle import Bundle, read_bundle
+from pyloader.bundle.bundle import Bundle
 from pyloader.firmware import build as building
-from pyloader.firmware import code
 from pyloader.firmware.files import folder_files
 from pyloader.firmware.folder import ExportFolder
-from pyloader.firmware.graph import device_graph
+from pyloader.firmware.layout import FIRMWARE
 from pyloader.firmware.models import plan_stages
-from pyloader.firmware.project import FIRMWARE
-from pyloader.firmware.stages import ExportedStage, joined_bundle
+from pyloader.firmware.program import Program, program_of
+from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import Shapes
 from pyloader.targets.boards import board_named
-from pyloader.targets.cpus import TARGETS
 from pyloader.weights.storage import ParamsSource
 
 
@@ -44,17 +42,49 @@ class Export:
         return max(self.arenas.values())
 
 
-def _program(
-    stages: list[ExportedStage], target: str, from_json: bool
-) -> tuple[code.Program, Bundle]:
-    bundle, stages = joined_bundle(stages, target)
-    if from_json:
-        graphs = [device_graph(stage.packed, TARGETS[target]) for stage in stages]
-        return code.Program(target, stages, [g.arena_bytes for g in graphs], b"", graphs), bundle
-    data = bundle.to_bytes()
-    # Only a plan that was read from a bundle counts the weights that a big-endian target swaps.
-    arenas = [stage.ram_bytes(target) for stage in read_bundle(data).stages]
-    return code.Program(target, stages, arenas, data, []), bundle
+@dataclass(frozen=True)
+class ProjectOptions:
+    """The options of `export` that leave the models as they are."""
+
+    agent: bool = False
+    messages: bool = True
+    build: bool = False
+    flash: int | None = None
+    ram: int | None = None
+    toolchain: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        for name, size in (("flash", self.flash), ("ram", self.ram)):
+            if size is not None and (not isinstance(size, int) or size < 1):
+                raise InputError(f"{name} must be a positive number of bytes, not {size!r}")
+
+
+def write_project(program: Program, folder: Path, options: ProjectOptions) -> Export:
+    board = board_named(program.target)
+    if options.agent and len(program.graphs) > 1:
+        raise InputError("the agent serves only one model from JSON")
+    data_bytes = sum(map(len, program.arrays.values()))
+    flash, ram = options.flash or board.flash_bytes, options.ram or board.ram_bytes
+    building.check_fit("the model", "flash for weights and plans", data_bytes, flash)
+    building.check_fit("the model", "RAM for its arena", max(program.arenas), ram)
+
+    files = folder_files(program, "agent" if options.agent else "demo", options.messages)
+    builds = options.build or options.toolchain is not None
+    destination, firmware = ExportFolder(folder, files, builds), None
+    if builds:
+        if options.toolchain is not None:
+            note_input(options.toolchain)
+        with tempfile.TemporaryDirectory(prefix="packrt-") as work, only_looking():
+            write_files(work, files | destination.own_code())
+            built = building.build(
+                work, flash=options.flash, ram=options.ram, toolchain=options.toolchain
+            )
+            files[FIRMWARE] = built.elf.read_bytes()
+        firmware = replace(built, elf=folder / FIRMWARE)
+    destination.write(files)
+    stages = list(program.stages)
+    arenas = dict(zip((stage.identifier for stage in stages), program.arenas, strict=True))
+    return Export(folder, program.target, data_bytes, arenas, firmware, program.bundle, stages)
 
 
 @protecting_inputs()
@@ -91,12 +121,12 @@ def export(
         toolchain: a CMake toolchain file for your part.
         scratch, params, lib, shapes: as for `load`.
     """
-    board, folder = board_named(target), Path(folder)
-    for name, size in (("flash", flash), ("ram", ram)):
-        if size is not None and (not isinstance(size, int) or size < 1):
-            raise InputError(f"{name} must be a positive number of bytes, not {size!r}")
+    board = board_named(target)
+    project = ProjectOptions(
+        agent=agent, messages=messages, build=build, flash=flash, ram=ram, toolchain=toolchain
+    )
     options = PackOptions(
-        target=target,
+        target=board.name,
         reuse_inputs=reuse_inputs,
         scratch=scratch,
         params=params,
@@ -104,29 +134,5 @@ def export(
         shapes=shapes,
         fold=not from_json,
     )
-    stages = plan_stages(models, options)
-    if agent and from_json and len(stages) > 1:
-        raise InputError("the agent serves only one model from JSON")
-    program, bundle = _program(stages, target, from_json)
-    data_bytes = len(program.bundle) + sum(len(g.json) + len(g.params) for g in program.graphs)
-    building.check_fit(
-        "the model", "flash for weights and plans", data_bytes, flash or board.flash_bytes
-    )
-    building.check_fit(
-        "the model", "RAM for its arena", max(program.arenas), ram or board.ram_bytes
-    )
-
-    files, firmware = folder_files(program, agent, messages), None
-    builds = build or toolchain is not None
-    destination = ExportFolder(folder, files, builds)
-    if builds:
-        if toolchain is not None:
-            note_input(toolchain)
-        with tempfile.TemporaryDirectory(prefix="packrt-") as work, only_looking():
-            write_files(work, files | destination.own_code())
-            built = building.build(work, flash=flash, ram=ram, toolchain=toolchain)
-            files[FIRMWARE] = built.elf.read_bytes()
-        firmware = replace(built, elf=folder / FIRMWARE)
-    destination.write(files)
-    arenas = dict(zip((stage.identifier for stage in program.stages), program.arenas, strict=True))
-    return Export(folder, target, data_bytes, arenas, firmware, bundle, list(program.stages))
+    program = program_of(plan_stages(models, options), target, from_json)
+    return write_project(program, Path(folder), project)

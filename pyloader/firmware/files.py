@@ -1,57 +1,88 @@
 """Every file of an exported folder."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import Literal
 
 from pyloader.base.files import c_sources
-from pyloader.firmware import code, project
-from pyloader.firmware.project import MANIFEST, RUNTIME
-from pyloader.firmware.sources import RuntimeSources
+from pyloader.firmware import layout
+from pyloader.firmware.code import render
+from pyloader.firmware.layout import MANIFEST, RUNTIME
+from pyloader.firmware.program import Program
+from pyloader.firmware.sources import files_under, runtime_files
+from pyloader.firmware.tables import StageTable, stage_table
 from pyloader.targets.boards import board_named
-from pyloader.toolchain.symbols import source_symbols
+from pyloader.targets.cpus import TARGETS
+
+Main = Literal["demo", "agent", "scratch"]
+
+# What models.c calls to start a model from JSON.
+_JSON_SYMBOLS = (
+    "packrt_graph_open",
+    "packrt_graph_read",
+    "packrt_params_open",
+    "packrt_graph_bind_params",
+    "packrt_graph_set_scratch",
+    "packrt_model_build",
+)
 
 
-def _runtime_files(
-    program: code.Program, generated: Mapping[str, str], agent: bool
-) -> dict[str, bytes]:
-    runtime = RuntimeSources(program.target)
-    paths = [path for path in runtime.under("include/", "core/") if path != "include/packrt/host.h"]
-    if agent:
-        paths += runtime.under("boards/agent/")
-    if not program.graphs:
-        paths += runtime.under("format/bundle")
-    if any(stage.kernels.files for stage in program.stages):
-        paths += [path for path in runtime.under("abi/") if path != "abi/sort.c"]
-    symbols = {name for stage in program.stages for name in code.built_in_symbols(stage)}
-    for name in ("models.c", "main.c"):
-        symbols |= source_symbols(generated[name].encode()).used
-    return {RUNTIME + path: data for path, data in runtime.needed(paths, symbols).items()}
+def _runtime(program: Program, tables: Sequence[StageTable], main: Main) -> dict[str, bytes]:
+    paths: list[str] = []
+    symbols = [symbol for table in tables for symbol in table.symbols]
+    if main == "agent":
+        paths += files_under("boards/agent/")
+    if program.graphs:
+        symbols += _JSON_SYMBOLS
+    else:
+        paths += files_under("format/bundle")
+    if any(kernels.files for kernels in program.compiled_kernels):
+        paths += [path for path in files_under("abi/") if path != "abi/sort.c"]
+    files = runtime_files(TARGETS[program.target], paths, symbols)
+    return {RUNTIME + path: data for path, data in files.items()}
 
 
-def folder_files(
-    program: code.Program, agent: bool, messages: bool, main: str | None = None
-) -> dict[str, bytes]:
-    texts = {
-        "models.h": code.header(program),
-        "models.c": code.source(program),
-        "models_data.c": code.data(program),
-        "main.c": main or (project.agent_main if agent else project.demo_main)(program),
-        "port.h": project.PORT_HEADER,
-        "port.c": project.PORT_SOURCE,
+def _board_files(target: str) -> dict[str, bytes]:
+    return {
+        RUNTIME + path.relative_to(c_sources()).as_posix(): path.read_bytes()
+        for path in board_named(target).files
+        if path.name != "CMakeLists.txt"
     }
-    files = _runtime_files(program, texts, agent)
-    for kernels in dict.fromkeys(stage.kernels for stage in program.stages):
-        files |= kernels.renamed_files()
-    sources = [
-        "models.c",
-        "models_data.c",
-        *(path for path in files if path.endswith((".c", ".o"))),
-    ]
-    for path in board_named(program.target).files:
-        if path.name != "CMakeLists.txt":
-            files[RUNTIME + path.relative_to(c_sources()).as_posix()] = path.read_bytes()
-    texts["sources.txt"] = "".join(f"{path}\n" for path in sources)
-    texts["CMakeLists.txt"] = project.cmake_file(sources, program.target, messages)
-    manifest = {"target": program.target, "messages": messages, "files": sorted([*texts, *files])}
-    texts[MANIFEST] = json.dumps(manifest, indent=2) + "\n"
-    return files | {path: text.encode() for path, text in texts.items()}
+
+
+def _cmake_file(sources: Sequence[str], target: str, messages: bool) -> bytes:
+    sources_by_flags: dict[tuple[str, ...], list[str]] = {}
+    for path in sources:
+        sources_by_flags.setdefault(layout.source_flags(path, target), []).append(path)
+    return render(
+        "CMakeLists.txt",
+        target=target,
+        messages=messages,
+        sources_by_flags=sources_by_flags,
+        public_includes=layout.PUBLIC_INCLUDES,
+        private_includes=layout.PRIVATE_INCLUDES,
+        common_flags=layout.COMMON_FLAGS,
+    )
+
+
+def folder_files(program: Program, main: Main, messages: bool) -> dict[str, bytes]:
+    tables = list(map(stage_table, program.stages))
+    library = {
+        name: render(name, program=program, tables=tables, target=TARGETS[program.target])
+        for name in ("models.h", "models.c", "models_data.c")
+    }
+    library |= _runtime(program, tables, main)
+    for kernels in program.compiled_kernels:
+        library |= kernels.renamed_files()
+    sources = [path for path in library if path.endswith((".c", ".o"))]
+    files = {
+        **library,
+        **_board_files(program.target),
+        "main.c": render(f"main_{main}.c", program=program),
+        "port.h": render("port.h"),
+        "port.c": render("port.c"),
+        "sources.txt": "".join(f"{path}\n" for path in sources).encode(),
+        "CMakeLists.txt": _cmake_file(sources, program.target, messages),
+    }
+    manifest = {"target": program.target, "messages": messages, "files": sorted(files)}
+    return files | {MANIFEST: f"{json.dumps(manifest, indent=2)}\n".encode()}

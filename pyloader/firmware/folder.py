@@ -12,7 +12,7 @@ from pathlib import Path
 from pyloader.base.errors import InputError, listing, quoted
 from pyloader.base.files import is_input, only_looking, read_file, write_files
 from pyloader.firmware.build import read_manifest
-from pyloader.firmware.project import FIRMWARE, MANIFEST
+from pyloader.firmware.layout import FIRMWARE, MANIFEST
 
 _EDITABLE = ("main.c", "port.c")
 
@@ -54,9 +54,10 @@ class ExportFolder:
             # Nothing says who built it.
             listed.remove(FIRMWARE)
         self._ours = {MANIFEST, *filter(self._is_unchanged, listed)}
+        written = [*files, FIRMWARE] if builds else list(files)
         others = [
             name
-            for name in (*files, *[FIRMWARE] * builds)
+            for name in written
             if name not in self._ours
             and os.path.lexists(folder / name)
             and (name not in files or self._read(name) != files[name])
@@ -106,12 +107,12 @@ class ExportFolder:
         if FIRMWARE in files:
             firmware.chmod(firmware.stat().st_mode | 0o100)
         elif firmware.exists():
-            warnings.warn(f"kept {quoted(firmware)}, which this export did not build", stacklevel=4)
+            warnings.warn(f"kept {quoted(firmware)}, which this export did not build", stacklevel=5)
         for name in self._kept:
             warnings.warn(
                 f"kept {quoted(self._folder / name)}, which was edited; for a new one, move it "
                 "away and export again",
-                stacklevel=4,
+                stacklevel=5,
             )
 
     def _remove(self, path: Path) -> None:

@@ -19,7 +19,6 @@ from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.package import Package
 from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.library import inspect_library
-from pyloader.runtime.planning import ParsedGraph
 from pyloader.targets.cpus import target_named
 from pyloader.toolchain.libraries import kernel_alignment
 
@@ -89,7 +88,7 @@ def _check_kernels(package: Package, kernels: CompiledKernels, target: str) -> N
             "its kernels need a loader to fill in their hooks: compile them as a system library"
         )
     built_in = FunctionTable({})
-    functions = ParsedGraph(package.graph_json).functions
+    functions = package._graph.functions
     if missing := [name for name in functions if not kernels.find(name) and name not in built_in]:
         raise UnsupportedError(f"its kernels lack the functions {listing(missing)}")
 
@@ -97,13 +96,11 @@ def _check_kernels(package: Package, kernels: CompiledKernels, target: str) -> N
 def _from_host(package: Package, kernels: CompiledKernels) -> Package:
     """Adds what only the kernels can tell: their linked weights and their scratch. C source makes
     the same requests on every CPU, so it runs here."""
-    functions = ParsedGraph(package.graph_json).functions
+    functions = package._graph.functions
     unknown = [name for name in functions if kernels.find(name) and name not in package.scratch]
-    if not kernels.symbols.used & _TAKES_SCRATCH:
-        package, unknown = (
-            replace(package, scratch={**package.scratch, **dict.fromkeys(unknown, 0)}),
-            [],
-        )
+    if unknown and not kernels.symbols.used & _TAKES_SCRATCH:
+        package = replace(package, scratch={**package.scratch, **dict.fromkeys(unknown, 0)})
+        unknown = []
     linked = kernels.find(LINKED_PARAMS) is not None
     is_source = all(file.kind == "source" for file in package.kernels)
     if not linked and not (unknown and is_source):
@@ -115,7 +112,10 @@ def _from_host(package: Package, kernels: CompiledKernels) -> Package:
 
 
 def _packed(package: Package, kernels: CompiledKernels, options: PackOptions) -> BundleStage:
-    bundle = build_bundle(replace(package, kernels=()), options)
+    if package.kernels:
+        # They are linked into the firmware, and not stored in the bundle.
+        package = replace(package, kernels=())
+    bundle = build_bundle(package, options)
     (packed,) = bundle.stages
     if len(packed.plan.arenas) > 1:
         raise UnsupportedError("it places tensors on a device, and export supplies no driver")
@@ -124,7 +124,7 @@ def _packed(package: Package, kernels: CompiledKernels, options: PackOptions) ->
             **emulated_scratch(ExportedStage("measured", packed, kernels), bundle.target),
             **package.scratch,
         }
-        (packed,) = build_bundle(replace(package, kernels=(), scratch=scratch), options).stages
+        (packed,) = build_bundle(replace(package, scratch=scratch), options).stages
     return packed
 
 

@@ -1,63 +1,82 @@
-"""The part of the runtime's sources that a program needs."""
+"""The part of the runtime's sources that a program needs. Paths are relative to csrc/.
 
-import posixpath
-import re
-from collections.abc import Collection, Iterable
-from functools import lru_cache
+csrc/manifest.txt says what each source gives, needs and includes, in any of its builds.
+"""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+
+from pyloader.base.errors import Error
 from pyloader.base.files import c_sources
-from pyloader.toolchain.symbols import source_symbols
+from pyloader.firmware.layout import RUNTIME
+from pyloader.targets.cpus import TARGETS, Target
 
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include\s*"([^"]+)"', re.MULTILINE)
-_SEARCHED = ("include", "boards", "boards/agent")
-_INSTRUCTION_SETS = {
-    "dsp": ("cortex-m4", "cortex-m55", "armhf"),
-    "mve": ("cortex-m55",),
-    "neon": ("aarch64",),
-    "avx2": ("x86_64",),
-}
-_symbols = lru_cache(maxsize=512)(source_symbols)
+MANIFEST_PATH = c_sources() / "manifest.txt"
+IN_EVERY_EXPORT = ("include/", "core/")
+"""The manifest leaves these out."""
 
 
-class RuntimeSources:
-    """Paths are relative to the runtime's folder."""
+class _Manifest:
+    def __init__(self, text: str) -> None:
+        self.givers: dict[str, list[str]] = defaultdict(list)
+        self.needs: dict[str, list[str]] = defaultdict(list)
+        self.includes: dict[str, list[str]] = defaultdict(list)
+        for line in text.splitlines():
+            match line.split():
+                case [path, "gives", symbol]:
+                    self.givers[symbol].append(path)
+                case [path, "needs", symbol]:
+                    self.needs[path].append(symbol)
+                case [path, "includes", header]:
+                    self.includes[path].append(header)
 
-    def __init__(self, target: str) -> None:
-        root = c_sources()
-        self._files = {
-            path.relative_to(root).as_posix(): path.read_bytes()
-            for path in sorted(root.rglob("*"))
-            if path.is_file()
-        }
-        absent = [f"loops/{name}/" for name, has in _INSTRUCTION_SETS.items() if target not in has]
-        self._definers: dict[str, list[str]] = {}
-        for path, data in self._files.items():
-            if path.endswith(".c") and not path.startswith(("host/", "boards/", *absent)):
-                for name in _symbols(data).defined:
-                    self._definers.setdefault(name, []).append(path)
 
-    def under(self, *starts: str) -> list[str]:
-        return [path for path in self._files if path.startswith(starts)]
+@cache
+def _manifest() -> _Manifest:
+    return _Manifest(MANIFEST_PATH.read_text(encoding="utf-8"))
 
-    def _included(self, path: str) -> Iterable[str]:
-        for name in _INCLUDE.findall(self._files[path]):
-            for folder in (posixpath.dirname(path), *_SEARCHED):
-                if (found := posixpath.normpath(f"{folder}/{name.decode()}")) in self._files:
-                    yield found
-                    break
 
-    def needed(self, paths: Collection[str], symbols: Collection[str]) -> dict[str, bytes]:
-        """These files and those that define these symbols, with all that they include or call."""
-        pending = [*paths, *(path for name in symbols for path in self._definers.get(name, ()))]
-        chosen: dict[str, bytes] = {}
-        while pending:
-            if (path := pending.pop()) in chosen:
-                continue
-            chosen[path] = self._files[path]
-            if path.endswith((".c", ".h")):
-                pending += self._included(path)
-            # A public header's macros call only the core, or what a table names itself.
-            if path.endswith((".c", ".h")) and not path.startswith("include/"):
-                for name in _symbols(chosen[path]).used:
-                    pending += self._definers.get(name, ())
-        return dict(sorted(chosen.items()))
+@cache
+def files_under(*starts: str) -> tuple[str, ...]:
+    root = c_sources()
+    paths = (path.relative_to(root).as_posix() for path in sorted(root.rglob("*.[ch]")))
+    return tuple(path for path in paths if path.startswith(starts))
+
+
+def suits(target: Target, path: str) -> bool:
+    """False for the loops of an instruction set that the target lacks."""
+    lacking = {name for other in TARGETS.values() for name in other.loops} - set(target.loops)
+    return not any(path.startswith(f"loops/{name}/") for name in lacking)
+
+
+def is_given(symbol: str) -> bool:
+    return symbol in _manifest().givers
+
+
+def headers_of(exported: str) -> list[str]:
+    """The runtime's headers that a source may include, given its path in an exported folder."""
+    shared = files_under(*IN_EVERY_EXPORT, "abi/include/", "boards/")
+    listed = _manifest().includes.get(exported.removeprefix(RUNTIME), [])
+    return [path for path in (*shared, *listed) if path.endswith(".h")]
+
+
+def _givers(symbol: str) -> list[str]:
+    if not is_given(symbol):
+        raise Error(f"no source gives {symbol}, so {MANIFEST_PATH} is out of date")
+    return _manifest().givers[symbol]
+
+
+def runtime_files(target: Target, paths: Iterable[str], symbols: Iterable[str]) -> dict[str, bytes]:
+    """The core, these files and those that give these symbols, with all they include or call."""
+    manifest = _manifest()
+    pending = [*paths, *(path for symbol in symbols for path in _givers(symbol))]
+    chosen = set(files_under(*IN_EVERY_EXPORT)) - {"include/packrt/host.h"}
+    while pending:
+        path = pending.pop()
+        if path in chosen or not suits(target, path):
+            continue
+        chosen.add(path)
+        chosen.update(manifest.includes.get(path, ()))
+        pending += (giver for symbol in manifest.needs.get(path, ()) for giver in _givers(symbol))
+    return {path: (c_sources() / path).read_bytes() for path in sorted(chosen)}

@@ -1,15 +1,11 @@
 """What is exported: each stage, with the compiled kernels that it calls."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
-from pyloader.bundle import rules
-from pyloader.bundle.bundle import Bundle
-from pyloader.bundle.file import EMPTY
 from pyloader.bundle.stage import BundleStage
+from pyloader.firmware.layout import COMPILED
 from pyloader.toolchain.elf import ElfObject
 from pyloader.toolchain.libraries import KernelFile
 from pyloader.toolchain.symbols import Symbols, renamed_source, source_symbols
@@ -67,7 +63,7 @@ class CompiledKernels:
         names = {name: self.prefix + name for name in (*self.symbols.defined, *self.unwinders)}
         plain = {old: new for old, new in names.items() if re.fullmatch(r"\w+", old, re.ASCII)}
         return {
-            f"compiled/{self.prefix}{file.name}": renamed_source(file.data, plain)
+            f"{COMPILED}{self.prefix}{file.name}": renamed_source(file.data, plain)
             if file.kind == "source"
             else ElfObject(file.data).renamed(names)
             for file in self.files
@@ -91,13 +87,3 @@ class ExportedStage:
         return any(name.startswith(SORTS) for name in self.functions) or any(
             SORTS.encode() in file.data for file in self.kernels.files
         )
-
-
-def joined_bundle(
-    stages: Sequence[ExportedStage], target: str
-) -> tuple[Bundle, list[ExportedStage]]:
-    """The bundle as a device holds it, and the stages in its order."""
-    whole = cast("Bundle", rules.combined([Bundle(target, [stage.packed]) for stage in stages]))
-    places = {stage.parts: index for index, stage in enumerate(whole.stages)}
-    bare = [stage.changed(metadata=EMPTY, graph=EMPTY) for stage in whole.stages]
-    return Bundle(target, bare), sorted(stages, key=lambda stage: places[stage.packed.parts])

@@ -1,17 +1,16 @@
-"""The emulated boards, as their toolchain files and linker scripts in csrc/boards describe them."""
+"""The emulated boards, and the commands that build and run their programs."""
 
-import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pyloader.base.errors import InputError, UnsupportedError, listing, quoted
-from pyloader.base.files import c_sources
-from pyloader.targets.cpus import TARGETS
+from pyloader.targets.cpus import TARGETS, Target
+from pyloader.targets.descriptions import BOARDS_FOLDER, DESCRIPTIONS
 
 Serial = Literal["stdio", "pty", "null"]
 
@@ -19,13 +18,17 @@ Serial = Literal["stdio", "pty", "null"]
 FAULT_EXIT = 70
 STACK_OVERFLOW_EXIT = 71
 
-_FOLDER = c_sources() / "boards"
-BOARD_NAMES = tuple(name for name in TARGETS if (_FOLDER / f"toolchains/{name}.cmake").exists())
+BOARD_NAMES = tuple(name for name in TARGETS if "compiler" in DESCRIPTIONS[name])
+
+
+class Region(NamedTuple):
+    origin: int
+    kib: int
 
 
 @dataclass(frozen=True)
 class Board:
-    name: str
+    target: Target
     compiler: str
     packages: tuple[str, ...]
     """Debian's packages of the compiler and its C library."""
@@ -33,20 +36,42 @@ class Board:
     """For compiling and for linking."""
     linker_flags: tuple[str, ...]
     sources: tuple[Path, ...]
-    """They implement board.h, which is beside them."""
-    toolchain_file: Path
-    files: tuple[Path, ...]
-    """All that a copy of csrc/boards needs for this board."""
+    """They implement board.h, which is beside the first."""
     emulator: tuple[str, ...]
     emulator_package: str
+    memory: Mapping[str, Region]
+    """On bare metal "flash", "ram" and perhaps "boot". On Linux, nothing."""
     linker_script: Path | None
-    """None on Linux, as are the sizes."""
-    flash_bytes: int | None
-    ram_bytes: int | None
+
+    @property
+    def name(self) -> str:
+        return self.target.name
 
     @property
     def bare_metal(self) -> bool:
-        return self.linker_script is not None
+        return self.target.microcontroller
+
+    @property
+    def flash_bytes(self) -> int | None:
+        return self.memory["flash"].kib * 1024 if self.bare_metal else None
+
+    @property
+    def ram_bytes(self) -> int | None:
+        return self.memory["ram"].kib * 1024 if self.bare_metal else None
+
+    @property
+    def toolchain_file(self) -> Path:
+        return BOARDS_FOLDER / "toolchains" / f"{self.name}.cmake"
+
+    @property
+    def files(self) -> list[Path]:
+        """All that a copy of csrc/boards needs for this board."""
+        shared = ["board.h", "CMakeLists.txt", "toolchains/shared/common.cmake"]
+        own = [*self.sources, *sorted(BOARDS_FOLDER.glob(f"{self.name}/*.h")), self.toolchain_file]
+        if self.linker_script:
+            shared += ["sections.ld", "bare_metal.h"]
+            own.append(self.linker_script)
+        return [*own, *(BOARDS_FOLDER / name for name in shared)]
 
     def tool(self, name: str = "gcc") -> str:
         """The path of the compiler, or of another of its tools, such as `size` or `nm`."""
@@ -100,47 +125,26 @@ class Board:
         )
 
 
-def _read_toolchain(path: Path, variables: dict[str, list[str]]) -> list[Path]:
-    """Fills `variables`, and returns the files that it read."""
-    files = [path]
-    commands = re.findall(r"^(set\(|list\(APPEND |include\()([^)]*)\)", path.read_text(), re.M)
-    for command, text in commands:
-        name, *words = text.split()
-        if command == "include(":
-            files += _read_toolchain(path.parent / name.partition("/")[2], variables)
-        else:
-            variables[name] = words if command == "set(" else variables[name] + words
-    return files
-
-
-def _default_size(script: Path | None, memory: str) -> int | None:
-    found = script and re.search(rf"packrt_{memory}_size : (\d+)K", script.read_text())
-    return int(found[1]) * 1024 if found else None
-
-
 @cache
 def board_named(name: str) -> Board:
     if name not in BOARD_NAMES:
         raise InputError(f"there is no board {quoted(name)}; the boards are {listing(BOARD_NAMES)}")
-    variables: dict[str, list[str]] = {}
-    toolchain = _read_toolchain(_FOLDER / "toolchains" / f"{name}.cmake", variables)
-    sources = tuple(_FOLDER / source for source in variables["PACKRT_BOARD_SOURCES"])
-    script = _FOLDER / f"{name}.ld" if TARGETS[name].microcontroller else None
-    files = [*toolchain, *sources, _FOLDER / "board.h", _FOLDER / "CMakeLists.txt"]
-    if script:
-        files += [script, _FOLDER / "sections.ld", _FOLDER / "bare_metal.h"]
+    target, description = TARGETS[name], DESCRIPTIONS[name]
+    compiler, emulator = description["compiler"], description["emulator"]
+    flags = list(compiler["flags"])
+    # Where the guess is right, a project stays free to define the name itself.
+    if target.guessed_as != name:
+        flags.append(f'-DPACKRT_TARGET="{name}"')
+    shared_sources = [BOARDS_FOLDER / source for source in description["sources"]]
     return Board(
-        name=name,
-        compiler=variables["CMAKE_C_COMPILER"][0],
-        packages=tuple(variables["PACKRT_BOARD_PACKAGES"]),
-        flags=tuple(variables["PACKRT_BOARD_FLAGS"]),
-        linker_flags=tuple(variables["PACKRT_BOARD_LINK_FLAGS"]),
-        sources=sources,
-        toolchain_file=toolchain[0],
-        files=tuple(files),
-        emulator=tuple(variables["PACKRT_BOARD_EMULATOR"]),
-        emulator_package=variables["PACKRT_BOARD_EMULATOR_PACKAGE"][0],
-        linker_script=script,
-        flash_bytes=_default_size(script, "flash"),
-        ram_bytes=_default_size(script, "ram"),
+        target=target,
+        compiler=compiler["program"],
+        packages=tuple(compiler["packages"]),
+        flags=tuple(flags),
+        linker_flags=tuple(compiler["linker_flags"]),
+        sources=(*shared_sources, *sorted(BOARDS_FOLDER.glob(f"{name}/*.c"))),
+        emulator=(emulator["program"], *emulator["options"]),
+        emulator_package=emulator["package"],
+        memory={key: Region(**region) for key, region in description.get("memory", {}).items()},
+        linker_script=BOARDS_FOLDER / f"{name}.ld" if target.microcontroller else None,
     )

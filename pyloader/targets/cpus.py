@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pyloader.base.errors import InputError, UnsupportedError, listing, printable, quoted
 from pyloader.runtime.native import decode, ffi, lib
+from pyloader.targets.descriptions import DESCRIPTIONS
 
 ANY = "any"
 
@@ -16,21 +17,30 @@ class Target:
     pointer_bytes: int
     big_endian: bool = False
     microcontroller: bool = False
+    loops: tuple[str, ...] = ()
+    """The instruction sets in csrc/loops that it has."""
+    guessed_as: str | None = None
+    """What `packrt_target()` makes of the compiler's macros, if PACKRT_TARGET is not defined."""
 
 
-TARGETS = {
-    target.name: target
-    for target in (
-        Target("cortex-m0", "arm", 4, microcontroller=True),
-        Target("cortex-m4", "arm", 4, microcontroller=True),
-        Target("cortex-m55", "arm", 4, microcontroller=True),
-        Target("rv32", "riscv32", 4, microcontroller=True),
-        Target("aarch64", "aarch64", 8),
-        Target("armhf", "arm", 4),
-        Target("s390x", "s390x", 8, big_endian=True),
-        Target("x86_64", "x86_64", 8),
+def _target(name: str) -> Target:
+    cpu = DESCRIPTIONS[name]["cpu"]
+    return Target(
+        name=name,
+        cpu=cpu["architecture"],
+        pointer_bytes=cpu["pointer_bytes"],
+        big_endian=cpu.get("big_endian", False),
+        microcontroller=cpu.get("microcontroller", False),
+        loops=tuple(cpu.get("loops", ())),
+        guessed_as=cpu["guessed_as"],
     )
-}
+
+
+def _listing_order(target: Target) -> tuple[bool, str]:
+    return not target.microcontroller, target.name
+
+
+TARGETS = {target.name: target for target in sorted(map(_target, DESCRIPTIONS), key=_listing_order)}
 
 
 def this_machine() -> str:

@@ -10,6 +10,28 @@ from pyloader.toolchain.symbols import Symbols
 
 _SYMBOL_TABLE, _NO_BITS, _CONSTRUCTORS = 2, 8, 14
 _WRITABLE, _ALLOCATED = 1, 2
+_CLASS_AT, _CLASS_64_BITS = 4, 2
+_ORDER_AT, _ORDER_LITTLE = 5, 1
+_BINDING_SHIFT, _LOCAL = 4, 0
+_UNDEFINED_SECTION = 0
+
+
+class _Layout(NamedTuple):
+    """What differs between 32 and 64 bits, as `struct` formats."""
+
+    header: str
+    """From the file's start: the section table's offset, the size of a row, and their count."""
+    section: str
+    """The fields of _Section."""
+    before_extent: str
+    """The fields of a section before its offset and size."""
+    extent: str
+    symbol: str
+    """A whole symbol, of which the name, the binding and type, and the section are read."""
+
+
+_LAYOUT_32 = _Layout("32xI10xHH", "IIIIIIIII", "IIII", "II", "I8xBxH")
+_LAYOUT_64 = _Layout("40xQ10xHH", "IIQQQQIIQ", "IIQQ", "QQ", "IBxH16x")
 
 
 class _Section(NamedTuple):
@@ -36,12 +58,14 @@ class _Elf:
     def __init__(self, data: bytes) -> None:
         self.data = data
         with _checked():
-            self.wide, self.order = data[4] == 2, "<" if data[5] == 1 else ">"
-            (table,) = self.read("Q", 40) if self.wide else self.read("I", 32)
-            step, count = self.read("HH", 58 if self.wide else 46)
-            self.places = [table + index * step for index in range(count)]
-            layout = "IIQQQQIIQ" if self.wide else "9I"
-            self.sections = [_Section(*self.read(layout, at)) for at in self.places]
+            self.layout = _LAYOUT_64 if data[_CLASS_AT] == _CLASS_64_BITS else _LAYOUT_32
+            self.order = "<" if data[_ORDER_AT] == _ORDER_LITTLE else ">"
+            table, row_bytes, count = self.read(self.layout.header, 0)
+            self.places = [table + index * row_bytes for index in range(count)]
+            self.sections = [_Section(*self.read(self.layout.section, at)) for at in self.places]
+
+    def size_of(self, layout: str) -> int:
+        return struct.calcsize(self.order + layout)
 
     def read(self, layout: str, at: int) -> tuple[int, ...]:
         return struct.unpack_from(self.order + layout, self.data, at)
@@ -70,15 +94,17 @@ class ElfObject(_Elf):
             table = next(section for section in self.sections if section.kind == _SYMBOL_TABLE)
             names = self.sections[table.link]
             self._names = data[names.offset : names.offset + names.size]
-            self._names_place = self.places[table.link] + (24 if self.wide else 16)
+            self._names_extent_at = self.places[table.link] + self.size_of(
+                self.layout.before_extent
+            )
             self._globals = list(self._read_globals(table))
 
     def _read_globals(self, table: _Section) -> Iterator[tuple[int, str, bool]]:
-        for at in range(table.offset, table.offset + table.size, 24 if self.wide else 16):
-            name, info, section = self.read("IBxH" if self.wide else "I8xBxH", at)
-            if info >> 4:
+        for at in range(table.offset, table.offset + table.size, self.size_of(self.layout.symbol)):
+            name, info, section = self.read(self.layout.symbol, at)
+            if info >> _BINDING_SHIFT != _LOCAL:
                 text = self._names[name : self._names.index(0, name)].decode("latin-1")
-                yield at, text, section != 0
+                yield at, text, section != _UNDEFINED_SECTION
 
     @property
     def symbols(self) -> Symbols:
@@ -94,6 +120,6 @@ class ElfObject(_Elf):
             if name in names:
                 struct.pack_into(self.order + "I", data, at, len(strings))
                 strings += names[name].encode("latin-1") + b"\0"
-        layout = self.order + ("QQ" if self.wide else "II")
-        struct.pack_into(layout, data, self._names_place, len(data), len(strings))
+        layout = self.order + self.layout.extent
+        struct.pack_into(layout, data, self._names_extent_at, len(data), len(strings))
         return bytes(data + strings)

@@ -1,22 +1,21 @@
 """Kernel files, and building the sources and objects among them into a library."""
 
-import hashlib
 import os
 import platform
 import shlex
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pyloader.base.errors import Error, UnsupportedError, printable, quoted
-from pyloader.base.files import c_sources, write_file
+from pyloader.base.errors import UnsupportedError, quoted
+from pyloader.base.files import c_sources
 from pyloader.runtime.library import Library, inspect_library
 from pyloader.runtime.native import lib
+from pyloader.toolchain.cache import cached_build
+from pyloader.toolchain.tools import run_tool
 
 # TVM's C output relies on wrapping integers and on punned pointers. Without contraction, results
 # are the same on CPUs with and without a fused multiply-add.
@@ -55,24 +54,6 @@ def stand_in_headers() -> Path:
     return c_sources() / "abi" / "include"
 
 
-def compiler_failure(what: str, output: str) -> Error:
-    lines = output.strip().splitlines()
-    errors = [line for line in lines if "error" in line or "undefined" in line] or lines
-    return Error("\n".join([f"{what} failed:", *(printable(line[:300]) for line in errors[:8])]))
-
-
-def _cache_folder() -> Path | None:
-    """None if there is no folder that only this user can write, since its files are run."""
-    with suppress(OSError, RuntimeError):
-        base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        folder = Path(os.environ.get("PACKRT_CACHE_DIR") or base / "packrt")
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        facts = folder.stat()
-        if facts.st_uid == os.geteuid() and not facts.st_mode & 0o022:
-            return folder
-    return None
-
-
 def _compile(compiler: list[str], kernels: Sequence[KernelFile]) -> bytes:
     with tempfile.TemporaryDirectory(prefix="packrt-") as work:
         for kernel in kernels:
@@ -87,11 +68,7 @@ def _compile(compiler: list[str], kernels: Sequence[KernelFile]) -> bytes:
             "built.so",
             "-lm",
         ]
-        done = subprocess.run(
-            command, cwd=work, capture_output=True, text=True, errors="replace", check=False
-        )
-        if done.returncode:
-            raise compiler_failure("building the kernels", done.stderr)
+        run_tool("building the kernels", command, work)
         return Path(work, "built.so").read_bytes()
 
 
@@ -102,29 +79,18 @@ def build_library(kernels: Sequence[KernelFile]) -> bytes:
                 f"the kernels are for {info.cpu}, but this machine is {platform.machine()}"
             )
     compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
-    digest = hashlib.sha256(repr((compiler, _HOST_FLAGS, platform.machine())).encode())
     headers = [path.read_bytes() for path in sorted(stand_in_headers().rglob("*.h"))]
-    for data in headers + [kernel.data for kernel in kernels]:
-        digest.update(hashlib.sha256(data).digest())
-    folder = _cache_folder()
-    cached = folder / f"{digest.hexdigest()}.so" if folder else None
-    if cached:
-        # A checksum follows the library, so one that is damaged is built again instead of run.
-        with suppress(OSError):
-            stored = cached.read_bytes()
-            if hashlib.sha256(stored[:-32]).digest() == stored[-32:]:
-                return stored[:-32]
-    found = shutil.which(compiler[0])
-    if not found:
-        raise UnsupportedError(
-            f"these kernels need a C compiler, and {quoted(compiler[0])} was not found: "
-            "install gcc or set CC"
-        )
-    built = _compile([os.path.abspath(found), *compiler[1:]], kernels)
-    if cached:
-        with suppress(Error):
-            write_file(cached, built + hashlib.sha256(built).digest())
-    return built
+
+    def build() -> bytes:
+        if not (found := shutil.which(compiler[0])):
+            raise UnsupportedError(
+                f"these kernels need a C compiler, and {quoted(compiler[0])} was not found: "
+                "install gcc or set CC"
+            )
+        return _compile([os.path.abspath(found), *compiler[1:]], kernels)
+
+    settings = [*compiler, *_HOST_FLAGS, platform.machine()]
+    return cached_build(build, settings, headers + [kernel.data for kernel in kernels], ".so")
 
 
 def cross_link(kernels: Sequence[KernelFile]) -> bytes:

@@ -1,13 +1,12 @@
-"""What C sources define and use, found without a compiler, and renaming it."""
+"""What TVM's C output defines and uses, found without a compiler, and renaming it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _TEXT = re.compile(r"//[^\n]*|/\*.*?\*/|\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
-_MACRO = re.compile(r"^#define (\w+)\(([^()]*)\)((?:\\\n|[^\n])*)", re.MULTILINE)
 _ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)|_Alignas\s*\([^()]*\)")
 _LINKAGE = re.compile(r'extern\s*"C"\s*\{?')
 _FUNCTION = re.compile(r"(\w+)\s*\((?:[^()]|\([^()]*\))*\)\s*\{$")
@@ -23,22 +22,11 @@ class Symbols:
     """A prototype is not a use."""
 
 
-def _expansions(text: str) -> Iterator[str]:
-    """Of the file's own macros, where a line starts with one: they may define functions."""
-    for name, parameters, body in _MACRO.findall(text):
-        for arguments in re.findall(rf"^{name}\(((?:[^()]|\([^()]*\))*)\)", text, re.MULTILINE):
-            values = dict(zip(re.findall(r"\w+", parameters), arguments.split(","), strict=False))
-            words = (
-                values.get(word, word) for word in re.split(r"(\w+)", body.replace("\\\n", " "))
-            )
-            yield re.sub(r"\s*##\s*", "", "".join(map(str, words)))
-
-
 def source_symbols(data: bytes) -> Symbols:
     """Reads every branch of an #if."""
     text = _TEXT.sub(" ", _LINKAGE.sub(" ", data.decode("latin-1")))
     used = [line for line in _DIRECTIVE.findall(text) if "define" in line]
-    text = _ATTRIBUTE.sub(" ", " ".join([_DIRECTIVE.sub(" ", text), ";", *_expansions(text)]))
+    text = _ATTRIBUTE.sub(" ", _DIRECTIVE.sub(" ", text))
     defined, depth, start = set(), 0, 0
     for mark in re.finditer(r"[{};]", text):
         piece, start = text[start : mark.end()], mark.end()

@@ -147,7 +147,7 @@ def test_the_emulator_lives_as_long_as_its_context(probe):
 
 def test_the_emulator_dies_with_python(probe):
     script = (
-        "import sys\nfrom pyloader.deploy import boards, emulator\n"
+        "import sys\nfrom pyloader.targets import boards\nfrom pyloader.toolchain import emulator\n"
         "with emulator.emulate(boards.board_named('rv32'), sys.argv[1], serial='null') as qemu:\n"
         "    print(qemu.pid, flush=True)\n    qemu.wait()"
     )

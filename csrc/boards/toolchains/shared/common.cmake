@@ -1,7 +1,4 @@
-# The toolchain files are the one description of the boards. pyloader reads their unindented set,
-# list(APPEND) and include commands, so those hold plain words.
-list(APPEND PACKRT_BOARD_FLAGS -ffp-contract=off -ffunction-sections -fdata-sections)
-
+# What every board's toolchain file ends with.
 find_program(PACKRT_BOARD_COMPILER ${CMAKE_C_COMPILER})
 if(NOT PACKRT_BOARD_COMPILER)
   list(JOIN PACKRT_BOARD_PACKAGES " " packages)

@@ -1,8 +1,0 @@
-set(CMAKE_SYSTEM_PROCESSOR arm)
-set(CMAKE_C_COMPILER arm-none-eabi-gcc)
-set(PACKRT_BOARD_PACKAGES gcc-arm-none-eabi libnewlib-arm-none-eabi)
-set(PACKRT_BOARD_EMULATOR_PACKAGE qemu-system-arm)
-list(APPEND PACKRT_BOARD_FLAGS --specs=nano.specs)
-list(APPEND PACKRT_BOARD_SOURCES cortex_m.c)
-list(APPEND PACKRT_BOARD_EMULATOR -icount shift=7)
-include(${CMAKE_CURRENT_LIST_DIR}/bare-metal.cmake)

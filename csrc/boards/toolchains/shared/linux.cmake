@@ -1,5 +1,0 @@
-set(CMAKE_SYSTEM_NAME Linux)
-set(PACKRT_BOARD_SOURCES linux.c)
-set(PACKRT_BOARD_EMULATOR_PACKAGE qemu-user)
-set(PACKRT_BOARD_LINK_FLAGS -Wl,--gc-sections)
-include(${CMAKE_CURRENT_LIST_DIR}/common.cmake)

@@ -1,0 +1,24 @@
+"""Where things are in an exported folder, and the flags that each source is compiled with."""
+
+from pyloader.targets.cpus import TARGETS
+from pyloader.toolchain.libraries import KERNEL_FLAGS
+
+MANIFEST = "export.json"
+FIRMWARE = "firmware.elf"
+RUNTIME = "packrt/"
+COMPILED = "compiled/"
+PUBLIC_INCLUDES = (".", "packrt/include")
+PRIVATE_INCLUDES = ("packrt/abi/include", "packrt/boards")
+INCLUDE_FOLDERS = PUBLIC_INCLUDES + PRIVATE_INCLUDES
+COMMON_FLAGS = ("-ffp-contract=off", "-fno-math-errno", "-ffunction-sections", "-fdata-sections")
+
+
+def source_flags(path: str, target: str) -> tuple[str, ...]:
+    if path.startswith(f"{RUNTIME}loops/"):
+        return ("-O2",)
+    if not path.startswith(COMPILED):
+        return ("-Os",)
+    if TARGETS[target].cpu == "arm":
+        # Without it, 32-bit Arm has no float16.
+        return ("-O2", *KERNEL_FLAGS, "-mfp16-format=ieee")
+    return ("-O2", *KERNEL_FLAGS)
