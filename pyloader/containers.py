@@ -21,12 +21,12 @@ from pyloader.base.errors import InputError, about, listing, quoted
 from pyloader.base.files import (
     PathLike,
     allow_edit,
-    atomic_file,
     only_looking,
     protecting_inputs,
     read_file,
     refuse_lfs_pointer,
 )
+from pyloader.base.writing import atomic_file
 from pyloader.bundle import rules
 from pyloader.bundle.container import Container, Module, ModuleRole, Port, Progress, Stage, Weight
 from pyloader.bundle.rules import CombineError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import jinja2
 
-from pyloader.base.files import write_file
+from pyloader.base.writing import write_file
 from pyloader.targets.boards import BOARD_NAMES, board_named
 from pyloader.targets.descriptions import BOARDS_FOLDER
 

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from pyloader.base.files import c_sources, write_file
+from pyloader.base.files import c_sources
+from pyloader.base.writing import write_file
 from pyloader.firmware.sources import IN_EVERY_EXPORT, MANIFEST_PATH, files_under, suits
 from pyloader.targets.boards import BOARD_NAMES, Board, board_named
 from pyloader.toolchain.cache import cached_build

@@ -11,14 +11,8 @@ from pathlib import Path
 from pyloader.archives.reading import is_compressed_file, peek_tar
 from pyloader.archives.wrappers import unwrap
 from pyloader.base.errors import Error, about, quoted
-from pyloader.base.files import (
-    MOST_JSON_BYTES,
-    PathLike,
-    as_utf8,
-    only_looking,
-    read_file,
-    read_start,
-)
+from pyloader.base.files import PathLike, only_looking, read_file, read_start
+from pyloader.base.json_text import MOST_JSON_BYTES, as_utf8
 from pyloader.base.kinds import START_BYTES, FileKind, kind_of
 from pyloader.runtime.library import LibraryInfo, inspect_library
 

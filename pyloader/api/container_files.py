@@ -8,15 +8,9 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from pyloader.base.errors import Error, FormatError, InputError, about, quoted
-from pyloader.base.files import (
-    CHUNK_BYTES,
-    PathLike,
-    only_looking,
-    read_file,
-    refuse_lfs_pointer,
-    write_files,
-)
+from pyloader.base.files import CHUNK_BYTES, PathLike, only_looking, read_file, refuse_lfs_pointer
 from pyloader.base.kinds import FileKind, kind_of
+from pyloader.base.writing import write_files
 from pyloader.bmodel.bmodel import Bmodel, read_bmodel
 from pyloader.bundle.bundle import read_bundle
 from pyloader.bundle.container import Container, Progress

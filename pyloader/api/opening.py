@@ -26,7 +26,8 @@ from pyloader.base.errors import (
     listing,
     quoted,
 )
-from pyloader.base.files import PathLike, as_bytes, as_utf8, only_looking, parse_json
+from pyloader.base.files import PathLike, as_bytes, only_looking
+from pyloader.base.json_text import as_utf8, parse_json
 from pyloader.base.kinds import FileKind
 from pyloader.bundle.bundle import read_bundle
 from pyloader.frontends.importing import Shapes

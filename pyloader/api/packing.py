@@ -10,17 +10,9 @@ from typing import Any, TypeAlias, cast
 from pyloader.api.loading import Source, package_from
 from pyloader.api.opening import read_kernels
 from pyloader.base.errors import InputError, UnsupportedError, about, printable, quoted
-from pyloader.base.files import (
-    Contents,
-    PathLike,
-    allow_edit,
-    atomic_file,
-    protecting_inputs,
-    read_file,
-    read_start,
-    write_files,
-)
+from pyloader.base.files import PathLike, allow_edit, protecting_inputs, read_file, read_start
 from pyloader.base.kinds import FileKind, kind_of
+from pyloader.base.writing import Contents, atomic_file, write_files
 from pyloader.bundle import rules
 from pyloader.bundle.axes import DynamicAxes, with_dynamic_axes
 from pyloader.bundle.bundle import Bundle, open_bundle, read_bundle

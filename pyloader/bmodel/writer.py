@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pyloader.base.arrays import chunks
-from pyloader.base.files import reserve
 from pyloader.base.kinds import BMODEL_MAGIC
+from pyloader.base.writing import reserve
 from pyloader.bmodel.schema import (
     HEADER,
     HEADER_BYTES,

@@ -21,9 +21,9 @@ from pyloader.base.files import (
     PathLike,
     ReadOnlyMap,
     note_input,
-    reserve,
 )
 from pyloader.base.kinds import BUNDLE_MAGIC
+from pyloader.base.writing import reserve
 from pyloader.bundle.container import Progress
 from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import Outcome, decode, encode, ffi, lib

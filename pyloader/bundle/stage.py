@@ -12,7 +12,7 @@ import numpy as np
 
 from pyloader.base.arrays import Array, raw_bytes
 from pyloader.base.errors import FormatError, UnsupportedError, quoted
-from pyloader.base.files import parse_json
+from pyloader.base.json_text import parse_json
 from pyloader.bundle.container import Module, ModuleRole, Port, Stage, Weight
 from pyloader.bundle.file import EMPTY, OPTIONAL_PARTS, Blob, Parts
 from pyloader.bundle.graph import graph_of

@@ -9,8 +9,9 @@ from typing import get_args
 
 from pyloader.archives.wrappers import unwrapped_tflite
 from pyloader.base.errors import FormatError, about, printable, quoted
-from pyloader.base.files import read_file, write_files
+from pyloader.base.files import read_file
 from pyloader.base.kinds import FileKind, kind_of
+from pyloader.base.writing import write_files
 from pyloader.cli import options
 from pyloader.frontends.onnx import from_onnx
 from pyloader.frontends.tflite import tflite_package

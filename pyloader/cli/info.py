@@ -10,7 +10,7 @@ from typing import Any
 from pyloader import InputError, TensorSpec, load
 from pyloader.api.opening import read_package
 from pyloader.base.errors import printable, quoted
-from pyloader.base.files import write_file
+from pyloader.base.writing import write_file
 from pyloader.bundle.bundle import Bundle, open_bundle
 from pyloader.bundle.modules import module_kernels
 from pyloader.bundle.stage import BundleStage

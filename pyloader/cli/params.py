@@ -12,8 +12,9 @@ import numpy as np
 from pyloader.archives.reading import write_npz
 from pyloader.base.arrays import Array
 from pyloader.base.errors import FormatError, InputError, about, printable
-from pyloader.base.files import atomic_file, read_file
+from pyloader.base.files import read_file
 from pyloader.base.kinds import FileKind, kind_of
+from pyloader.base.writing import atomic_file
 from pyloader.cli import options
 from pyloader.cli.text import print_json, print_table
 from pyloader.runtime.tensors import type_name

@@ -7,7 +7,7 @@ import numpy as np
 from pyloader.archives.reading import write_npy, write_npz
 from pyloader.base.arrays import Array, type_text
 from pyloader.base.errors import InputError, printable
-from pyloader.base.files import atomic_file
+from pyloader.base.writing import atomic_file
 from pyloader.cli import options
 
 _VALUES_SHOWN = 16

@@ -21,7 +21,8 @@ from pyloader.api.container_files import (
     write_outputs,
 )
 from pyloader.base.errors import printable, quoted
-from pyloader.base.files import read_file, write_file, write_files
+from pyloader.base.files import read_file
+from pyloader.base.writing import write_file, write_files
 from pyloader.bmodel.bmodel import Bmodel, BmodelStage, module_table
 from pyloader.bundle.container import Container, ModuleRole, Weight
 from pyloader.bundle.rules import CombineError, stages_of

@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from pyloader.base.errors import Error, FormatError, InputError, UnsupportedError, quoted
-from pyloader.base.files import PathLike, parse_json, read_file, write_file
+from pyloader.base.files import PathLike, read_file
+from pyloader.base.json_text import parse_json
+from pyloader.base.writing import write_file
 from pyloader.firmware.layout import (
     COMMON_FLAGS,
     COMPILED,

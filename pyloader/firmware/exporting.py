@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pyloader.api.packing import Models, PackOptions
 from pyloader.base.errors import InputError
-from pyloader.base.files import PathLike, note_input, only_looking, protecting_inputs, write_files
+from pyloader.base.files import PathLike, note_input, only_looking, protecting_inputs
+from pyloader.base.writing import write_files
 from pyloader.bundle.bundle import Bundle
 from pyloader.firmware import build as building
 from pyloader.firmware.files import folder_files

@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from pyloader.base.errors import InputError, listing, quoted
-from pyloader.base.files import is_input, only_looking, read_file, write_files
+from pyloader.base.files import is_input, only_looking, read_file
+from pyloader.base.writing import write_files
 from pyloader.firmware.build import read_manifest
 from pyloader.firmware.layout import FIRMWARE, MANIFEST
 

@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import replace
 
 from pyloader.base.errors import Error, KernelError, UnsupportedError, printable
-from pyloader.base.files import write_files
+from pyloader.base.writing import write_files
 from pyloader.firmware.build import build
 from pyloader.firmware.files import folder_files
 from pyloader.firmware.program import program_of

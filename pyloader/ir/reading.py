@@ -10,7 +10,7 @@ from typing import Any
 
 from pyloader.base.arrays import Array, dtype_named
 from pyloader.base.errors import FormatError, UnsupportedError, about, printable, quoted
-from pyloader.base.files import parse_json
+from pyloader.base.json_text import parse_json
 from pyloader.ir.operator import OPERATORS
 from pyloader.ir.ops import call, constant, input, reinterpret, reshape, result
 from pyloader.ir.values import Graph, Quantization, TensorType, Value

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from pyloader.base.errors import Error
-from pyloader.base.files import PathLike, only_looking, parse_json, read_file
+from pyloader.base.files import PathLike, only_looking, read_file
+from pyloader.base.json_text import parse_json
 
 GRAPH = "graph.json"
 _KERNEL_NAME = re.compile(r"lib\d*\.so|kernels\d*\.[co]")

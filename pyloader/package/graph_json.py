@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from pyloader.base.arrays import Shape
 from pyloader.base.errors import FormatError
-from pyloader.base.files import parse_json
+from pyloader.base.json_text import parse_json
 
 VIEW = "__nop"
 """The function of a node whose output is its input's memory."""

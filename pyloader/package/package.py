@@ -7,7 +7,9 @@ from typing import Any
 
 from pyloader.base.arrays import Array
 from pyloader.base.errors import FormatError
-from pyloader.base.files import Contents, PathLike, parse_json, write_files
+from pyloader.base.files import PathLike
+from pyloader.base.json_text import parse_json
+from pyloader.base.writing import Contents, write_files
 from pyloader.package.folder import GRAPH, earlier_model
 from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.plan import Plan, TensorSpec

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pyloader.base.errors import Error
-from pyloader.base.files import write_file
+from pyloader.base.writing import write_file
 
 _CHECKSUM_BYTES = 32
 _WRITABLE_BY_OTHERS = 0o022

@@ -9,8 +9,9 @@ from typing import Any, TypeAlias, overload
 from pyloader.archives.reading import is_numpy, read_numpy
 from pyloader.base.arrays import Array
 from pyloader.base.errors import FormatError, InputError, about, quoted
-from pyloader.base.files import MAP_FROM_BYTES, PathLike, atomic_file, read_file
+from pyloader.base.files import MAP_FROM_BYTES, PathLike, read_file
 from pyloader.base.kinds import FileKind, kind_of
+from pyloader.base.writing import atomic_file
 from pyloader.runtime.planning import ParamsBlob, argument_types
 from pyloader.weights.params.blob import (
     LISTS,

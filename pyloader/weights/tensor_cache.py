@@ -13,16 +13,9 @@ import numpy as np
 
 from pyloader.base.arrays import Array, chunks, dtype_named
 from pyloader.base.errors import Error, FormatError, UnsupportedError, about, quoted
-from pyloader.base.files import (
-    Buffer,
-    Contents,
-    PathLike,
-    only_looking,
-    parse_json,
-    read_file,
-    refuse_lfs_pointer,
-    write_files,
-)
+from pyloader.base.files import Buffer, PathLike, only_looking, read_file, refuse_lfs_pointer
+from pyloader.base.json_text import parse_json
+from pyloader.base.writing import Contents, write_files
 from pyloader.runtime.tensors import code_named, numpy_type
 from pyloader.weights.params.blob import Params
 from pyloader.weights.records import Place, bytes_at, checked_shape, member, typed_view

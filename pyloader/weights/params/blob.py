@@ -10,7 +10,8 @@ import numpy as np
 
 from pyloader.base.arrays import Array, DType, chunks
 from pyloader.base.errors import Error, FormatError, InputError, UnsupportedError, about, quoted
-from pyloader.base.files import parse_json, reserve
+from pyloader.base.json_text import parse_json
+from pyloader.base.writing import reserve
 from pyloader.runtime.callbacks import define_callback
 from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import CData, Outcome, ffi, lib
