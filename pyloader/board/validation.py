@@ -46,14 +46,13 @@ class Mismatch:
     in_node: Difference | None
 
     def __str__(self) -> str:
-        blame = (
-            f"the first node that differs is {self.node}, {quoted(self.node_name)}, in its "
-            f"{self.in_node}"
-        )
-        return (
-            f"sample {self.sample}, "
-            f"{self.in_outputs}\n{blame if self.in_node else 'no node could be named'}"
-        )
+        blame = "no node could be named"
+        if self.in_node:
+            blame = (
+                f"the first node that differs is {self.node}, {quoted(self.node_name)}, in its "
+                f"{self.in_node}"
+            )
+        return f"sample {self.sample}, {self.in_outputs}\n{blame}"
 
 
 @dataclass(frozen=True)
@@ -221,17 +220,10 @@ def validate(
                 for node in packed.plan.nodes
             ]
             if difference := first_difference(done.outputs, wanted, tolerance):
-                node, inner = first_wrong_node(device, stage, host, arrays, tolerance) or (
-                    None,
-                    None,
-                )
-                mismatch = Mismatch(
-                    count - 1,
-                    difference,
-                    node.index if node else None,
-                    node.name if node else None,
-                    inner,
-                )
+                mismatch = Mismatch(count - 1, difference, None, None, None)
+                if blamed := first_wrong_node(device, stage, host, arrays, tolerance):
+                    node, in_node = blamed
+                    mismatch = Mismatch(count - 1, difference, node.index, node.name, in_node)
                 break
     return Validation(
         board=board,
