@@ -68,6 +68,23 @@ typedef struct prt_matmul_s8_attrs {
   prt_range_s8 range;
 } prt_matmul_s8_attrs;
 
+// ---- Recurrent layers
+
+typedef struct prt_sequence_order {
+  int32_t time_major;  // x is [steps, batches, depth], or else [batches, steps, depth]
+  int32_t reverse;     // from the last step to the first
+} prt_sequence_order;
+
+typedef enum prt_rnn_kind { PRT_RNN_TANH, PRT_RNN_LOGISTIC, PRT_RNN_RELU } prt_rnn_kind;
+
+typedef struct prt_recurrent_f32_attrs {
+  prt_sequence_order order;
+  float clip;                   // if positive, the largest magnitude of a gate's sum
+  float cell_clip;              // the same for an LSTM's cell
+  int32_t linear_before_reset;  // for a GRU: the reset gate applies after the recurrent product
+  int32_t activation;           // a prt_rnn_kind, for rnn_f32
+} prt_recurrent_f32_attrs;
+
 // ---- Pooling and resizing
 
 typedef enum prt_pool_kind { PRT_POOL_MAX, PRT_POOL_AVERAGE } prt_pool_kind;

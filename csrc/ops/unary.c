@@ -1,4 +1,5 @@
 // Functions of one element.
+#include "../loops/gates.h"
 #include "../loops/maths.h"
 #include "args.h"
 #include "kinds.h"
@@ -72,20 +73,6 @@ packrt_status packrt_prepare_unary_f32(const packrt_call *call, packrt_needs *ne
   return PACKRT_OK;
 }
 
-static inline float logistic(float x) {
-  float power = prt_exp_of_negative(-__builtin_fabsf(x));
-  return (x < 0 ? power : 1) / (1 + power);
-}
-
-static inline float hyperbolic_tangent(float x) {
-  float magnitude = __builtin_fabsf(x);
-  float power = prt_exp_of_negative(-2 * magnitude);
-  // Near zero the quotient loses its digits, and the series needs only a few terms.
-  float series = x + x * x * x * (-1.0F / 3 + x * x * (2.0F / 15 - x * x * (17.0F / 315)));
-  float quotient = __builtin_copysignf((1 - power) / (1 + power), x);
-  return magnitude < 0.125F ? series : quotient;
-}
-
 #define DEFINE_ACTIVATION(kind, result)                  \
   PRT_KIND(unary_f32, kind) {                            \
     prt_unary_f32_attrs attrs;                           \
@@ -97,8 +84,8 @@ static inline float hyperbolic_tangent(float x) {
 DEFINE_ACTIVATION(clip, prt_finish_f32(x, attrs.with.bounds))
 DEFINE_ACTIVATION(leaky_relu, (x > 0 ? 1 : attrs.with.slope) * x)
 DEFINE_ACTIVATION(hard_swish, prt_finish_f32(x + 3, (prt_range_f32){0, 6}) * x / 6)
-DEFINE_ACTIVATION(logistic, logistic(x))
-DEFINE_ACTIVATION(tanh, hyperbolic_tangent(x))
+DEFINE_ACTIVATION(logistic, prt_logistic(x))
+DEFINE_ACTIVATION(tanh, prt_tanh(x))
 
 packrt_status packrt_op_unary_f32(packrt_call *call) {
   static packrt_status (*const kinds[])(packrt_call *) = {

@@ -18,6 +18,7 @@ class Tensor:
     """Makes it a constant."""
     fed: np.ndarray | None = None
     """What to run it with, for an input that cannot take just any values."""
+    is_variable: bool = False
 
 
 @dataclass
@@ -30,6 +31,9 @@ class Operator:
     outputs: list
     table: str = ""
     options: dict = field(default_factory=dict)
+    intermediates: list = field(default_factory=list)
+    custom_options: bytes | None = None
+    """Makes it a custom operator."""
 
 
 class _Writer:
@@ -74,6 +78,7 @@ class _Writer:
             Buffer=number + 1,
             Name=f"t{number}",
             Quantization=quantization,
+            IsVariable=tensor.is_variable,
         )
 
     def buffer(self, data):
@@ -81,12 +86,19 @@ class _Writer:
         return self.table("Buffer", Data=stored)
 
     def code(self, operator):
+        if operator.custom_options is not None:
+            custom = self.schema.BuiltinOperator.CUSTOM
+            return self.table(
+                "OperatorCode", DeprecatedBuiltinCode=custom, CustomCode=operator.name, Version=1
+            )
         code = getattr(self.schema.BuiltinOperator, operator.name)
         return self.table(
             "OperatorCode", DeprecatedBuiltinCode=min(code, 127), BuiltinCode=code, Version=1
         )
 
     def options(self, operator):
+        if operator.custom_options is not None:
+            return {"CustomOptions": np.frombuffer(operator.custom_options, np.uint8)}
         if not operator.table:
             return {}
         name = f"{operator.table}Options"
@@ -97,16 +109,18 @@ class _Writer:
 
 
 def model_inputs(operators):
-    """The tensors that are neither constant nor computed."""
+    """The tensors that are neither constant, variable nor computed."""
     computed = {tensor for operator in operators for tensor in operator.outputs}
     used = dict.fromkeys(tensor for operator in operators for tensor in operator.inputs)
-    return [tensor for tensor in used if tensor and tensor.data is None and tensor not in computed]
+    return [t for t in used if t and t.data is None and not t.is_variable and t not in computed]
 
 
 def write_model(operators):
     """The bytes of a model whose outputs are the last operator's."""
     writer = _Writer()
-    tensors = list(dict.fromkeys(t for op in operators for t in op.inputs + op.outputs if t))
+    tensors = list(
+        dict.fromkeys(t for op in operators for t in op.inputs + op.outputs + op.intermediates if t)
+    )
 
     places = {None: -1} | {tensor: number for number, tensor in enumerate(tensors)}
 
@@ -124,6 +138,7 @@ def write_model(operators):
                 OpcodeIndex=number,
                 Inputs=numbers(operator.inputs),
                 Outputs=numbers(operator.outputs),
+                Intermediates=numbers(operator.intermediates) if operator.intermediates else None,
                 **writer.options(operator),
             )
             for number, operator in enumerate(operators)
@@ -140,14 +155,23 @@ def write_model(operators):
     return bytes(writer.builder.Output())
 
 
-def run_micro(model, inputs):
+def micro_runner(model):
+    """A function from inputs to outputs, which keeps the model's variables between calls."""
     runtime = need_module("tflite_micro.python.tflite_micro.runtime")
     interpreter = runtime.Interpreter.from_bytes(model, arena_size=1 << 20)
-    for number, array in enumerate(inputs):
-        interpreter.set_input(array, number)
-    interpreter.invoke()
     count = need_module("tflite").Model.GetRootAs(model).Subgraphs(0).OutputsLength()
-    return [np.array(interpreter.get_output(number)) for number in range(count)]
+
+    def run(inputs):
+        for number, array in enumerate(inputs):
+            interpreter.set_input(array, number)
+        interpreter.invoke()
+        return [np.array(interpreter.get_output(number)) for number in range(count)]
+
+    return run
+
+
+def run_micro(model, inputs):
+    return micro_runner(model)(inputs)
 
 
 def run_litert(model, inputs):

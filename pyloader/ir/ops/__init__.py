@@ -51,6 +51,7 @@ from pyloader.ir.ops.layers.products import (
     dense,
     depthwise_conv2d,
 )
+from pyloader.ir.ops.layers.recurrent import gru, lstm, rnn
 from pyloader.ir.ops.layers.softmax import softmax
 from pyloader.ir.ops.movement import (
     concatenate,
@@ -87,6 +88,7 @@ __all__ = [
     "gather",
     "greater",
     "greater_equal",
+    "gru",
     "hard_swish",
     "input",
     "is_nan",
@@ -100,6 +102,7 @@ __all__ = [
     "logical_xor",
     "logistic",
     "lookup",
+    "lstm",
     "max_pool2d",
     "maximum",
     "minimum",
@@ -120,6 +123,7 @@ __all__ = [
     "resize_nearest",
     "result",
     "results",
+    "rnn",
     "select",
     "shape_of",
     "softmax",
