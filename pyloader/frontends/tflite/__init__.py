@@ -1,4 +1,4 @@
-"""from_tflite: from a TFLite file to a host-side graph, and on to a Package."""
+"""From a TFLite file to a host-side graph, and on to a Package."""
 
 import os
 from collections.abc import Container, Iterator
@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from pyloader.archives.wrappers import unwrapped_tflite
 from pyloader.base.arrays import Array
-from pyloader.base.errors import InputError, about, listing as listing
+from pyloader.base.errors import InputError, about
+from pyloader.base.errors import listing as listing
 from pyloader.base.files import Buffer, PathLike, read_file
 from pyloader.frontends.importing import Imported, Shapes, collector_paused
 from pyloader.frontends.tflite.file import read_tflite
@@ -15,10 +16,13 @@ from pyloader.ir import ops as ops
 from pyloader.ir.passes.binding import bind_params as bind_params
 from pyloader.ir.passes.folding import fold_graph
 from pyloader.ir.passes.fusion import build
-from pyloader.ir.values import Graph, Value as Value
+from pyloader.ir.values import Graph
+from pyloader.ir.values import Value as Value
 from pyloader.package.package import Package
 from pyloader.runtime.functions import registered_functions
-from pyloader.weights.storage import ParamsSource, load_params as load_params, read_weights as read_weights
+from pyloader.weights.storage import ParamsSource
+from pyloader.weights.storage import load_params as load_params
+from pyloader.weights.storage import read_weights as read_weights
 
 
 @contextmanager

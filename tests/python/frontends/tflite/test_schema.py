@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 
 from pyloader.frontends.tflite import schema
+from pyloader.frontends.tflite.control.calls import CALLS
+from pyloader.frontends.tflite.control.flow import VAR_HANDLE
 from pyloader.frontends.tflite.operators import CONVERTERS
 from pyloader.frontends.tflite.records import Layout
 from support import need_module
 
 real = need_module("ai_edge_litert.schema_py_generated")
-OPTIONS = {each.options.name: each.options for each in CONVERTERS.values() if each.options.code}
+DECLARED = [*(each.options for each in CONVERTERS.values()), *CALLS.values(), VAR_HANDLE]
+OPTIONS = {each.name: each for each in DECLARED if each.code}
 TABLES = {name: each for name, each in vars(schema).items() if type(each) is Layout}
 CODES = {
     "Bool": "?",
