@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from pyloader.board.model import BoardModel
     from pyloader.board.validation import validate
     from pyloader.firmware.exporting import export
+    from pyloader.frontends.onnx import from_onnx
 
 __version__ = "0.1.0"
 
@@ -55,6 +56,7 @@ __all__ = [
     "UnsupportedError",
     "check",
     "export",
+    "from_onnx",
     "from_relax",
     "from_tflite",
     "get_function",
@@ -77,6 +79,7 @@ _PUBLIC_MODULES = ("containers", "devices", "graph")
 _IMPORTED_ON_USE = {
     "BoardModel": "board.model",
     "export": "firmware.exporting",
+    "from_onnx": "frontends.onnx",
     "open_board": "board.connect",
     "validate": "board.validation",
 }

@@ -13,7 +13,7 @@ from pyloader.base.files import read_file
 from pyloader.base.kinds import FileKind, kind_of
 from pyloader.base.writing import write_files
 from pyloader.cli import options
-from pyloader.frontends.onnx import from_onnx
+from pyloader.frontends.relax.from_onnx import compile_onnx
 from pyloader.frontends.tflite import tflite_package
 from pyloader.package.folder import GRAPH, stored_graph
 from pyloader.package.package import Package
@@ -40,7 +40,7 @@ def register(commands: options.Commands) -> None:
 
 
 def _from_onnx(args: argparse.Namespace, _data: memoryview) -> Package:
-    return from_onnx(args.model, dict(args.shape), args.target or "llvm", args.kernels)
+    return compile_onnx(args.model, dict(args.shape), args.target or "llvm", args.kernels)
 
 
 def _from_tflite(args: argparse.Namespace, data: memoryview) -> Package:

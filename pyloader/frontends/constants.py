@@ -22,6 +22,10 @@ class Constants:
         self._contents: dict[Value, Array] = {}
         self._room = _VALUES_FOR_ANY_FILE + _VALUES_PER_BYTE * file_bytes
 
+    def allow_for(self, more_bytes: int) -> None:
+        """For data in another file."""
+        self._room += _VALUES_PER_BYTE * more_bytes
+
     def spend(self, shape: Iterable[int]) -> None:
         """Call this before making an array whose size the file chose."""
         dims = list(shape)

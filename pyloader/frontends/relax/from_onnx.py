@@ -58,7 +58,7 @@ def _inline_small_initializers(graph: Any, helper: Any) -> bool:
     return bool(small)
 
 
-def from_onnx(
+def compile_onnx(
     path: PathLike, shapes: Mapping[str, Sequence[int]], target: Any, output: KernelKind | None
 ) -> Package:
     need_extra("tvm", "converting an ONNX model")
