@@ -85,6 +85,40 @@ typedef struct prt_recurrent_f32_attrs {
   int32_t activation;           // a prt_rnn_kind, for rnn_f32
 } prt_recurrent_f32_attrs;
 
+typedef struct prt_lstm_integer_attrs {
+  prt_sequence_order order;
+  int32_t input_zero_point;
+  int32_t hidden_zero_point;
+  // For each gate, from a product with its weights to steps of 2^-12.
+  prt_scale input_scales[4];
+  prt_scale recurrent_scales[4];
+  // From steps of 2^-30.
+  prt_scale to_cell;
+  prt_scale to_hidden;
+  int32_t cell_fraction_bits;  // the cell is in steps of 2^-this, from 0 to 30
+  prt_bounds cell;
+} prt_lstm_integer_attrs;
+
+typedef struct prt_svdf_s8_attrs {
+  int32_t input_zero_point;
+  int32_t state_zero_point;
+  prt_scale to_state;   // from the product with the feature weights
+  prt_scale to_output;  // from the product with the time weights
+  prt_range_s8 range;
+} prt_svdf_s8_attrs;
+
+// ---- Detecting boxes
+
+typedef struct prt_detection_attrs {
+  int32_t classes;    // the last columns of the scores
+  float divisors[4];  // of the offsets (y, x, log height, log width)
+  float least_score;
+  float most_overlap;  // as intersection over union
+  int32_t most_boxes;
+  int32_t classes_of_a_box;  // the rows that each box has in the outputs
+  int32_t most_of_a_class;   // if positive, boxes compete only within a class, and take one row
+} prt_detection_attrs;
+
 // ---- Pooling and resizing
 
 typedef enum prt_pool_kind { PRT_POOL_MAX, PRT_POOL_AVERAGE } prt_pool_kind;

@@ -131,3 +131,13 @@ def softmax_table(scale: float, beta: float) -> Array:
     distances = np.arange(min(_radius(factor, 5), 255) + 1, dtype=np.int64)
     powers = _exp_of_negative(rescaled(-distances, factor), 5)
     return np.asarray(np.trim_zeros(powers, "b"), np.int32)
+
+
+def logistic_points() -> Array:
+    """The `curve` of loops/gates.h, as the bits of uint16. Each point is raised by half the gap
+    that a straight line to the next would leave halfway."""
+    halves = 2**16 / (1 + np.exp(-np.arange(2 * 256 + 1) / 48))
+    points, middles, following = halves[:-1:2], halves[1::2], halves[2::2]
+    raised = np.round(points + (middles - (points + following) / 2) / 2)
+    raised[-1] = 2**16 - 1
+    return np.asarray(raised, np.uint16).view(np.int16)

@@ -11,7 +11,8 @@
 #define PACKRT_OPS(X) \
   X(conv2d_s8) X(depthwise_conv2d_s8) X(transpose_conv2d_s8) X(batch_matmul_s8) \
   X(conv2d_f32) X(depthwise_conv2d_f32) X(transpose_conv2d_f32) X(batch_matmul_f32) \
-  X(lstm_f32) X(gru_f32) X(rnn_f32) \
+  X(lstm_f32) X(gru_f32) X(rnn_f32) X(lstm_s8) X(lstm_s16) X(svdf_s8) X(svdf_f32) \
+  X(detect_boxes_f32) \
   X(pool2d_s8) X(reduce_s8) X(softmax_s8) X(resize_bilinear_s8) X(add_s8) X(binary_s8) \
   X(pool2d_f32) X(reduce_f32) X(softmax_f32) X(resize_bilinear_f32) X(binary_f32) X(unary_f32) \
   X(compare_f32) X(compare_s8) X(compare_s16) X(compare_s32) X(compare_s64) X(logical) X(select) \

@@ -3,6 +3,7 @@
 #include "avx2.h"
 
 #if PRT_HAS_AVX2
+#include "../row_sums.h"
 #include "rescale.h"
 
 enum { ROWS = 8, STEP_BYTES = 32 };
@@ -217,6 +218,41 @@ PRT_AVX2 void prt_avx2_dense_f32(const prt_conv *given, void *scratch) {
                           _mm256_max_ps(_mm256_set1_ps(conv.bounds.low), total));
     _mm256_storeu_ps((float *)conv.output + first, total);
   }
+}
+
+PRT_AVX2 int32_t prt_avx2_sum_rows(const prt_row_sums *work) {
+  const ptrdiff_t depth = work->depth;
+  prt_conv conv = {
+      .input = work->vector, .input_channels = work->depth, .input_zero_point = work->zero_point};
+  int32_t rows = work->rows;
+  // A short vector is padded with zeros. A step then reads on into the next rows, so the last few
+  // are left to the caller.
+  int8_t padded[STEP_BYTES];
+  if (depth < STEP_BYTES) {
+    rows = depth ? rows - (STEP_BYTES - 1) / work->depth : 0;
+    memset(padded, work->zero_point, sizeof padded);
+    memcpy(padded, work->vector, (size_t)depth);
+    conv.input = padded;
+    conv.input_channels = STEP_BYTES;
+  }
+  if (rows < ROWS) return 0;
+  for (ptrdiff_t done = 0; done < depth; done += MOST_STEPS * STEP_BYTES) {
+    stretch part;
+    read_stretch(&part, &conv, (int32_t)done);
+    for (int32_t left = rows; left > 0; left -= ROWS) {
+      const ptrdiff_t first = rows - prt_max(left, ROWS);
+      const int8_t *weights = work->weights + first * depth;
+      __m256i sums = part.nibbles ? multiply_nibbles(&part, weights, depth)
+                                  : multiply_s8(&part, weights, depth);
+      if (done) {
+        // The last group may overlap the one before, whose sums are complete.
+        sums = _mm256_and_si256(sums, last_bytes(4 * prt_min(left, ROWS)));
+        sums = _mm256_add_epi32(sums, prt_load(work->sums + first));
+      }
+      _mm256_storeu_si256((__m256i *)(work->sums + first), sums);
+    }
+  }
+  return rows;
 }
 
 #endif

@@ -2,6 +2,7 @@
 #include "dsp.h"
 
 #if PRT_HAS_DSP
+#include "../row_sums.h"
 #include "pairs.h"
 
 // clang-format off
@@ -87,5 +88,23 @@ void prt_dsp_dense_s8(const prt_conv *conv, void *scratch) {
     }
   }
   prt_apply_bounds(conv->output, conv->output_channels, &conv->range);
+}
+
+int32_t prt_dsp_sum_rows(const prt_row_sums *work) {
+  const int32_t length = work->depth;
+  const int32_t offset = -work->zero_point;
+  int32_t row = 0;
+  for (; work->rows - row >= 4; row += 4) {
+    const int8_t *weights = work->weights + row * length;
+    int32_t *sums = work->sums + row;
+    sums[0] = sums[1] = sums[2] = sums[3] = 0;
+    add_products(work->vector, weights, length, prt_pair_of(offset), sums);
+    for (int32_t at = length & ~3; at < length; at++) {
+      const int32_t value = work->vector[at] + offset;
+      for (int i = 0; i < 4; i++)
+        sums[i] = prt_wrapping_add(sums[i], value * weights[i * length + at]);
+    }
+  }
+  return row;
 }
 #endif

@@ -38,12 +38,14 @@ from pyloader.ir.ops.elementwise.unary import (
     tanh,
 )
 from pyloader.ir.ops.indexing import dynamic_slice, update_slice
+from pyloader.ir.ops.layers.detection import detect_boxes
 from pyloader.ir.ops.layers.images import (
     average_pool2d,
     max_pool2d,
     resize_bilinear,
     resize_nearest,
 )
+from pyloader.ir.ops.layers.integer_lstm import integer_lstm
 from pyloader.ir.ops.layers.products import (
     batch_matmul,
     conv2d,
@@ -53,6 +55,7 @@ from pyloader.ir.ops.layers.products import (
 )
 from pyloader.ir.ops.layers.recurrent import gru, lstm, rnn
 from pyloader.ir.ops.layers.softmax import softmax
+from pyloader.ir.ops.layers.svdf import svdf
 from pyloader.ir.ops.movement import (
     concatenate,
     gather,
@@ -82,6 +85,7 @@ __all__ = [
     "dense",
     "depthwise_conv2d",
     "dequantize",
+    "detect_boxes",
     "dynamic_slice",
     "equal",
     "expand_dims",
@@ -91,6 +95,7 @@ __all__ = [
     "gru",
     "hard_swish",
     "input",
+    "integer_lstm",
     "is_nan",
     "layout_transform",
     "leaky_relu",
@@ -131,6 +136,7 @@ __all__ = [
     "squeeze",
     "strided_slice",
     "subtract",
+    "svdf",
     "tanh",
     "transpose",
     "update_slice",

@@ -1,6 +1,23 @@
 """A converter for each of TFLite's operators, with a module for each family."""
 
 from pyloader.frontends.tflite.converter import CONVERTERS
-from pyloader.frontends.tflite.operators import elementwise, layers, logic, movement, reductions
+from pyloader.frontends.tflite.operators import (
+    detection,
+    elementwise,
+    layers,
+    logic,
+    movement,
+    recurrent,
+    reductions,
+)
 
-__all__ = ["CONVERTERS", "elementwise", "layers", "logic", "movement", "reductions"]
+__all__ = [
+    "CONVERTERS",
+    "detection",
+    "elementwise",
+    "layers",
+    "logic",
+    "movement",
+    "recurrent",
+    "reductions",
+]
