@@ -32,6 +32,20 @@ static inline void prt_move_scratch(const packrt_executor *executor, const prt_p
 packrt_status prt_prepare_node(packrt_executor *executor, const prt_plan_node *node,
                                packrt_error *error);
 
+// The last step of start-up, once every node is prepared.
+static inline packrt_status prt_start_state(packrt_executor *executor, packrt_error *error) {
+  if (executor->start_state) return executor->start_state(executor, error);
+  if (!(executor->model->flags & PRT_PLAN_HAS_STATE)) return PACKRT_OK;
+  return PACKRT_FAIL(error, PACKRT_MALFORMED, "the plan has state, but no built-in kernel for it");
+}
+
+// Runs every node, and those in a loop at each step.
+static inline packrt_status prt_run_plan(packrt_executor *executor, packrt_node_runner run,
+                                         void *context) {
+  if (executor->run_loops) return executor->run_loops(executor, run, context);
+  return run(executor, context, 0, executor->model->counts[PACKRT_NODES]);
+}
+
 static inline packrt_status prt_missing_device(const packrt_model *model, uint32_t arena,
                                                packrt_error *error) {
   return PACKRT_FAIL(error, PACKRT_UNSUPPORTED,

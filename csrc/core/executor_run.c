@@ -6,7 +6,9 @@ void *prt_tensor_data(const packrt_executor *executor, const prt_plan_tensor *te
   uint32_t slot = prt_le32(tensor->slot);
   if (tensor->home == PRT_WEIGHT) return (void *)prt_native_weight(executor, slot);
   if (tensor->home == PRT_PORT && executor->bound[slot]) return executor->bound[slot];
-  return executor->arenas[tensor->arena] + (size_t)prt_le64(tensor->offset);
+  size_t offset = (size_t)prt_le64(tensor->offset);
+  if (tensor->home == PRT_VARIABLE) return (void *)(executor->variable_origin + offset);
+  return executor->arenas[tensor->arena] + offset;
 }
 
 void prt_describe(const packrt_executor *executor, const prt_plan_tensor *tensor,
@@ -64,15 +66,16 @@ static void fill_bound_outputs(const packrt_executor *executor) {
   }
 }
 
-static packrt_status run_nodes(packrt_executor *executor, packrt_call *call) {
+static packrt_status run_nodes(packrt_executor *executor, void *context, uint32_t first,
+                               uint32_t end) {
+  packrt_call *call = context;
   const packrt_model *model = executor->model;
-  const prt_plan_node *node = prt_node_at(model, 0);
-  const uint32_t count = model->counts[PACKRT_NODES];
+  const prt_plan_node *node = prt_node_at(model, first);
   packrt_scratch *scratch = call->scratch;
   const bool built = executor->calls_built;
-  for (uint32_t index = 0; index < count; index++, node++) {
+  for (uint32_t index = first; index < end; index++, node++) {
     packrt_status status = PACKRT_OK;
-    bool same_region = index && node->scratch_bytes == node[-1].scratch_bytes &&
+    bool same_region = index != first && node->scratch_bytes == node[-1].scratch_bytes &&
                        node->scratch_offset == node[-1].scratch_offset;
     if (!same_region || scratch->peak) prt_move_scratch(executor, node, scratch);
     uint32_t function = prt_le32(node->function);
@@ -97,6 +100,11 @@ static packrt_status run_nodes(packrt_executor *executor, packrt_call *call) {
     }
     if (status != PACKRT_OK) return prt_blame_node(model, index, status, call->error);
   }
+  return PACKRT_OK;
+}
+
+static packrt_status run_on_cpu(packrt_executor *executor, packrt_call *call) {
+  PACKRT_TRY(prt_run_plan(executor, run_nodes, call));
   executor->calls_built = executor->options.cache_calls;
   fill_bound_outputs(executor);
   return PACKRT_OK;
@@ -143,7 +151,7 @@ packrt_status packrt_run(packrt_executor *executor, packrt_error *error) {
   call.error->status = PACKRT_OK;
   executor->running = true;
   const packrt_devices *devices = executor->options.devices;
-  packrt_status status = devices ? devices->run(executor, &call) : run_nodes(executor, &call);
+  packrt_status status = devices ? devices->run(executor, &call) : run_on_cpu(executor, &call);
   executor->running = false;
   prt_scratch_reset(&scratch, NULL, 0);
   return status;

@@ -58,21 +58,22 @@ static size_t lay_out_here(packrt_executor *executor, const packrt_model *model,
   return carver.used;
 }
 
-static size_t tensor_bytes(const packrt_model *model) {
-  return prt_size(prt_le64(prt_arena_at(model, 0)->bytes));
+static size_t tensor_bytes(const packrt_model *model, const packrt_executor_options *options) {
+  size_t bytes = prt_size(prt_le64(prt_arena_at(model, 0)->bytes));
+  return options && options->variables ? bytes - model->variable_bytes : bytes;
 }
 
 // Bookkeeping is a multiple of 8 long, so aligning it and then the tensors skips under one
 // alignment.
-static size_t arena_need(const packrt_model *model, size_t bookkeeping) {
-  return prt_add(prt_add(bookkeeping, model->alignment - 1), tensor_bytes(model));
+static size_t arena_need(const packrt_model *model, size_t bookkeeping, size_t tensors) {
+  return prt_add(prt_add(bookkeeping, model->alignment - 1), tensors);
 }
 
 size_t packrt_executor_bytes(const packrt_model *model, const packrt_executor_options *options) {
   if (!model || !model->plan) return SIZE_MAX;
   packrt_executor executor;
   executor.options.cache_calls = options && options->cache_calls;
-  return arena_need(model, lay_out_here(&executor, model, NULL));
+  return arena_need(model, lay_out_here(&executor, model, NULL), tensor_bytes(model, options));
 }
 
 size_t packrt_executor_bytes_for(const packrt_model *model, size_t pointer_bytes, bool big_endian) {
@@ -81,7 +82,7 @@ size_t packrt_executor_bytes_for(const packrt_model *model, size_t pointer_bytes
   prt_carver carver = {0};
   lay_out(&executor, model, pointer_bytes, &carver);
   if (big_endian) swap_plan_and_weights(&executor, model, pointer_bytes, &carver);
-  return arena_need(model, carver.used);
+  return arena_need(model, carver.used, tensor_bytes(model, NULL));
 }
 
 static packrt_status resolve_functions(packrt_executor *executor, packrt_error *error) {
@@ -116,7 +117,7 @@ packrt_status prt_prepare_node(packrt_executor *executor, const prt_plan_node *n
                       .table = executor->options.functions};
   for (int32_t i = 0; i < call.count; i++) {
     uint32_t tensor = prt_index_at(model, PRT_ARGS, prt_le32(node->first_arg) + (uint32_t)i);
-    if (prt_tensor_at(model, tensor)->home < PRT_WEIGHT) call.args[i].as.tensor->data = NULL;
+    if (!prt_is_constant(prt_tensor_at(model, tensor))) call.args[i].as.tensor->data = NULL;
   }
   const packrt_executor *elder = executor->options.share_with;
   bool shares = elder && elder->model == model && elder->states && !elder->options.devices &&
@@ -125,6 +126,7 @@ packrt_status prt_prepare_node(packrt_executor *executor, const prt_plan_node *n
   if (executor->states && !shares && heap && heap->keep) call.keeper = heap;
   packrt_needs needs = {0};
   PACKRT_TRY(call.function->prepare(&call, &needs));
+  if (needs.start_state) executor->start_state = needs.start_state;
   ptrdiff_t position = node - prt_node_at(model, 0);
   if (executor->states) executor->states[position] = shares ? elder->states[position] : needs.state;
   size_t planned = node->scratch_bytes == UINT64_MAX ? executor->spare_bytes
@@ -148,7 +150,7 @@ static packrt_status start(packrt_executor *executor, uint8_t *arena, size_t are
   uint8_t *base = prt_align_pointer(arena, 8);
   size_t bookkeeping = lay_out_here(executor, model, base);
   executor->arenas[0] = prt_align_pointer(base + bookkeeping, model->alignment);
-  executor->spare = executor->arenas[0] + tensor_bytes(model);
+  executor->spare = executor->arenas[0] + tensor_bytes(model, &executor->options);
   executor->spare_bytes = arena_bytes - need;
 
   packrt_heap *heap = executor->options.heap;
@@ -159,7 +161,7 @@ static packrt_status start(packrt_executor *executor, uint8_t *arena, size_t are
     packrt_status status = prt_prepare_node(executor, prt_node_at(model, i), error);
     if (status != PACKRT_OK) return prt_blame_node(model, i, status, error);
   }
-  return PACKRT_OK;
+  return prt_start_state(executor, error);
 }
 
 packrt_status packrt_executor_init(packrt_executor *executor, const packrt_model *model,

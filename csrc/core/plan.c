@@ -67,7 +67,7 @@ bool packrt_model_tensor(const packrt_model *model, packrt_list list, uint32_t i
       .device = (int32_t)prt_le32(prt_arena_at(model, tensor->arena)->device),
       .in_arena = tensor->home != PRT_WEIGHT,
       .offset = (size_t)prt_le64(tensor->offset),
-      .weight = tensor->home >= PRT_WEIGHT ? prt_weight(model, prt_le32(tensor->slot)) : NULL,
+      .weight = prt_is_constant(tensor) ? prt_weight(model, prt_le32(tensor->slot)) : NULL,
   };
   return true;
 }

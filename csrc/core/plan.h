@@ -12,13 +12,24 @@
 // The sections, in file order, are the public lists and then these.
 enum { PRT_ARGS = 7, PRT_DIMS = 8, PRT_STRINGS = 9, PRT_SECTIONS = 10 };
 
-enum { PRT_PLAN_REUSES_INPUTS = 1, PRT_MAX_DEVICES = 8 };
+enum { PRT_MAX_DEVICES = 8 };
+
+enum {
+  PRT_PLAN_REUSES_INPUTS = 1,
+  // It has variables or loops. Start-up then checks what its nodes overwrite, as only their kernels
+  // can say where an output may be an input.
+  PRT_PLAN_HAS_STATE = 2,
+  PRT_PLAN_FLAGS = 3,
+};
+
+// No built-in kernel has more outputs, and comparing every pair of arguments would be quadratic.
+enum { PRT_CHECKED_OUTPUTS = 64 };
 
 typedef struct PRT_RECORD prt_plan_header {
   uint32_t alignment;
   uint32_t flags;
   uint32_t widest_call;
-  uint32_t reserved;
+  uint32_t variable_bytes;  // the end of the CPU's arena, which holds variables and nothing else
   uint32_t counts[PRT_SECTIONS];
 } prt_plan_header;
 
@@ -34,6 +45,7 @@ typedef enum prt_home {
   PRT_PORT = 1,      // in an arena unless bound; `slot` counts the inputs, then the outputs
   PRT_WEIGHT = 2,    // `slot` is the weight's index
   PRT_RESIDENT = 3,  // a weight that start-up copies into an arena
+  PRT_VARIABLE = 4,  // it lasts from run to run; `slot` is the variable's index
 } prt_home;
 
 typedef struct PRT_RECORD prt_plan_tensor {
@@ -47,6 +59,10 @@ typedef struct PRT_RECORD prt_plan_tensor {
   uint8_t reserved[5];
   uint64_t offset;
 } prt_plan_tensor;
+
+static inline bool prt_is_constant(const prt_plan_tensor *tensor) {
+  return tensor->home == PRT_WEIGHT || tensor->home == PRT_RESIDENT;
+}
 
 // In place of a function's index.
 #define PRT_NOP UINT32_MAX
@@ -118,6 +134,26 @@ static inline const char *prt_string(const packrt_model *model, uint32_t stored)
 static inline uint32_t prt_arg_count(const prt_plan_node *node) {
   return (uint32_t)prt_le16(node->input_count) + prt_le16(node->output_count);
 }
+
+// The index of the tensor that is a node's argument.
+static inline uint32_t prt_arg_index(const packrt_model *model, const prt_plan_node *node,
+                                     uint32_t position) {
+  return prt_index_at(model, PRT_ARGS, prt_le32(node->first_arg) + position);
+}
+
+static inline const prt_plan_tensor *prt_node_arg(const packrt_model *model,
+                                                  const prt_plan_node *node, uint32_t position) {
+  return prt_tensor_at(model, prt_arg_index(model, node, position));
+}
+
+// A node runs where its outputs are.
+static inline uint8_t prt_node_arena(const packrt_model *model, const prt_plan_node *node) {
+  return prt_node_arg(model, node, prt_arg_count(node) - 1)->arena;
+}
+
+// The last of a node's first `count` arguments that has some of these bytes, plus one, or 0.
+uint32_t prt_find_overlap(const packrt_model *model, const prt_plan_node *node, uint32_t count,
+                          uint8_t arena, size_t offset, size_t bytes);
 
 static inline packrt_dtype prt_dtype_of(const prt_plan_tensor *tensor) {
   return (packrt_dtype){tensor->dtype.code, tensor->dtype.bits, prt_le16(tensor->dtype.lanes)};

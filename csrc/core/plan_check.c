@@ -19,8 +19,10 @@ static const prt_plan_tensor *owner_of(const packrt_model *model, const prt_plan
 
 static bool valid_place(const packrt_model *model, const prt_plan_tensor *tensor) {
   size_t bytes = prt_bytes_of(model, tensor);
-  if (bytes == SIZE_MAX || tensor->home > PRT_RESIDENT) return false;
-  if (tensor->home != PRT_TEMPORARY) {
+  if (bytes == SIZE_MAX || tensor->home > PRT_VARIABLE) return false;
+  if (tensor->home == PRT_VARIABLE) {
+    if (!(model->flags & PRT_PLAN_HAS_STATE)) return false;
+  } else if (tensor->home != PRT_TEMPORARY) {
     const prt_plan_tensor *owner = owner_of(model, tensor);
     if (!owner || prt_bytes_of(model, owner) != bytes) return false;
     // Binding a port moves all of its tensors to one place.
@@ -34,22 +36,16 @@ static bool valid_place(const packrt_model *model, const prt_plan_tensor *tensor
          prt_within(offset, bytes, (size_t)prt_le64(prt_arena_at(model, tensor->arena)->bytes));
 }
 
-static const prt_plan_tensor *argument(const packrt_model *model, const prt_plan_node *node,
-                                       uint32_t position) {
-  return prt_tensor_at(model, prt_index_at(model, PRT_ARGS, prt_le32(node->first_arg) + position));
-}
-
-// Whether any of the node's first `count` arguments has some of these bytes.
-static bool overlaps(const packrt_model *model, const prt_plan_node *node, uint32_t count,
-                     uint8_t arena, size_t offset, size_t bytes) {
-  while (bytes && count--) {
-    const prt_plan_tensor *tensor = argument(model, node, count);
+uint32_t prt_find_overlap(const packrt_model *model, const prt_plan_node *node, uint32_t count,
+                          uint8_t arena, size_t offset, size_t bytes) {
+  for (; bytes && count; count--) {
+    const prt_plan_tensor *tensor = prt_node_arg(model, node, count - 1);
     size_t start = (size_t)prt_le64(tensor->offset);
     if (tensor->home != PRT_WEIGHT && tensor->arena == arena && start < offset + bytes &&
         offset < start + prt_bytes_of(model, tensor))
-      return true;
+      return count;
   }
-  return false;
+  return 0;
 }
 
 static bool valid_node(const packrt_model *model, const prt_plan_node *node, uint32_t first_arg) {
@@ -65,17 +61,17 @@ static bool valid_node(const packrt_model *model, const prt_plan_node *node, uin
   }
   if (function == PRT_NOP) return true;
   for (uint32_t i = prt_le16(node->input_count); i < count; i++) {
-    if (argument(model, node, i)->home >= PRT_WEIGHT) return false;
+    const prt_plan_tensor *output = prt_node_arg(model, node, i);
+    if (prt_is_constant(output)) return false;
+    if (model->flags & PRT_PLAN_HAS_STATE || count - i > PRT_CHECKED_OUTPUTS) continue;
+    if (prt_find_overlap(model, node, i, output->arena, (size_t)prt_le64(output->offset),
+                         prt_bytes_of(model, output)))
+      return false;
   }
-  // A built-in kernel writes only its scratch and its last argument. Every pair would be quadratic.
-  const prt_plan_tensor *last = argument(model, node, count - 1);
-  if (overlaps(model, node, count, 0, offset, scratch) ||
-      overlaps(model, node, count - 1, last->arena, (size_t)prt_le64(last->offset),
-               prt_bytes_of(model, last)))
-    return false;
+  if (prt_find_overlap(model, node, count, 0, offset, scratch)) return false;
   if (function != PRT_COPY) return function < model->counts[PACKRT_FUNCTIONS];
-  return count == 2 && prt_bytes_of(model, argument(model, node, 0)) ==
-                           prt_bytes_of(model, argument(model, node, 1));
+  return count == 2 && prt_bytes_of(model, prt_node_arg(model, node, 0)) ==
+                           prt_bytes_of(model, prt_node_arg(model, node, 1));
 }
 
 // Each check relies only on those before it.
@@ -105,7 +101,7 @@ static const void *check_records(const packrt_model *model) {
       uint32_t index = prt_index_at(model, list, i);
       if (index >= counts[PACKRT_TENSORS]) return (const prt_plan_index *)model->sections[list] + i;
       const prt_plan_tensor *tensor = prt_tensor_at(model, index);
-      bool at_home = list == PACKRT_INPUTS ? tensor->home == PRT_PORT : tensor->home >= PRT_WEIGHT;
+      bool at_home = list == PACKRT_INPUTS ? tensor->home == PRT_PORT : prt_is_constant(tensor);
       if ((list == PACKRT_INPUTS || list == PACKRT_WEIGHTS) &&
           !(at_home && prt_le32(tensor->slot) == i))
         return tensor;
@@ -128,11 +124,13 @@ const void *prt_plan_open(packrt_model *model, const void *plan, size_t size) {
   model->alignment = prt_le32(header->alignment);
   model->flags = prt_le32(header->flags);
   model->widest_call = prt_le32(header->widest_call);
+  model->variable_bytes = prt_le32(header->variable_bytes);
   for (int section = 0; section < PRT_SECTIONS; section++)
     model->counts[section] = prt_le32(header->counts[section]);
   uint32_t strings = model->counts[PRT_STRINGS];
   if (prt_plan_locate(model, NULL) != size || !prt_valid_alignment(model->alignment) ||
-      model->flags > PRT_PLAN_REUSES_INPUTS ||
+      model->flags > PRT_PLAN_FLAGS ||
+      (model->variable_bytes && !(model->flags & PRT_PLAN_HAS_STATE)) ||
       model->counts[PACKRT_ARENAS] - 1 >= PRT_MAX_DEVICES ||
       model->widest_call > model->counts[PRT_ARGS] || !strings) {
     return plan;

@@ -13,16 +13,6 @@ static inline const prt_plan_tensor *prt_listed(const packrt_model *model, int l
   return prt_tensor_at(model, prt_index_at(model, list, index));
 }
 
-static inline const prt_plan_tensor *prt_node_arg(const packrt_model *model,
-                                                  const prt_plan_node *node, uint32_t position) {
-  return prt_listed(model, PRT_ARGS, prt_le32(node->first_arg) + position);
-}
-
-// A node runs where its outputs are.
-static inline uint8_t prt_node_arena(const packrt_model *model, const prt_plan_node *node) {
-  return prt_node_arg(model, node, prt_arg_count(node) - 1)->arena;
-}
-
 static inline uintptr_t prt_device_address(const packrt_devices *devices,
                                            const prt_plan_tensor *tensor) {
   return devices->addresses[tensor->arena] + (uintptr_t)prt_le64(tensor->offset);

@@ -88,7 +88,9 @@ static packrt_status sync_all(const packrt_devices *devices, packrt_status statu
 static packrt_status blame_wait(const packrt_model *model, uint32_t waiting, packrt_status status,
                                 packrt_error *error) {
   if (status == PACKRT_OK) return status;
-  uint32_t node = (uint32_t)error->node < waiting ? (uint32_t)error->node : waiting;
+  // In a loop, it may be a later node of the step before.
+  uint32_t limit = model->flags & PRT_PLAN_HAS_STATE ? model->counts[PACKRT_NODES] : waiting;
+  uint32_t node = (uint32_t)error->node < limit ? (uint32_t)error->node : waiting;
   return prt_blame_node(model, node, status, error);
 }
 
@@ -112,6 +114,12 @@ static packrt_status run_node(const device_run *run, uint32_t index) {
     status = executor->hook(executor->hook_context, executor, index, run->call->scratch->peak);
   }
   return status == PACKRT_OK ? status : prt_blame_node(model, index, status, error);
+}
+
+static packrt_status run_nodes(packrt_executor *executor, void *run, uint32_t first, uint32_t end) {
+  (void)executor;
+  for (uint32_t index = first; index < end; index++) PACKRT_TRY(run_node(run, index));
+  return PACKRT_OK;
 }
 
 static void *host_side(const packrt_executor *executor, uint32_t port) {
@@ -157,11 +165,9 @@ packrt_status prt_devices_run(packrt_executor *executor, packrt_call *call) {
   }
   PACKRT_TRY(send_inputs(executor, error));
   uint32_t count = executor->model->counts[PACKRT_NODES];
-  for (uint32_t index = 0; index < count; index++) {
-    packrt_status status = run_node(&run, index);
-    // Nothing stays queued, so the next run starts clean.
-    if (status != PACKRT_OK) return sync_all(devices, status, error);
-  }
+  packrt_status status = prt_run_plan(executor, run_nodes, &run);
+  // Nothing stays queued, so the next run starts clean.
+  if (status != PACKRT_OK) return sync_all(devices, status, error);
   if (count)
     PACKRT_TRY(blame_wait(executor->model, count - 1, sync_all(devices, PACKRT_OK, error), error));
   return fetch_outputs(executor, error);

@@ -105,9 +105,9 @@ static packrt_status prepare_for_device(packrt_executor *executor, uint32_t inde
     const prt_plan_tensor *stored = prt_node_arg(executor->model, node, (uint32_t)i);
     packrt_tensor *tensor = call.args[i].as.tensor;
     tensor->device.type = PACKRT_DEVICE_CPU;
-    tensor->data = stored->home < PRT_WEIGHT
-                       ? NULL
-                       : (void *)prt_native_weight(executor, prt_le32(stored->slot));
+    tensor->data = prt_is_constant(stored)
+                       ? (void *)prt_native_weight(executor, prt_le32(stored->slot))
+                       : NULL;
   }
   packrt_needs needs = {0};
   PACKRT_TRY(function->prepare(&call, &needs));
@@ -188,6 +188,7 @@ static packrt_status acquire(packrt_executor *executor, packrt_error *error) {
     packrt_status status = start_node(executor, i, error);
     if (status != PACKRT_OK) return prt_blame_node(model, i, status, error);
   }
+  PACKRT_TRY(prt_start_state(executor, error));
   return upload_weights(executor, error);
 }
 

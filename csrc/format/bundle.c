@@ -84,7 +84,7 @@ packrt_status packrt_bundle_open(packrt_bundle *bundle, const void *data, size_t
   size_t need = sizeof *header;
   if (size >= need && prt_is_aligned(data, alignment)) {
     uint32_t version = prt_le32(header->version);
-    if (version != PRT_BUNDLE_VERSION) {
+    if (version < 1 || version > PRT_BUNDLE_VERSION) {
       return PRT_FAIL_SIZES(
           error, PACKRT_UNSUPPORTED, PRT_BUNDLE_VERSION, version,
           "the bundle has format version %u, and this packrt reads up to version %d",

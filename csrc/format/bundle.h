@@ -5,7 +5,8 @@
 #include "../core/plan.h"
 #include "packrt/bundle.h"
 
-enum { PRT_BUNDLE_VERSION = 1, PRT_STAGE_DYNAMIC = 1 };
+// The latest version, which only a bundle with variables or loops has.
+enum { PRT_BUNDLE_VERSION = 2, PRT_STAGE_DYNAMIC = 1 };
 
 // The blob records follow it, and then the stage records.
 typedef struct PRT_RECORD prt_bundle_header {

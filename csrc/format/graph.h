@@ -33,6 +33,8 @@ typedef struct prt_entry {
   size_t bytes;
   prt_block *block;  // the planner's
   bool is_argument;
+  bool is_variable;
+  bool is_carried;
   bool little_endian;  // of `weight`; otherwise it is in this machine's order
   packrt_dtype dtype;
   uint32_t name;
@@ -42,6 +44,7 @@ typedef struct prt_entry {
   uint32_t device;     // its type; once checked, its arena
   uint32_t root;       // the entry whose memory this is
   uint32_t same_name;  // another argument of this name, plus one, or 0
+  uint32_t loop_end;   // the last step of a loop that it must live through, or 0
 } prt_entry;
 
 typedef struct prt_node {
@@ -88,6 +91,9 @@ typedef struct prt_graph {
   uint32_t device_count;
   uint32_t devices[PRT_MAX_DEVICES];
   bool has_row_ptr;
+  // Set by packrt_graph_bind_state. It completes a plan whose other tensors are placed.
+  packrt_status (*place_variables)(packrt_model *model, const struct prt_graph *parsed,
+                                   packrt_error *error);
   // Working space for packrt_model_build.
   prt_block *blocks;
   size_t *live_bytes;

@@ -77,6 +77,7 @@ static packrt_status build_model(packrt_session *session, packrt_graph *graph,
                                  packrt_error *error) {
   PACKRT_TRY(chain_tables(session, error));
   if (session->params.end) PACKRT_TRY(packrt_graph_bind_params(graph, &session->params, error));
+  PACKRT_TRY(packrt_graph_bind_state(graph, error));
   packrt_function lookup;
   if (packrt_library_find(session->libraries[PRT_KERNEL_LIBRARY], "_lookup_linked_param",
                           &lookup)) {

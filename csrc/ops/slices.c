@@ -51,7 +51,7 @@ packrt_status packrt_op_dynamic_slice(packrt_call *call) {
 enum { WRITE_INPUT, WRITE_UPDATE, WRITE_STARTS, WRITE_AXES, WRITE_WALK, WRITE_OUTPUT };
 
 packrt_status packrt_prepare_update_slice(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
+  needs->in_place[0] = 1 + WRITE_INPUT;
   PRT_SIGNATURE(types, PRT_ANY_TYPE, PRT_ANY_TYPE, PRT_INDICES, PRT_ATTRS, PRT_ATTRS, PRT_ANY_TYPE);
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call,

@@ -29,9 +29,10 @@ static void mention(timeline *t, int list, uint32_t first, uint32_t count) {
     uint32_t root = t->graph->entries[prt_index_at(t->model, list, i)].root;
     prt_entry *entry = &t->graph->entries[root];
     prt_plan_tensor *tensor = (prt_plan_tensor *)prt_tensor_at(t->model, root);
-    if (entry->device != t->arena || !entry->bytes || tensor->home >= PRT_WEIGHT) continue;
+    if (entry->device != t->arena || !entry->bytes || prt_is_constant(tensor) || entry->is_variable)
+      continue;
     if (!entry->block) entry->block = add_block(t, entry->bytes, &tensor->offset);
-    entry->block->last = t->step;
+    entry->block->last = t->step > entry->loop_end ? t->step : entry->loop_end;
   }
 }
 

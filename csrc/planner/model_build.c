@@ -210,6 +210,7 @@ packrt_status packrt_model_build(packrt_model *model, packrt_graph *graph,
   for (uint32_t arena = 0; arena < b.graph->device_count; arena++) {
     PACKRT_TRY(prt_plan_arena_offsets(&b.model, b.graph, arena, error));
   }
+  if (b.graph->place_variables) PACKRT_TRY(b.graph->place_variables(&b.model, b.graph, error));
   write_tensors(&b);
   *model = b.model;
   return PACKRT_OK;

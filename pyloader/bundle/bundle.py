@@ -15,7 +15,7 @@ from pyloader.base.errors import FormatError, InputError, about, printable, quot
 from pyloader.base.files import Buffer
 from pyloader.bundle import rules
 from pyloader.bundle.container import Container, Module, ModuleRole, Progress, Weight
-from pyloader.bundle.file import EMPTY, VERSION, Blob, BundleFile, FileLayout, bundle_bytes
+from pyloader.bundle.file import EMPTY, Blob, BundleFile, FileLayout, bundle_bytes
 from pyloader.bundle.modules import (
     as_custom_module,
     as_module,
@@ -64,7 +64,7 @@ class Bundle(Container):
     def summary(self) -> dict[str, Any]:
         return {
             "format": "bundle",
-            "version": VERSION,
+            "version": self._layout.version,
             "target": self.target,
             "bytes": self._layout.size,
             "alignment": self._layout.alignment,

@@ -30,7 +30,7 @@ from pyloader.runtime.native import Outcome, decode, encode, ffi, lib
 from pyloader.runtime.plan import Plan, memory_block
 from pyloader.targets.cpus import this_machine
 
-VERSION = 1
+_PLAN_HAS_STATE = 2
 _PREFIX = struct.Struct("<8sII")
 _HEADER = struct.Struct("<QIII4x24s")
 _BLOB = struct.Struct("<QQI4x")
@@ -97,6 +97,11 @@ class Parts:
     @property
     def alignment(self) -> int:
         return int.from_bytes(self.plan.data[:4], "little")
+
+    @property
+    def version(self) -> int:
+        """The earliest version of the format that can hold it."""
+        return 2 if int.from_bytes(self.plan.data[4:8], "little") & _PLAN_HAS_STATE else 1
 
 
 def bundle_bytes(path: PathLike) -> memoryview | None:
@@ -220,6 +225,7 @@ class FileLayout:
         self._by_checksum: dict[tuple[int, int], list[int]] = {}
         self._records = [self._record(stage) for stage in stages]
         self.alignment = max((stage.alignment for stage in stages), default=8)
+        self.version = max((stage.version for stage in stages), default=1)
         self.size = _TABLES + len(self.blobs) * _BLOB.size + len(stages) * _STAGE.size
         self.offsets = []
         for blob, alignment in zip(self.blobs, self._alignments, strict=True):
@@ -258,7 +264,7 @@ class FileLayout:
 
     def write(self, file: BinaryIO, progress: Progress | None) -> None:
         reserve(file, self.size)
-        head = _PREFIX.pack(BUNDLE_MAGIC, VERSION, zlib.crc32(self.directory)) + self.directory
+        head = _PREFIX.pack(BUNDLE_MAGIC, self.version, zlib.crc32(self.directory)) + self.directory
         file.write(head)
         done = len(head)
         for offset, blob in zip(self.offsets, self.blobs, strict=True):

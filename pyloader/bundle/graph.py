@@ -1,10 +1,18 @@
 """Graph JSON from a plan, for a stage whose own was stripped."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pyloader.base.errors import FormatError
-from pyloader.package.graph_json import VIEW, Entry, GraphWriter, output_of
+from pyloader.package.graph_json import (
+    CARRIED,
+    REPEAT,
+    VARIABLE,
+    VIEW,
+    Entry,
+    GraphWriter,
+    output_of,
+)
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Node, Plan
 
@@ -24,6 +32,8 @@ class _PlanReader:
         self._storage: list[int] = []
         self._storage_ids: dict[object, int] = {}
         self._latest: dict[object, int] = {}
+        # By offset: the variables, and the carried values whose loops have not ended.
+        self._cells: dict[int | None, Entry] = {}
 
     def _identity(self, tensor: int) -> object:
         """What a flat alias has in common with its tensor."""
@@ -67,6 +77,23 @@ class _PlanReader:
         call = self._writer.call(node.name, function, inputs, types, attrs, device)
         for output in range(len(node.outputs)):
             self._add_tensor(output_of(call, output), reads[0] if function == VIEW else None)
+        if function != VIEW and self._plan.has_state:
+            self._follow_cells(function, reads, range(first, len(self._entries)))
+
+    def _follow_cells(self, function: str, reads: Sequence[int], writes: Sequence[int]) -> None:
+        """An output at the offset of a variable or a carried value overwrites that."""
+        places = self._plan.tensors
+        for tensor in reads[:-1] if function == REPEAT else ():
+            if self._cells.get(places[tensor].offset) == self._entries[tensor]:
+                del self._cells[places[tensor].offset]
+        for tensor in writes:
+            place = places[tensor]
+            if place.device != lib.PACKRT_DEVICE_CPU or not place.spec.nbytes:
+                continue
+            if function in (VARIABLE, CARRIED):
+                self._cells[place.offset] = self._entries[tensor]
+            elif cell := self._cells.get(place.offset):
+                self._writer.share_storage(self._entries[tensor], cell)
 
     def json(self, labels: Any, functions: Mapping[int, str]) -> bytes:
         for node in self._plan.nodes:
@@ -77,7 +104,7 @@ class _PlanReader:
             [self._entries[tensor] for tensor in self._plan.indices(lib.PACKRT_OUTPUTS)],
             labels,
             arguments=[self._entries[tensor] for tensor in self._arguments],
-            storage=self._storage,
+            storage=None if self._plan.has_state else self._storage,
         )
 
 

@@ -34,6 +34,8 @@ def _runtime(program: Program, tables: Sequence[StageTable], main: Main) -> dict
         paths += files_under("boards/agent/")
     if program.graphs:
         symbols += _JSON_SYMBOLS
+        if any(stage.packed.plan.has_state for stage in program.stages):
+            symbols.append("packrt_graph_bind_state")
     else:
         paths += files_under("format/bundle")
     if any(kernels.files for kernels in program.compiled_kernels):

@@ -34,6 +34,7 @@ def device_graph(stage: BundleStage, target: Target) -> DeviceGraph:
     graph, params = ParsedGraph(package.graph_json), ffi.new("packrt_params *")
     outcome.check(lib.packrt_params_open(params, pointer_to(blob.data), blob.size, outcome.error))
     outcome.check(lib.packrt_graph_bind_params(graph.pointer, params, outcome.error))
+    outcome.check(lib.packrt_graph_bind_state(graph.pointer, outcome.error))
     for name, size in package.scratch.items():
         outcome.check(
             lib.packrt_graph_set_scratch(graph.pointer, encode(name), size, outcome.error)

@@ -13,8 +13,9 @@ from pyloader.base.errors import FormatError, UnsupportedError, about, printable
 from pyloader.base.json_text import parse_json
 from pyloader.ir.operator import OPERATORS
 from pyloader.ir.ops import call, constant, input, reinterpret, reshape, result
+from pyloader.ir.reading_state import StateReader
 from pyloader.ir.values import Graph, Quantization, TensorType, Value
-from pyloader.ir.writing import PRIMITIVE_PREFIX
+from pyloader.ir.writing import PRIMITIVE_PREFIX, UPDATE
 from pyloader.package.graph_json import VIEW
 from pyloader.package.package import Package
 from pyloader.runtime.plan import Node, TensorSpec
@@ -111,10 +112,13 @@ def read_graph(package: Package) -> Graph:
     labelled = {spec.name: spec for spec in inputs}
     arguments: dict[str, Value] = {}
     made: list[list[Value]] = []
+    _, storage_ids = document["attrs"].get("storage_id", ("list_int", ()))
+    storage, state, updates = map(int, storage_ids), StateReader(), {}
     for stored in document["nodes"]:
         attrs = stored.get("attrs") or stored.get("attr") or {}
         if stored["op"] == "null":
             spec = next(specs)
+            next(storage, None)
             with _reading(spec.name):
                 data = package.params.get(spec.name)
                 value = _read_argument(labelled.get(spec.name, spec), attrs, data)
@@ -122,14 +126,23 @@ def read_graph(package: Package) -> Graph:
             continue
         node = next(calls)
         with _reading(node.name):
-            sources = [made[index][output] for index, output, *_ in stored.get("inputs", ())]
-            made.append(_read_node(node, attrs, sources, list(islice(specs, len(node.outputs)))))
+            sources = [state.current(made[i][output]) for i, output, *_ in stored.get("inputs", ())]
+            results = list(islice(specs, len(node.outputs)))
+            places = list(islice(storage, len(node.outputs)))
+            if node.function == UPDATE:
+                variable, updates[variable] = sources
+                made.append([])
+            else:
+                values = _read_node(node, attrs, sources, results)
+                made.append(state.read(node.function, values, places))
 
     heads = []
     for spec, (index, output, *_) in zip(outputs, document["heads"], strict=True):
-        head, quantization = made[index][output], _port_quantization(spec)
+        with _reading(spec.name):
+            head = state.current(made[index][output])
+        quantization = _port_quantization(spec)
         if quantization and head.quantization != quantization:
             head = reinterpret(head, quantization)
         heads.append(head)
     ports = [arguments[name] for name in dict.fromkeys(spec.name for spec in inputs)]
-    return Graph(heads, ports, [spec.name for spec in outputs])
+    return Graph(heads, ports, [spec.name for spec in outputs], updates=updates | state.updates)

@@ -208,6 +208,11 @@ class Graph:
         default_names = (value.name or f"output{i}" for i, value in enumerate(self.outputs))
         self.output_names = tuple(output_names or default_names)
         self.updates = dict(updates or {})
+        for variable, value in self.updates.items():
+            if variable.op != "variable":
+                raise InputError(f"only a variable can be updated, not {variable}")
+            if (variable.shape, variable.dtype) != (value.shape, value.dtype):
+                raise InputError(f"{variable} cannot be updated with {value.type}")
         needed = [*self.outputs, *self.updates.values(), *self.updates]
         self.values = tuple(in_order(needed, inputs or ()))
         """Inputs, constants and operators, each after what it uses."""
@@ -264,6 +269,9 @@ class Graph:
             aliases=self.aliases,
         )
 
+    def _with_results(self, outputs: Sequence[Value], updates: Mapping[Value, Value]) -> "Graph":
+        return Graph(outputs, self.inputs, self.output_names, updates=updates, aliases=self.aliases)
+
     def _substituted(
         self, replacements: Mapping[Value, Value], more_inputs: Sequence[Value] = ()
     ) -> "Graph":
@@ -290,6 +298,8 @@ class Graph:
     def __str__(self) -> str:
         inputs = ", ".join(f"{self._labels[value]}: {value.type}" for value in self.inputs)
         lines = [self._line(value) for value in self.values if value.op != "input"]
+        for variable, value in self.updates.items():
+            lines.append(f"update {self._labels[variable]} to {self._labels[value]}")
         outputs = zip(self.output_names, self.outputs, strict=True)
         lines.append(
             "return "

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -11,18 +11,24 @@ import numpy as np
 from pyloader.base.arrays import Array
 from pyloader.base.errors import UnsupportedError
 from pyloader.ir.operator import OPERATORS, is_view
+from pyloader.ir.scheduling import Schedule, needs_schedule
 from pyloader.ir.values import Graph, Quantization, TensorType, Value
 from pyloader.package.graph_json import VIEW, Entry, GraphWriter, StoredType, output_of
 from pyloader.package.package import Package
+from pyloader.runtime.native import lib
 
 PRIMITIVE_PREFIX = "packrt.graph."
+UPDATE = PRIMITIVE_PREFIX + "update"
+"""A node of a saved graph that takes a variable, and what a run leaves in it."""
 
 
-def _name_weights(graph: Graph, share: bool) -> tuple[dict[Value, str], dict[str, Array]]:
+def _name_weights(
+    values: Sequence[Value], share: bool
+) -> tuple[dict[Value, str], dict[str, Array]]:
     """Each constant's name in the params, and the params. With `share`, equal ones get one."""
-    constants = [(value, value.data) for value in graph.values if value.data is not None]
+    constants = [(value, value.data) for value in values if value.data is not None]
     repeated = Counter(value.name for value, _ in constants)
-    input_names = {value.name for value in graph.inputs}
+    input_names = {value.name for value in values if value.op == "input"}
     numbers: dict[str, Iterator[int]] = {}
     names: dict[Value, str] = {}
     params: dict[str, Array] = {}
@@ -94,11 +100,18 @@ def _primitive(value: Value) -> tuple[str, list[StoredType], dict[str, str]]:
 
 
 def _write(graph: Graph, primitive: bool, devices: Mapping[Value, int]) -> Package:
-    names, params = _name_weights(graph, share=not primitive)
+    schedule = Schedule(graph) if not primitive and needs_schedule(graph) else None
+    values, outputs = (
+        (schedule.steps, schedule.outputs) if schedule else (graph.values, graph.outputs)
+    )
+    if schedule and devices:
+        cpu = lib.PACKRT_DEVICE_CPU
+        devices = {step: devices.get(schedule.origins.get(step, step), cpu) for step in values}
+    names, params = _name_weights(values, share=not primitive)
     writer = GraphWriter()
     arguments: dict[tuple[str, int | None], Entry] = {}
     entries: dict[Value, Entry] = {}
-    for value in graph.values:
+    for value in values:
         device = devices.get(value)
         if value.op in ("input", "constant"):
             # A weight that two devices read is listed for each, and stored once.
@@ -114,11 +127,19 @@ def _write(graph: Graph, primitive: bool, devices: Mapping[Value, int]) -> Packa
             name = value.name or (function if value.op == "call" else value.op)
             inputs = [entries[source] for source in value.inputs]
             entries[value] = writer.call(name, function, inputs, types, extra, device)
+    if schedule:
+        for (step, index), cell in schedule.cells.items():
+            writer.share_storage(output_of(entries[step], index), entries[cell])
+    elif primitive:
+        for variable, value in graph.updates.items():
+            writer.call(
+                "update", UPDATE, [entries[variable], entries[value]], [_stored(value.type)]
+            )
     labels = {
         "inputs": [_port(value.name, value) for value in graph.inputs],
         "outputs": list(map(_port, graph.output_names, graph.outputs)),
     }
-    return Package(writer.json([entries[value] for value in graph.outputs], labels), params)
+    return Package(writer.json([entries[value] for value in outputs], labels), params)
 
 
 def write_calls(graph: Graph, devices: Mapping[Value, int] | None = None) -> Package:

@@ -10,6 +10,8 @@ from pyloader.base.json_text import parse_json
 
 VIEW = "__nop"
 """The function of a node whose output is its input's memory."""
+COPY = "__copy"
+VARIABLE, CARRIED, REPEAT = "packrt.variable", "packrt.carried", "packrt.repeat"
 Entry: TypeAlias = tuple[int, int, int]
 """One output of a node: the node's index, the output's, and a version that is always 0."""
 StoredType: TypeAlias = tuple[str, Shape]
@@ -17,7 +19,8 @@ StoredType: TypeAlias = tuple[str, Shape]
 
 
 class GraphWriter:
-    """Takes the nodes in order. Every tensor has storage of its own, but for views."""
+    """Takes the nodes in order. Every tensor has storage of its own, unless it is a view
+    or is told to share."""
 
     def __init__(self) -> None:
         self._nodes: list[dict[str, Any]] = []
@@ -75,9 +78,12 @@ class GraphWriter:
         node = {"op": "tvm_op", "name": name, "inputs": inputs, "attrs": all_attrs}
         first = self._add(node, types, device)
         if function == VIEW and inputs:
-            source, output, _ = inputs[0]
-            self._storage[-1] = self._storage[self._first_tensors[source] + output]
+            self.share_storage(first, inputs[0])
         return first
+
+    def share_storage(self, entry: Entry, owner: Entry) -> None:
+        tensor, owning = (self._first_tensors[node] + output for node, output, _ in (entry, owner))
+        self._storage[tensor] = self._storage[owning]
 
     def json(
         self,

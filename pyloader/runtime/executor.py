@@ -93,6 +93,10 @@ class Executor:
             views.append(np.ndarray(spec.shape, spec.dtype, ffi.buffer(tensor.data, spec.nbytes)))
         return views
 
+    def reset(self) -> None:
+        """Gives the variables their initial values."""
+        self.outcome.check(lib.packrt_reset(self.pointer, self.error))
+
     def copy_tensor(self, index: int) -> Array:
         spec = self.plan.tensors[index].spec
         copy = np.empty(spec.shape, spec.dtype)

@@ -133,6 +133,25 @@ class Plan:
     def reuses_inputs(self) -> bool:
         return bool(lib.pyloader_reuses_inputs(self.pointer))
 
+    @property
+    def has_state(self) -> bool:
+        """Whether it has variables or loops, which need a bundle of version 2."""
+        return bool(self.stored()[4] & 2)
+
+    @cached_property
+    def variables(self) -> list[TensorSpec]:
+        """The tensors that last from one run to the next."""
+        variables: list[TensorSpec] = []
+        info = ffi.new("packrt_tensor_info *")
+        while self.has_state and lib.packrt_model_variable(self.pointer, len(variables), info):
+            variables.append(self._spec(info))
+        return variables
+
+    @property
+    def variable_bytes(self) -> int:
+        """Their part of `ram_bytes`."""
+        return int(lib.packrt_variable_bytes(self.pointer))
+
     def weight_data(self) -> list[memoryview]:
         return [view_of(info.weight, info.bytes, self) for info in self._infos(lib.PACKRT_WEIGHTS)]
 
@@ -177,7 +196,7 @@ class Plan:
 
     @property
     def arenas(self) -> dict[int, int]:
-        """The bytes of tensors and known scratch, by device type."""
+        """The bytes of tensors, known scratch and variables, by device type."""
         arenas, info = {}, ffi.new("packrt_arena_info *")
         for index in range(self.count(lib.PACKRT_ARENAS)):
             lib.packrt_model_arena(self.pointer, index, info)

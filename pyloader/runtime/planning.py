@@ -134,6 +134,7 @@ def build_plan(
     else:
         keep += _bind_arrays(graph, weights, alignment)
     outcome.check(lib.packrt_graph_bind_linked(graph.pointer, functions, outcome.error))
+    outcome.check(lib.packrt_graph_bind_state(graph.pointer, outcome.error))
     for name in scratch.keys() & set(graph.functions):
         if not 0 <= scratch[name] < 2**40:
             raise InputError(f"{scratch[name]} is not a valid scratch size for {quoted(name)}")

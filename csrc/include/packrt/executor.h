@@ -11,8 +11,9 @@ PACKRT_BEGIN
 typedef struct packrt_executor packrt_executor;
 typedef struct packrt_devices packrt_devices;
 
-// Called after each node, while its arguments are valid. `scratch_bytes` is the most that the node
-// held on this thread. Any status but PACKRT_OK ends the run.
+// Called after each node, while its arguments are valid, and in a loop at each step.
+// `scratch_bytes` is the most that the node held on this thread. Any status but PACKRT_OK ends the
+// run.
 typedef packrt_status (*packrt_node_hook)(void *context, const packrt_executor *executor,
                                           uint32_t node, size_t scratch_bytes);
 
@@ -27,7 +28,15 @@ typedef struct packrt_executor_options {
   // this one then shares.
   const packrt_executor *share_with;
   packrt_devices *devices;  // see packrt/device.h; one for each executor
+  // Memory for the model's variables, in place of the arena's: at least packrt_variable_bytes, with
+  // the model's alignment. Start-up leaves it as it is, so call packrt_reset before its first run.
+  void *variables;
+  size_t variable_bytes;
 } packrt_executor_options;
+
+// The runtime's own: runs the nodes from `first` up to `end`.
+typedef packrt_status (*packrt_node_runner)(packrt_executor *executor, void *context,
+                                            uint32_t first, uint32_t end);
 
 // All fields are private. A zeroed executor answers PACKRT_NOT_READY.
 struct packrt_executor {
@@ -47,6 +56,10 @@ struct packrt_executor {
   bool *input_set;
   uint8_t *spare;
   size_t spare_bytes;
+  // The kernels of variables and loops set these, so that a program without them links none of it.
+  packrt_status (*start_state)(packrt_executor *executor, packrt_error *error);
+  packrt_status (*run_loops)(packrt_executor *executor, packrt_node_runner run, void *context);
+  uintptr_t variable_origin;  // what a variable's offset is added to
   bool calls_built;
   bool running;
 };
@@ -90,10 +103,14 @@ packrt_status packrt_bind_input(packrt_executor *executor, uint32_t index, const
 packrt_status packrt_bind_output(packrt_executor *executor, uint32_t index, void *data, size_t size,
                                  packrt_error *error);
 
-// After a failure, the next run starts clean.
+// After a failure, the next run starts clean, but only some variables may have been updated.
 packrt_status packrt_run(packrt_executor *executor, packrt_error *error);
 
-// Describes an output in place. Its data is valid until the next run or change of an input.
+// Gives the variables their initial values, as start-up does for those in the arena.
+packrt_status packrt_reset(packrt_executor *executor, packrt_error *error);
+
+// Describes an output in place. Its data is valid until the next run, reset or change of an
+// input.
 packrt_status packrt_get_output(const packrt_executor *executor, uint32_t index,
                                 packrt_tensor *tensor, packrt_error *error);
 

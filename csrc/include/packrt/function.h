@@ -45,12 +45,19 @@ typedef struct packrt_convention packrt_convention;
 typedef struct packrt_scratch packrt_scratch;
 typedef struct packrt_pool packrt_pool;
 
+struct packrt_executor;
+
 // What `prepare` asks for. It starts zeroed.
 typedef struct packrt_needs {
   size_t scratch_bytes;
   // A planner reserves this much if it is more, but the function also works without.
   size_t useful_scratch_bytes;
   const void *state;  // from packrt_keep; every run gets it as `call->state`
+  // For each of the first outputs: 1 + the position of an input whose very memory it may be, or 0.
+  // The function must work both ways.
+  uint8_t in_place[4];
+  // The rest belongs to the runtime.
+  packrt_status (*start_state)(struct packrt_executor *executor, packrt_error *error);
 } packrt_needs;
 
 typedef struct packrt_function {

@@ -56,6 +56,9 @@ packrt_status packrt_graph_bind_weight(packrt_graph *graph, const char *name,
 packrt_status packrt_graph_bind_linked(packrt_graph *graph, const packrt_table *functions,
                                        packrt_error *error);
 
+// Needed for a graph with variables or loops, and does nothing to any other.
+packrt_status packrt_graph_bind_state(packrt_graph *graph, packrt_error *error);
+
 // States the scratch of a function that cannot state its own, or with NULL of every function.
 packrt_status packrt_graph_set_scratch(packrt_graph *graph, const char *function, size_t bytes,
                                        packrt_error *error);

@@ -34,7 +34,8 @@ packrt_executor *packrt_session_executor(packrt_session *session);
 void packrt_session_close(packrt_session *session);
 
 // Sets every input. With a bundle, it first moves the executor to the stage of `network` (NULL: the
-// current one) that takes these shapes, which ends its bindings and its hook.
+// current one) that takes these shapes, which ends its bindings and its hook, and resets the
+// variables.
 packrt_status packrt_session_set_inputs(packrt_session *session, const char *network,
                                         const packrt_tensor *inputs, size_t count,
                                         packrt_error *error);
@@ -47,11 +48,12 @@ packrt_status packrt_session_read_output(packrt_session *session, const packrt_t
 // ---- Measuring ----
 
 typedef struct packrt_node_cost {
-  double seconds;        // the least over the runs
+  double seconds;        // of all its steps in a loop; the least over the runs
   size_t scratch_bytes;  // the most on the calling thread; measure it with no pool
 } packrt_node_cost;
 
 // Runs the model `runs` times on the inputs that are set, and fills in one cost for each node.
+// These runs update the variables as any other does.
 packrt_status packrt_profile(packrt_executor *executor, int runs, packrt_node_cost *costs,
                              packrt_error *error);
 

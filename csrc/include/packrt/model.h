@@ -27,6 +27,7 @@ typedef struct packrt_model {
   uint32_t alignment;
   uint32_t flags;
   uint32_t widest_call;
+  uint32_t variable_bytes;
   const void *const *weights;  // or else, for a stage of a bundle, the next three
   const void *weight_blobs;
   const void *blobs;
@@ -63,7 +64,7 @@ typedef struct packrt_function_info {
 
 typedef struct packrt_arena_info {
   int32_t device;
-  size_t bytes;  // tensors and known scratch
+  size_t bytes;  // tensors, known scratch and variables
   size_t alignment;
 } packrt_arena_info;
 
@@ -81,6 +82,12 @@ bool packrt_model_arena(const packrt_model *model, uint32_t index, packrt_arena_
 
 // The tensor index of a node's argument (inputs, then outputs), or UINT32_MAX.
 uint32_t packrt_model_argument(const packrt_model *model, uint32_t node, uint32_t position);
+
+// Describes a variable: a tensor that lasts from one run to the next. False past the last one.
+bool packrt_model_variable(const packrt_model *model, uint32_t index, packrt_tensor_info *info);
+
+// What the variables take together, a multiple of the alignment. They end the CPU's arena.
+size_t packrt_variable_bytes(const packrt_model *model);
 
 // The plan as a bundle stores it. Its size is 0 for a model that failed to load.
 const void *packrt_model_plan(const packrt_model *model, size_t *size);

@@ -18,6 +18,7 @@
   X(compare_f32) X(compare_s8) X(compare_s16) X(compare_s32) X(compare_s64) X(logical) X(select) \
   X(cast_integers) X(cast_to_f32) X(cast_from_f32) X(cast_to_f16) \
   X(binary_s32) X(lookup) X(quantize) X(requantize) X(dequantize) \
+  X(variable) X(carried) X(repeat) X(shift_window) \
   X(copy) X(concatenate) X(gather) X(conv2d_s8_folded) X(depthwise_conv2d_s8_folded) \
   X(dynamic_slice) X(update_slice) \
   X(sqrt_f32)

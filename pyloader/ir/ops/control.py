@@ -1,13 +1,17 @@
 """State and loops. The graph stays flat and pure, so every pass works on their insides too."""
 
+import math
 from collections.abc import Sequence
 
 from pyloader.base.errors import InputError
-from pyloader.ir.checks import require
+from pyloader.ir.checks import axis_of, require, same_dtype
+from pyloader.ir.kernels import attributes, kernel
 from pyloader.ir.operator import Built, operator
 from pyloader.ir.values import TensorType, Value
 
 MOST_STEPS = 1 << 20
+"""Of a loop, times those of the loops around it."""
+MOST_DEPTH = 8
 
 
 @operator(varies=True)
@@ -24,8 +28,12 @@ def carried(initial: Value) -> Built:
     return [initial], initial.type, {}
 
 
-def _carried_types(value: Value) -> Sequence[TensorType]:
-    return [each.type for each in value.inputs[: len(value.inputs) // 2]]
+def carried_by(loop: Value) -> Sequence[Value]:
+    return loop.inputs[: len(loop.inputs) // 2]
+
+
+def _carried_types(loop: Value) -> Sequence[TensorType]:
+    return [value.type for value in carried_by(loop)]
 
 
 @operator(varies=True, outputs=_carried_types)
@@ -40,3 +48,21 @@ def repeat(*values: Value, count: int) -> Built:
         if (current.shape, current.dtype) != (following.shape, following.dtype):
             raise InputError(f"a step turns {current.type} into {following.type}")
     return values, values[0].type, {"count": int(count)}
+
+
+def _lower_shift(value: Value) -> Value:
+    rows = math.prod(value.shape[: value.attrs["axis"]]) if all(value.shape) else 1
+    return kernel("shift_window", value.type, *value.inputs, attributes("concatenate", rows=rows))
+
+
+@operator(lower=_lower_shift)
+def shift_window(window: Value, newest: Value, axis: int) -> Built:
+    """Appends `newest` along the axis, and drops as much from the start."""
+    same_dtype(window, newest)
+    at = axis_of(axis, len(window.shape))
+    others = {(len(x.shape), x.shape[:at], x.shape[at + 1 :]) for x in (window, newest)}
+    require(
+        len(others) == 1 and newest.shape[at] <= window.shape[at],
+        f"{newest.type} does not fit at the end of axis {at} of {window.type}",
+    )
+    return [window, newest], window.type, {"axis": at}

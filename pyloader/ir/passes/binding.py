@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from pyloader.base.arrays import type_text
 from pyloader.base.errors import InputError, listing, quoted
+from pyloader.ir.operator import varies
 from pyloader.ir.ops import constant
 from pyloader.ir.values import Graph
 from pyloader.ir.writing import write_calls
@@ -46,7 +47,7 @@ def explain_folding(graph: Graph, weights: Iterable[str] | None = None) -> str:
     for value in graph.values:
         if value.op == "shape_of":
             waiting[value] = set()
-        elif value.op != "input" and all(source in waiting for source in value.inputs):
+        elif not varies(value) and all(source in waiting for source in value.inputs):
             waiting[value] = set().union(*(waiting[source] for source in value.inputs))
     blocked = {value: on for value, on in waiting.items() if on and value.op != "input"}
     if not blocked:

@@ -54,6 +54,8 @@ def _evaluate(values: Sequence[Value], load: _Load) -> list[Array]:
             f"this depends on the input {listing(unbound, 5)}; if that is a weight, call "
             "bind_params"
         )
+    if state := next((value for value in order if value.op == "variable"), None):
+        raise InputError(f"this depends on {state}, which changes from run to run")
     new: dict[Value, Value] = {}
     for value in order:
         inputs = tuple(new.get(source, source) for source in value.inputs)

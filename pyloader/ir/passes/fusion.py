@@ -7,6 +7,7 @@ from functools import cache
 from pyloader.base.errors import Error, UnsupportedError, about
 from pyloader.ir.operator import OPERATORS, Fused, Fuses, lowered
 from pyloader.ir.ops.layers.products import can_fuse_padding
+from pyloader.ir.passes.windows import shift_windows
 from pyloader.ir.patterns import Match, Pattern, Rule, is_op, rewrite, wildcard
 from pyloader.ir.reading import read_graph
 from pyloader.ir.values import Graph, Value
@@ -70,7 +71,8 @@ def _rules(merge: bool) -> list[Rule]:
 
 
 def fuse(graph: Graph, *, merge: bool = True) -> Graph:
-    """Leaves only inputs, constants, views and calls. The outputs stay the same to the bit.
+    """Leaves only inputs, constants, views, calls, variables and loops. The outputs stay the same
+    to the bit.
 
     With `merge=False`, each operator gets a kernel of its own.
     """
@@ -80,7 +82,7 @@ def fuse(graph: Graph, *, merge: bool = True) -> Graph:
             raise UnsupportedError(
                 f"{value} has 2**31 elements or more, which the built-in kernels do not take"
             )
-    return rewrite(graph, _rules(merge))
+    return rewrite(shift_windows(graph) if merge else graph, _rules(merge))
 
 
 def build(graph: Graph, *, merge: bool = True) -> Package:

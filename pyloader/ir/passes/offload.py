@@ -174,11 +174,13 @@ def _placed(graph: Graph, functions: set[str], device: int) -> tuple[Graph, dict
             maker = value.inputs[0] if value.op == "result" else value
             placer.compute(value, device if maker.attrs.get("function") in functions else _CPU)
     outputs = [placer.on(value, _CPU) for value in graph.outputs]
-    return Graph(outputs, graph.inputs, graph.output_names), placer.devices
+    updates = {placer.on(old, _CPU): placer.on(new, _CPU) for old, new in graph.updates.items()}
+    return graph._with_results(outputs, updates), placer.devices
 
 
 def _does_work(value: Value) -> bool:
-    return value.op not in ("input", "constant", "result") and not is_view(value)
+    idle = ("input", "constant", "result", "variable", "carried", "repeat")
+    return value.op not in idle and not is_view(value)
 
 
 def offload(

@@ -21,7 +21,7 @@ def test_c_tests_pass(cmake_build, name):
 def freestanding(tmp_path_factory):
     """The symbols of the freestanding objects linked together, as (name, nm's letter)."""
     merged = tmp_path_factory.mktemp("freestanding") / "all.o"
-    parts = ("core", "format", "planner", "abi", "ops", "loops")
+    parts = ("core", "format", "planner", "state", "abi", "ops", "loops")
     sources = [c for part in parts for c in (CSRC / part).rglob("*.c")]
     flags = ["-std=c11", "-Os", "-ffreestanding", "-fno-pic", "-fno-stack-protector", "-nostdlib"]
     flags += ["-U_FORTIFY_SOURCE", f"-I{CSRC / 'include'}"]
