@@ -6,6 +6,7 @@
 
 // Defines `wide_NAME`, which does what the static function NAME does, with the CPU's widest
 // vectors.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #if PRT_HAS_AVX2
 #define PRT_DEFINE_WIDE(name, parameters, arguments)                                       \
   PRT_AVX2 __attribute__((flatten)) static void avx2_##name parameters { name arguments; } \
@@ -14,5 +15,6 @@
 #define PRT_DEFINE_WIDE(name, parameters, arguments) \
   static void wide_##name parameters { name arguments; }
 #endif
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif

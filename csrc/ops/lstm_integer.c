@@ -149,7 +149,8 @@ static bool is_within(int32_t value, int32_t most) { return value >= -most - 1 &
 // `most` is the largest value of x's type.
 static packrt_status prepare(const packrt_call *call, packrt_needs *needs, const prt_types *types,
                              int32_t most) {
-  PACKRT_TRY(prt_check_recurrence(call, types, GATES, STATES, sizeof(prt_lstm_integer_attrs)));
+  PACKRT_TRY(
+      prt_prepare_recurrence(call, needs, types, GATES, STATES, sizeof(prt_lstm_integer_attrs)));
   const prt_recurrence layer = prt_read_recurrence(call, STATES);
   const prt_lstm_integer_attrs *attrs = layer.attrs;
   PRT_REQUIRE(call, prt_elements(call, CURVE) == PRT_CURVE_POINTS, "a table of 256 values");

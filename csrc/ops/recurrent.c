@@ -22,8 +22,9 @@ prt_recurrence prt_read_recurrence(const packrt_call *call, int32_t states) {
   };
 }
 
-packrt_status prt_check_recurrence(const packrt_call *call, const prt_types *types, int32_t gates,
-                                   int32_t states, size_t attrs_bytes) {
+packrt_status prt_prepare_recurrence(const packrt_call *call, packrt_needs *needs,
+                                     const prt_types *types, int32_t gates, int32_t states,
+                                     size_t attrs_bytes) {
   PACKRT_TRY(prt_check_tensors(call, types));
   const int32_t attrs = attrs_index(call, states);
   PRT_REQUIRE(call, (size_t)prt_elements(call, attrs) == attrs_bytes / 4, "its attributes");
@@ -48,6 +49,7 @@ packrt_status prt_check_recurrence(const packrt_call *call, const prt_types *typ
                 prt_is_product(count, 1, layer.batches, units) &&
                     prt_elements(call, attrs + 2 + state) == count,
                 "states with a value for each unit of each batch");
+    needs->in_place[1 + state] = (uint8_t)(1 + attrs - states + state);
   }
   return PACKRT_OK;
 }

@@ -21,8 +21,9 @@ typedef struct prt_recurrence {
 
 // Checks the types and the shapes. The weights have `gates` rows for each unit, and the attributes
 // start with a prt_sequence_order.
-packrt_status prt_check_recurrence(const packrt_call *call, const prt_types *types, int32_t gates,
-                                   int32_t states, size_t attrs_bytes);
+packrt_status prt_prepare_recurrence(const packrt_call *call, packrt_needs *needs,
+                                     const prt_types *types, int32_t gates, int32_t states,
+                                     size_t attrs_bytes);
 
 prt_recurrence prt_read_recurrence(const packrt_call *call, int32_t states);
 

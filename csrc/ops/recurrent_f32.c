@@ -153,8 +153,8 @@ static prt_conv input_product(const packrt_call *call, const float *x, int32_t r
 static packrt_status prepare(const packrt_call *call, packrt_needs *needs, const prt_types *types,
                              const cell_kind *kind) {
   enum { MOST_VALUES_AT_ONCE = 1 << 22 };
-  PACKRT_TRY(prt_check_recurrence(call, types, kind->gates, kind->states,
-                                  sizeof(prt_recurrent_f32_attrs)));
+  PACKRT_TRY(prt_prepare_recurrence(call, needs, types, kind->gates, kind->states,
+                                    sizeof(prt_recurrent_f32_attrs)));
   const prt_recurrence layer = prt_read_recurrence(call, kind->states);
   const int32_t width = kind->gates * layer.units;
   const int32_t rows = layer.steps * layer.batches;

@@ -29,6 +29,7 @@ packrt_status prt_prepare_svdf(const packrt_call *call, packrt_needs *needs,
           prt_elements(call, prt_svdf_new_state(call)) == remembered &&
           prt_is_product(prt_elements(call, prt_svdf_output(call)), 1, size.batches, size.units),
       "weights, states and an output that fit each other");
+  needs->in_place[1] = 1 + PRT_SVDF_STATE;
   needs->scratch_bytes = 4 * (size_t)size.filters;
   return PACKRT_OK;
 }

@@ -13,7 +13,13 @@ from pyloader.ir.values import TensorType, Value
 from pyloader.runtime.attributes import pack_attributes, pack_columns, pack_rows
 
 BUILT_IN_PREFIX = "packrt."
-IN_PLACE = {("packrt.shift_window", 0): 0, ("packrt.update_slice", 0): 0}
+IN_PLACE = {
+    ("packrt.shift_window", 0): 0,
+    ("packrt.update_slice", 0): 0,
+    **{(f"packrt.{name}", 1): 4 for name in ("rnn_f32", "svdf_f32", "svdf_s8")},
+    **{(f"packrt.{name}", 1): 5 for name in ("gru_f32", "lstm_f32", "lstm_s8", "lstm_s16")},
+    **{(f"packrt.{name}", 2): 6 for name in ("lstm_f32", "lstm_s8", "lstm_s16")},
+}
 """By kernel and output: the input whose memory that may be. The kernel's `prepare` says so too."""
 _SUFFIXES = {"int8": "s8", "int16": "s16", "int32": "s32", "int64": "s64", "float32": "f32"}
 

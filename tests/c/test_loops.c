@@ -1,6 +1,7 @@
 // Every inner loop against the reference loop, on seeded odd shapes and extreme values. On Linux
 // each buffer touches a guard page; on a board, bytes around it are checked instead.
 #include "../../csrc/core/call.h"
+#include "../../csrc/loops/row_sums.h"
 #include "../../csrc/loops/tables.h"
 #include "check.h"
 
@@ -323,6 +324,24 @@ static void add_s8(void) {
   }
 }
 
+static void row_sums(void) {
+  for (int round = 0; round < ROUNDS; round++) {
+    prt_row_sums work = {.zero_point = any_s8(), .rows = between(1, MOST_CHANNELS)};
+    work.depth = between(0, prt_min(one_in(4) ? 600 : 40, ROOM / work.rows));
+    work.vector = values(INPUT, work.depth, true);
+    work.weights = values(WEIGHTS, work.rows * work.depth, true);
+    work.sums = buffer(OUTPUT, (size_t)work.rows * 4, 4);
+    prt_sum_rows(&work);
+    CHECK(intact(OUTPUT));
+    for (int32_t row = 0; row < work.rows; row++) {
+      int32_t sum = 0;
+      for (int32_t i = 0; i < work.depth; i++)
+        sum += (work.vector[i] - work.zero_point) * work.weights[row * work.depth + i];
+      CHECK(work.sums[row] == sum);
+    }
+  }
+}
+
 static void conv_s8(void) { check_convs(prt_conv_s8_loops, false, true); }
 static void depthwise_s8(void) { check_convs(prt_depthwise_s8_loops, true, true); }
 static void conv_f32(void) { check_convs(prt_conv_f32_loops, false, false); }
@@ -345,5 +364,6 @@ int main(void) {
   run_table("pool_s8", pool_s8);
   run_table("pool_f32", pool_f32);
   run_table("add_s8", add_s8);
+  test_run("row_sums", row_sums);
   return failures != 0;
 }

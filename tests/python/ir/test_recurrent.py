@@ -1,5 +1,7 @@
 """The recurrent layers of floats give the results of their equations, worked out with NumPy."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -98,6 +100,24 @@ def test_what_is_left_out_is_zero(name):
     zeroed = [*operands[:3], *map(np.zeros_like, operands[3:])]
     expected = expected_results(name, zeroed, **options)[0]
     assert_computes(lambda *some: getattr(ops, name)(*some, **options), zeroed[:3], expected, 5e-5)
+
+
+@pytest.mark.parametrize("name", GATES)
+def test_states_that_are_variables_are_updated_in_place(name):
+    operands, options = drawn(name, 1)
+    count = 2 if name == "lstm" else 1
+    x, *constants = operands[:-count]
+    states = operands[-count:]
+    variables = [ops.variable(g.constant(state)) for state in states]
+    arguments = g.input("x", x.shape), *map(g.constant, constants), *variables
+    y, *updated = ops.results(getattr(ops, name)(*arguments, **options))
+    package = g.build(g.Graph(y, updates=dict(zip(variables, updated, strict=True))))
+    called = set(re.findall(rb"packrt\.(\w+)", package.graph_json))
+    assert called == {b"variable", f"{name}_f32".encode()}
+    model = pyloader.load(package)
+    for _ in range(3):
+        expected, *states = expected_results(name, [x, *constants, *states], **options)
+        np.testing.assert_allclose(model.run(x)[0], expected, rtol=5e-5, atol=5e-5)
 
 
 def floats(*shape):

@@ -11,6 +11,7 @@ from pyloader.frontends.tflite.records import BOOL, FLOAT, INT8, INT32
 from pyloader.frontends.tflite.schema import Options
 from pyloader.ir import ops
 from pyloader.ir.checks import of_rank, quantization_of, require
+from pyloader.ir.kernels import zero_point
 from pyloader.ir.values import Value
 
 _LSTM = Options(
@@ -34,6 +35,9 @@ _SVDF_BIAS, _SVDF_STATE = 3, 4
 
 
 def _as_floats(weights: Value) -> Value:
+    # Early converters labelled int8 weights as uint8, so those do not mean what they say.
+    if weights.dtype == np.uint8 or zero_point(weights):
+        raise UnsupportedError("compressed weights must be int8, with no zero point")
     return weights if weights.dtype == np.float32 else ops.dequantize(weights)
 
 
