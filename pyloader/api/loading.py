@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from pyloader.api.opening import read_package
+from pyloader.api.opening import Opened, open_model
 from pyloader.base.errors import InputError, about
 from pyloader.base.files import PathLike
 from pyloader.bundle.bundle import open_bundle
 from pyloader.bundle.running import bundle_model, check_target
+from pyloader.frontends.importing import ImportOptions
 from pyloader.ir.passes.fusion import build
 from pyloader.ir.values import Graph
 from pyloader.ir.writing import to_package
@@ -31,17 +32,19 @@ def _package_of(graph: Graph, params: ParamsSource | None) -> Package:
     return replace(saved, params={**saved.params, **read_weights(params, saved.graph_json)})
 
 
-def package_from(
+def open_source(
     source: Source,
-    params: ParamsSource | None,
+    options: ImportOptions,
     lib: PathLike | None,
-    shapes: Mapping[str, Sequence[int]] | None,
     scratch: Mapping[str, int] | None,
-) -> Package:
+) -> Opened:
     if not isinstance(source, str | bytes | os.PathLike | Package):
-        source, params = _package_of(source, params), None
-    package = read_package(source, params, lib, shapes)
-    return replace(package, scratch={**package.scratch, **scratch}) if scratch else package
+        source, options = _package_of(source, options.params), replace(options, params=None)
+    opened = open_model(source, options, lib)
+    if not scratch:
+        return opened
+    package = replace(opened.package, scratch={**opened.package.scratch, **scratch})
+    return replace(opened, package=package)
 
 
 def load(
@@ -64,7 +67,7 @@ def load(
         lib: the kernels, in place of those found at `path`: a library, object, C source or `.tar`.
             They are native code, so load only what you trust.
         threads: how many threads one run may use.
-        network: for a bundle that has several, the name of the one to run.
+        network: the one to run, of a bundle's networks or a TFLite model's signatures.
         shapes: for a TFLite model, the shapes of inputs by name, in place of the stored ones.
         functions: Python callables by name, which come before the library's functions.
         scratch: the scratch bytes of functions by name, as `Model.measure_scratch` returns them.
@@ -80,8 +83,6 @@ def load(
                 )
             check_target(bundle)
             return bundle_model(bundle, network, threads, functions, drivers)
-    if network is not None:
-        raise InputError("only a bundle has networks by name")
-    return Model(
-        package_from(path, params, lib, shapes, scratch), threads, functions or {}, drivers
-    )
+    functions = functions or {}
+    options = ImportOptions(shapes=shapes, params=params, network=network, functions=functions)
+    return Model(open_source(path, options, lib, scratch).package, threads, functions, drivers)

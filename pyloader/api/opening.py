@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from pyloader.api.candidates import (
     Candidate,
@@ -30,8 +31,8 @@ from pyloader.base.files import PathLike, as_bytes, only_looking
 from pyloader.base.json_text import as_utf8, parse_json
 from pyloader.base.kinds import FileKind
 from pyloader.bundle.bundle import read_bundle
-from pyloader.frontends.importing import Shapes
-from pyloader.frontends.tflite import tflite_package
+from pyloader.frontends.importing import ImportOptions
+from pyloader.frontends.tflite import tflite_package, tflite_signatures
 from pyloader.ir.passes.fusion import build_saved
 from pyloader.ir.reading import holds_primitives
 from pyloader.package.package import Package
@@ -41,8 +42,14 @@ from pyloader.toolchain.libraries import KernelFile, KernelKind, kernel_files
 from pyloader.weights.params.blob import read_embedded
 from pyloader.weights.storage import ParamsSource, read_weights, weights_to_bind
 
-Frontend: TypeAlias = Callable[[memoryview, Shapes | None, ParamsSource | None], Package]
-_FRONTENDS: dict[FileKind, Frontend] = {FileKind.TFLITE: tflite_package}
+
+class Frontend(NamedTuple):
+    package: Callable[[memoryview, ImportOptions], Package]
+    networks: Callable[[memoryview], list[str]]
+    """The names that the option `network` takes."""
+
+
+_FRONTENDS = {FileKind.TFLITE: Frontend(tflite_package, tflite_signatures)}
 """Other tools' models, which are imported when they are opened."""
 _KERNEL_KINDS: dict[FileKind, KernelKind] = {
     FileKind.LIBRARY: "library",
@@ -209,25 +216,22 @@ def _wrapped_models(files: list[Candidate], nested: bool) -> list[Candidate]:
 
 @dataclass
 class _Request:
-    params: ParamsSource | None
+    options: ImportOptions
     kernels: list[Candidate] | None
-    shapes: Shapes | None
-
-    def refuse_shapes(self) -> None:
-        if self.shapes:
-            raise InputError(
-                "only a TFLite model takes shapes; those of a compiled model are fixed"
-            )
+    imported: Candidate | None = None
+    """The file that went to a frontend, if one did."""
 
     def from_frontend(self, file: Candidate) -> Package:
+        self.imported, kernels = file, _as_kernels(self.kernels or [])
+        options = replace(self.options, modules=(*self.options.modules, *kernels))
         with about(file.name):
-            package = _FRONTENDS[file.kind](file.data, self.shapes, self.params)
-        return replace(package, kernels=_as_kernels(self.kernels or []))
+            package = _FRONTENDS[file.kind].package(file.data, options)
+        return replace(package, kernels=kernels)
 
     def from_package(self, package: Package) -> Package:
-        self.refuse_shapes()
-        if self.params is not None:
-            package = replace(package, params=read_weights(self.params, package.graph_json))
+        self.options.refuse_for_compiled()
+        if self.options.params is not None:
+            package = replace(package, params=read_weights(self.options.params, package.graph_json))
         return replace(package, kernels=_as_kernels(self.kernels)) if self.kernels else package
 
     def from_bundle(self, file: Candidate) -> Package:
@@ -240,7 +244,7 @@ class _Request:
             return self.from_package(stages[0].package())
 
     def from_parts(self, graph: Candidate, files: list[Candidate]) -> Package:
-        self.refuse_shapes()
+        self.options.refuse_for_compiled()
         with about(graph.name):
             graph_json = as_utf8(graph.data)
             parsed = ParsedGraph(graph_json)
@@ -248,8 +252,8 @@ class _Request:
             self.kernels if self.kernels is not None else _choose_kernels(files, parsed, graph)
         )
         weights: Mapping[str, Array] = {}
-        if self.params is not None:
-            weights = read_weights(self.params, graph_json)
+        if self.options.params is not None:
+            weights = read_weights(self.options.params, graph_json)
         elif stored := _the_one(of_kind(files, FileKind.PARAMS), "params", graph):
             with about(stored.name):
                 weights = weights_to_bind(stored.data, graph_json)
@@ -266,10 +270,10 @@ class _Request:
     def from_embedded(
         self, model: tuple[bytes, Mapping[str, Array]], kernels: list[Candidate]
     ) -> Package:
-        self.refuse_shapes()
+        self.options.refuse_for_compiled()
         graph_json, weights = model
-        if self.params is not None:
-            weights = read_weights(self.params, graph_json)
+        if self.options.params is not None:
+            weights = read_weights(self.options.params, graph_json)
         return Package(
             graph_json, weights, _as_kernels(kernels if self.kernels is None else self.kernels)
         )
@@ -336,33 +340,42 @@ class _Request:
             f"{quoted(file.name)} holds kernels but no graph, and there is no graph JSON beside it"
         )
 
-
-def read_unbuilt(
-    source: PathLike | Package,
-    params: ParamsSource | None = None,
-    lib: PathLike | None = None,
-    shapes: Shapes | None = None,
-) -> Package:
-    request = _Request(params, None if lib is None else _given_kernels(lib), shapes)
-    if isinstance(source, Package):
-        return request.from_package(source)
-    if isinstance(source, bytes) or (
-        isinstance(source, str) and source.lstrip().startswith("{") and not os.path.exists(source)
-    ):
-        raise FormatError(
-            "expected a path, but this is a file's contents; wrap graph JSON in pyloader.Package"
-        )
-    path = Path(source)
-    if os.path.isdir(path):
-        return request.from_files(in_folder(path), str(path))
-    return request.from_file(on_disk(path), lambda: in_folder(path.parent))
+    def from_source(self, source: PathLike | Package) -> Package:
+        if isinstance(source, Package):
+            return self.from_package(source)
+        is_json = isinstance(source, str) and source.lstrip().startswith("{")
+        if isinstance(source, bytes) or (is_json and not os.path.exists(source)):
+            raise FormatError(
+                "expected a path, but this is a file's contents; wrap graph JSON in "
+                "pyloader.Package"
+            )
+        path = Path(source)
+        if os.path.isdir(path):
+            return self.from_files(in_folder(path), str(path))
+        return self.from_file(on_disk(path), lambda: in_folder(path.parent))
 
 
-def read_package(
-    source: PathLike | Package,
-    params: ParamsSource | None = None,
-    lib: PathLike | None = None,
-    shapes: Shapes | None = None,
-) -> Package:
-    package = read_unbuilt(source, params, lib, shapes)
-    return build_saved(package) if holds_primitives(package) else package
+@dataclass(frozen=True)
+class Opened:
+    package: Package
+    _imported: Candidate | None
+
+    @cached_property
+    def signatures(self) -> list[str]:
+        """All those of the file, of which the package is one."""
+        file = self._imported
+        return _FRONTENDS[file.kind].networks(file.data) if file else []
+
+
+def read_unbuilt(source: PathLike | Package, params: ParamsSource | None = None) -> Package:
+    return _Request(ImportOptions(params=params), None).from_source(source)
+
+
+def open_model(source: PathLike | Package, options: ImportOptions, lib: PathLike | None) -> Opened:
+    request = _Request(options, None if lib is None else _given_kernels(lib))
+    package = request.from_source(source)
+    return Opened(build_saved(package) if holds_primitives(package) else package, request.imported)
+
+
+def read_package(source: PathLike | Package) -> Package:
+    return open_model(source, ImportOptions(), None).package

@@ -3,12 +3,12 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
-from pyloader.api.loading import Source, package_from
-from pyloader.api.opening import read_kernels
+from pyloader.api.loading import Source, open_source
+from pyloader.api.opening import Opened, read_kernels
 from pyloader.base.errors import InputError, UnsupportedError, about, printable, quoted
 from pyloader.base.files import PathLike, allow_edit, protecting_inputs, read_file, read_start
 from pyloader.base.kinds import FileKind, kind_of
@@ -26,7 +26,7 @@ from pyloader.bundle.modules import (
 )
 from pyloader.bundle.running import FixedShapeModel, Functions
 from pyloader.bundle.stage import BundleStage, joined, metadata_blob, plan_blobs, plan_package
-from pyloader.frontends.importing import Shapes
+from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.folder import earlier_model
 from pyloader.package.package import Package, port_labels
@@ -34,7 +34,7 @@ from pyloader.runtime.devices import Device, Devices, checked_devices
 from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.inputs import checked_inputs
 from pyloader.targets.cpus import ANY, target_named
-from pyloader.toolchain.libraries import KernelFile, kernel_alignment, load_kernels
+from pyloader.toolchain.libraries import KernelFile, kernel_alignment, load_kernels, may_define
 from pyloader.weights.storage import ParamsSource
 
 Models: TypeAlias = "Source | Sequence[Source] | Mapping[str, Source | Sequence[Source]]"
@@ -53,9 +53,10 @@ class PackOptions:
     reuse_inputs: bool = False
     custom_module: PathLike | None = None
     scratch: Mapping[str, int] | None = None
-    params: ParamsSource | None = None
+    importing: ImportOptions = field(default_factory=ImportOptions)
     lib: PathLike | None = None
     shapes: Any = None
+    """Those to import with, which may differ by network and by stage."""
     functions: Functions | None = None
     devices: Devices = ()
     measure_scratch: bool = False
@@ -74,6 +75,11 @@ class PackOptions:
         }
         return replace(self, **chosen)
 
+    def open(self, source: Source) -> Opened:
+        """For one stage."""
+        importing = replace(self.importing, shapes=self.shapes)
+        return open_source(source, importing, self.lib, self.scratch)
+
 
 def _layouts_for(target: str, kernels: Sequence[KernelFile]) -> list[WeightLayout]:
     """A module may supply a built-in kernel's name in its own way, which rules its layouts out."""
@@ -81,15 +87,8 @@ def _layouts_for(target: str, kernels: Sequence[KernelFile]) -> list[WeightLayou
         layout
         for layout in LAYOUTS
         if layout.suits(target_named(target))
-        and not any(_may_define(kernels, name) for name in layout.kernels)
+        and not any(may_define(kernels, name) for name in layout.kernels)
     ]
-
-
-def _may_define(kernels: Sequence[KernelFile], function: str) -> bool:
-    """Whether the name is there at all: a module may be source, or be for another CPU, and may
-    register its functions under strings, which no symbol table shows."""
-    name = function.removeprefix("packrt.").encode()
-    return any(name in kernel.data for kernel in kernels)
 
 
 def _planned(
@@ -103,7 +102,7 @@ def _planned(
         measured = Model(replace(package, kernels=kernels), 1, {}).measure_scratch()
         package = replace(package, scratch=measured)
     table = None
-    if _may_define(package.kernels, LINKED_PARAMS):
+    if may_define(package.kernels, LINKED_PARAMS):
         # Only the library itself can say where its linked weights are.
         table = FunctionTable({}, load_kernels(package.kernels), [LINKED_PARAMS])
     if target_named(target).microcontroller and not kernels:
@@ -138,7 +137,7 @@ def _planned(
 def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions) -> Bundle:
     """A bundle of one stage, planned again only if an option asks for that."""
     (stage,) = bundle.stages
-    new_values = options.params is not None or options.lib is not None or bool(custom)
+    new_values = options.importing.params is not None or options.lib is not None or bool(custom)
     if not (
         new_values
         or options.target not in (None, bundle.target)
@@ -149,7 +148,7 @@ def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions
         return bundle
     old = stage.parts
     package = replace(stage.package(), kernels=module_kernels(old.kernel.data))
-    package = package_from(package, options.params, options.lib, options.shapes, options.scratch)
+    package = options.open(package).package
     options = replace(
         options,
         target=options.target or (None if bundle.target == ANY else bundle.target),
@@ -159,7 +158,7 @@ def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions
     (new,) = planned.stages
     if new.inputs != stage.inputs:
         raise InputError(f"the params must have the same weights as {quoted(stage.network)}")
-    stale = options.params is not None
+    stale = options.importing.params is not None
     if stale and old.reference_outputs and options.reference_inputs is None:
         warnings.warn(
             "dropped the reference outputs, which the new params make stale", stacklevel=2
@@ -198,9 +197,10 @@ def _stages(models: Any, options: PackOptions) -> Iterator[Bundle]:
     if not isinstance(name, str) or not name or not name.isprintable():
         raise InputError(f"a network's name is printable text, not {name!r}")
     custom = () if options.custom_module is None else read_kernels(options.custom_module)
+    options = replace(options, importing=replace(options.importing, modules=custom))
     for source, shape in zip(sources, shapes, strict=True):
         if not (bundle := open_bundle(source)):
-            package = package_from(source, options.params, options.lib, shape, options.scratch)
+            package = replace(options, shapes=shape).open(source).package
             yield _planned(name, package, custom, options)
             continue
         if options.name is not None and len(bundle.networks) > 1:
@@ -326,7 +326,7 @@ def pack(
         reuse_inputs=reuse_inputs,
         custom_module=custom_module,
         scratch=scratch,
-        params=params,
+        importing=ImportOptions(params=params, functions=functions or ()),
         lib=lib,
         shapes=shapes,
         functions=functions,

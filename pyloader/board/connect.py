@@ -5,7 +5,7 @@ import tempfile
 import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pyloader.api.packing import Models, PackOptions
@@ -21,7 +21,7 @@ from pyloader.firmware.exporting import ProjectOptions, write_project
 from pyloader.firmware.models import plan_stages
 from pyloader.firmware.program import Program, program_of
 from pyloader.firmware.stages import ExportedStage
-from pyloader.frontends.importing import Shapes
+from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.targets.boards import Board, board_named
 from pyloader.toolchain.elf import memory_use
 from pyloader.weights.storage import ParamsSource
@@ -40,12 +40,8 @@ class BoardOptions:
     flash: int | None = None
     ram: int | None = None
     toolchain: PathLike | None = None
-    reuse_inputs: bool = False
     from_json: bool = False
-    scratch: Mapping[str, int] | None = None
-    params: ParamsSource | None = None
-    lib: PathLike | None = None
-    shapes: Shapes | None = None
+    packing: PackOptions = field(default_factory=PackOptions)
 
     def check(self, board: Board) -> None:
         if not 0 < self.timeout < math.inf:
@@ -71,15 +67,7 @@ class Connection:
 
 
 def _planned(models: Models, board: Board, options: BoardOptions) -> Program:
-    packing = PackOptions(
-        target=board.name,
-        reuse_inputs=options.reuse_inputs,
-        scratch=options.scratch,
-        params=options.params,
-        lib=options.lib,
-        shapes=options.shapes,
-        fold=not options.from_json,
-    )
+    packing = replace(options.packing, target=board.name, fold=not options.from_json)
     return program_of(plan_stages(models, packing), board.name, options.from_json)
 
 
@@ -181,11 +169,13 @@ def open_board(
         flash=flash,
         ram=ram,
         toolchain=toolchain,
-        reuse_inputs=reuse_inputs,
         from_json=from_json,
-        scratch=scratch,
-        params=params,
-        lib=lib,
-        shapes=shapes,
+        packing=PackOptions(
+            reuse_inputs=reuse_inputs,
+            scratch=scratch,
+            importing=ImportOptions(params=params),
+            lib=lib,
+            shapes=shapes,
+        ),
     )
     return connect(model, board, options).model

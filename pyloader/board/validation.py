@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from pyloader.api.loading import Source, load
-from pyloader.api.packing import Models
+from pyloader.api.packing import Models, PackOptions
 from pyloader.base.arrays import Array
 from pyloader.base.errors import Error, InputError, UnsupportedError, quoted
 from pyloader.base.files import PathLike
 from pyloader.board.comparison import Difference, first_difference, first_wrong_node
 from pyloader.board.connect import BoardOptions, Connection, connect
 from pyloader.firmware.stages import ExportedStage
-from pyloader.frontends.importing import Shapes
+from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.model.model import Model
 from pyloader.runtime.inputs import in_order
 from pyloader.runtime.plan import TensorSpec
@@ -190,12 +190,14 @@ def validate(
         flash=flash,
         ram=ram,
         toolchain=toolchain,
-        reuse_inputs=reuse_inputs,
         from_json=from_json,
-        scratch=scratch,
-        params=params,
-        lib=lib,
-        shapes=shapes,
+        packing=PackOptions(
+            reuse_inputs=reuse_inputs,
+            scratch=scratch,
+            importing=ImportOptions(params=params),
+            lib=lib,
+            shapes=shapes,
+        ),
     )
     connection = connect(model, board, chosen)
     host_model = cache(lambda stage: _host_model(connection.stages[stage], board, reference))

@@ -13,6 +13,7 @@ from pyloader.base.files import read_file
 from pyloader.base.kinds import FileKind, kind_of
 from pyloader.base.writing import write_files
 from pyloader.cli import options
+from pyloader.frontends.importing import ImportOptions
 from pyloader.frontends.relax.from_onnx import compile_onnx
 from pyloader.frontends.tflite import tflite_package
 from pyloader.package.folder import GRAPH, stored_graph
@@ -46,7 +47,7 @@ def _from_onnx(args: argparse.Namespace, _data: memoryview) -> Package:
 def _from_tflite(args: argparse.Namespace, data: memoryview) -> Package:
     if args.target or args.kernels:
         args.usage_error("--target and --kernels are for ONNX; TFLite models use built-in kernels")
-    return tflite_package(data, dict(args.shape))
+    return tflite_package(data, ImportOptions(shapes=dict(args.shape)))
 
 
 _FRONTENDS: dict[FileKind, Callable[[argparse.Namespace, memoryview], Package]] = {

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from pyloader import InputError, TensorSpec, load
-from pyloader.api.opening import read_package
+from pyloader.api.opening import open_model
 from pyloader.base.errors import printable, quoted
 from pyloader.base.writing import write_file
 from pyloader.bundle.bundle import Bundle, open_bundle
@@ -20,6 +20,7 @@ from pyloader.cli.graph_text import draw_dot, graph_lines
 from pyloader.cli.outline import Outline
 from pyloader.cli.params import print_listing
 from pyloader.cli.text import print_json, print_table, spec_json, spec_row
+from pyloader.frontends.importing import ImportOptions
 from pyloader.runtime.library import inspect_library
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Plan
@@ -179,9 +180,10 @@ def _chosen_stages(bundle: Bundle, args: argparse.Namespace) -> Sequence[BundleS
 
 
 def _plan_model(args: argparse.Namespace) -> tuple[Plan, dict[str, Any]]:
-    if args.network is not None or args.stage is not None:
-        raise InputError("only a bundle has networks and stages")
-    package = read_package(args.model, args.params, args.lib, dict(args.shape))
+    if args.stage is not None:
+        raise InputError("only a bundle has stages")
+    importing = ImportOptions(shapes=dict(args.shape), params=args.params, network=args.network)
+    package = open_model(args.model, importing, args.lib).package
     if args.measure_scratch:
         package = replace(package, scratch=load(package).measure_scratch())
     plan = package._plan()

@@ -55,7 +55,9 @@ def add_shapes(parser: argparse.ArgumentParser) -> None:
 
 
 def add_network(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--network", metavar="NAME", help="one network of a bundle")
+    parser.add_argument(
+        "--network", metavar="NAME", help="one network of a bundle, or signature of a TFLite model"
+    )
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

@@ -8,6 +8,7 @@ from pyloader.api.packing import PackOptions, build_bundle, with_references, wri
 from pyloader.base.errors import InputError
 from pyloader.bundle.bundle import Bundle
 from pyloader.cli import options
+from pyloader.frontends.importing import ImportOptions
 from pyloader.targets.cpus import ANY, TARGETS
 
 
@@ -83,7 +84,7 @@ def _pack(args: argparse.Namespace) -> None:
             strip_graph=args.strip_graph,
             reuse_inputs=args.reuse_inputs,
             custom_module=args.custom_module,
-            params=args.params,
+            importing=ImportOptions(params=args.params),
             lib=args.lib,
             shapes=shapes if len(shapes) > 1 else shapes[0] or None,
             measure_scratch=args.measure_scratch,

@@ -17,7 +17,7 @@ from pyloader.firmware.layout import FIRMWARE
 from pyloader.firmware.models import plan_stages
 from pyloader.firmware.program import Program, program_of
 from pyloader.firmware.stages import ExportedStage
-from pyloader.frontends.importing import Shapes
+from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.targets.boards import board_named
 from pyloader.weights.storage import ParamsSource
 
@@ -130,7 +130,7 @@ def export(
         target=board.name,
         reuse_inputs=reuse_inputs,
         scratch=scratch,
-        params=params,
+        importing=ImportOptions(params=params),
         lib=lib,
         shapes=shapes,
         fold=not from_json,

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pyloader.api.loading import package_from
 from pyloader.api.packing import Models, PackOptions, build_bundle
 from pyloader.base.errors import InputError, UnsupportedError, about, listing, quoted
 from pyloader.bundle import layouts
@@ -65,9 +64,7 @@ def _packages(
             found = [("".join(c if c.isprintable() else "_" for c in stem) or "main", source, None)]
         names = {own: _unique(own, taken) for own in dict.fromkeys(own for own, _, _ in found)}
         for own, model, old in found:
-            package = package_from(
-                model, options.params, options.lib, options.shapes, options.scratch
-            )
+            package = options.open(model).package
             yield names[own] if name is None else name, package, old
 
 

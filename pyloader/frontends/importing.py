@@ -2,7 +2,7 @@
 
 import gc
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -12,9 +12,46 @@ from pyloader.base.errors import FormatError, InputError, listing, quoted
 from pyloader.ir import ops
 from pyloader.ir.passes.binding import bind_params
 from pyloader.ir.values import Graph, Value
+from pyloader.runtime.functions import registered_functions
+from pyloader.toolchain.libraries import KernelFile, may_define
 from pyloader.weights.storage import ParamsSource, load_params, read_weights
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    """What the user asks of an import. It goes whole from the API to the importer."""
+
+    shapes: Shapes | None = None
+    params: ParamsSource | None = None
+    """They replace some of an imported file's weights, and all of a compiled model's."""
+    network: str | None = None
+    functions: Collection[str] = ()
+    modules: Sequence[KernelFile] = ()
+
+    @property
+    def own_functions(self) -> Container[str]:
+        """The user's, which come before our versions of custom operators."""
+        return _OwnFunctions({*registered_functions(), *self.functions}, self.modules)
+
+    def refuse_for_compiled(self) -> None:
+        """For a model that needs no import."""
+        if self.shapes:
+            raise InputError(
+                "only a TFLite model takes shapes; those of a compiled model are fixed"
+            )
+        if self.network is not None:
+            raise InputError("only a bundle or a TFLite model has networks by name")
+
+
+@dataclass(frozen=True)
+class _OwnFunctions:
+    names: Collection[str]
+    modules: Sequence[KernelFile]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and (name in self.names or may_define(self.modules, name))
 
 
 @contextmanager

@@ -43,6 +43,13 @@ def kernel_files(contents: Sequence[tuple[KernelKind, bytes]]) -> tuple[KernelFi
     )
 
 
+def may_define(kernels: Sequence[KernelFile], function: str) -> bool:
+    """Whether the name is there at all: a module may be source, or be for another CPU, and may
+    register its functions under strings, which no symbol table shows."""
+    name = function.removeprefix("packrt.").encode(errors="surrogateescape")
+    return any(name in kernel.data for kernel in kernels)
+
+
 def kernel_alignment(kernels: Sequence[KernelFile]) -> int:
     if any(kernel.kind != "source" for kernel in kernels):
         return int(lib.PACKRT_TVM_ALIGNMENT)

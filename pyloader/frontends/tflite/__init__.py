@@ -1,28 +1,20 @@
 """From a TFLite file to a host-side graph, and on to a Package."""
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pyloader.archives.wrappers import unwrapped_tflite
 from pyloader.base.arrays import Array
 from pyloader.base.errors import InputError, about
-from pyloader.base.errors import listing as listing
 from pyloader.base.files import Buffer, PathLike, read_file
-from pyloader.frontends.importing import Imported, Shapes, collector_paused
+from pyloader.frontends.importing import Imported, ImportOptions, Shapes, collector_paused
 from pyloader.frontends.tflite.file import read_tflite
 from pyloader.frontends.tflite.importer import import_network
-from pyloader.ir import ops as ops
-from pyloader.ir.passes.binding import bind_params as bind_params
 from pyloader.ir.passes.folding import fold_graph
 from pyloader.ir.passes.fusion import build
 from pyloader.ir.values import Graph
-from pyloader.ir.values import Value as Value
 from pyloader.package.package import Package
-from pyloader.runtime.functions import registered_functions
-from pyloader.weights.storage import ParamsSource
-from pyloader.weights.storage import load_params as load_params
-from pyloader.weights.storage import read_weights as read_weights
 
 
 @contextmanager
@@ -37,15 +29,10 @@ def _opened(source: PathLike | Buffer) -> Iterator[memoryview]:
         raise InputError(f"expected a path or bytes, not {type(source).__name__}")
 
 
-def _imported(
-    data: memoryview,
-    shapes: Shapes | None,
-    network: str | None,
-    own_functions: Container[str] | None = None,
-) -> Imported:
+def _imported(data: memoryview, options: ImportOptions) -> Imported:
     file = read_tflite(data)
-    functions = registered_functions() if own_functions is None else own_functions
-    return import_network(file, file.network(network), shapes, functions)
+    network = file.network(options.network)
+    return import_network(file, network, options.shapes, options.own_functions)
 
 
 @collector_paused()
@@ -65,7 +52,7 @@ def from_tflite(
         network: the signature to import. By default it is the first subgraph.
     """
     with _opened(path_or_bytes) as data:
-        imported = _imported(data, shapes, network)
+        imported = _imported(data, ImportOptions(shapes=shapes, network=network))
         return fold_graph(imported.graph) if bind else imported.unbound(imported.weights)
 
 
@@ -74,7 +61,7 @@ def tflite_weights(
 ) -> dict[str, Array]:
     """Read-only values for the inputs that `from_tflite(bind=False)` adds, by name."""
     with _opened(path_or_bytes) as data:
-        weights = _imported(data, shapes, network).weights
+        weights = _imported(data, ImportOptions(shapes=shapes, network=network)).weights
         return {weight.name: weight.data for weight in weights if weight.data is not None}
 
 
@@ -83,13 +70,5 @@ def tflite_signatures(data: memoryview) -> list[str]:
 
 
 @collector_paused()
-def tflite_package(
-    data: memoryview,
-    shapes: Shapes | None,
-    params: ParamsSource | None = None,
-    network: str | None = None,
-    own_functions: Container[str] | None = None,
-) -> Package:
-    """`params` replace some of the file's weights. `own_functions` names the user's, which come
-    before our own versions of custom operators; by default they are the registered ones."""
-    return build(fold_graph(_imported(data, shapes, network, own_functions).with_weights(params)))
+def tflite_package(data: memoryview, options: ImportOptions) -> Package:
+    return build(fold_graph(_imported(data, options).with_weights(options.params)))

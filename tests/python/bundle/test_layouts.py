@@ -8,6 +8,7 @@ from pyloader import containers
 from pyloader.api.packing import PackOptions, build_bundle
 from pyloader.bundle.bundle import Bundle, open_bundle, read_bundle
 from pyloader.bundle.running import FixedShapeModel
+from pyloader.frontends.importing import ImportOptions
 from support import DATA
 from support.graphs import Graph
 
@@ -140,7 +141,8 @@ def test_an_update_gives_what_packing_anew_does(tmp_path, strip_graph, name, val
 def test_repacking_starts_from_the_plain_values(tmp_path):
     path, changed = tmp_path / "a.prt", model(w=constants()["v"])
     path.write_bytes(packed(model()).to_bytes())
-    assert packed(path, params=changed.params).to_bytes() == packed(changed).to_bytes()
+    importing = ImportOptions(params=changed.params)
+    assert packed(path, importing=importing).to_bytes() == packed(changed).to_bytes()
     for target in ("rv32", "aarch64"):
         assert packed(path, target=target).to_bytes() == packed(model(), target=target).to_bytes()
     aligned = read_bundle(Bundle(BOARD, [open_bundle(path).stages[0].aligned(64)]).to_bytes())
