@@ -1,4 +1,4 @@
-// What the programs that tests/python/base/test_faults.py builds have in common.
+// What the programs that the tests of leaks and races build have in common.
 #ifndef STRESS_H
 #define STRESS_H
 

@@ -1,22 +1,16 @@
-"""Writes that are cut short, data races and leaks."""
+"""Writes that are cut short leave the old files."""
 
 import json
-import os
 import shutil
 import signal
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import pyloader
-from pyloader import graph as g
-from support import DATA, ROOT, imitation, need_tool, run
-from support.graphs import Graph
+from support import DATA, imitation, run
 
-STRESS = ROOT / "tests" / "c" / "stress"
 TFLITE = DATA / "tflite" / "digits_int8.tflite"
 OLD = b"the old contents"
 
@@ -118,88 +112,3 @@ def test_a_write_that_is_cut_short_leaves_the_old_files(tmp_path, adder, x, faul
         assert code == status and left == before[number], (line, text)
         assert "Traceback" not in text and "internal error" not in text, (line, text)
         assert fault or "cannot write 'out/" in text, (line, text)
-
-
-@pytest.fixture
-def doubler(adder):
-    """`2 * (x + w)`, whose second kernel is parallel, as a folder and as a bundle."""
-    graph = Graph()
-    total = graph.call("add", graph.argument("x"), graph.argument("w"))
-    (adder / "graph.json").write_bytes(graph.json(graph.call("scale", total)))
-    pyloader.pack(adder, adder.with_suffix(".prt"))
-    return adder
-
-
-def tensor_files(folder, given, expected):
-    given.tofile(folder / "input"), expected.tofile(folder / "expected")
-    return folder / "input", folder / "expected"
-
-
-@pytest.mark.parametrize(("suffix", "threads"), [("", 2), (".prt", 1)])
-def test_ten_thousand_cycles_from_python_leak_nothing(doubler, suffix, threads):
-    script = ROOT / "tests" / "support" / "cycles.py"
-    gained = json.loads(run(sys.executable, script, doubler.with_suffix(suffix), threads))
-    assert gained["descriptors"] == gained["threads"] == 0, gained
-    # Caches and tables settle slowly. The smallest leak would be one object, or 32 bytes, a cycle.
-    assert gained["mappings"] < 20 and gained["objects"] < 2000, gained
-    assert gained["heap_bytes"] < 200_000, gained
-
-
-def test_ten_thousand_cycles_from_c_leak_nothing(tmp_path, static_library, doubler, x, w):
-    program = tmp_path / "cycles"
-    run(need_tool("cc"), "-Wall", "-Werror", STRESS / "cycles.c", *static_library, "-o", program)
-    parts = [doubler / name for name in ("graph.json", "model.params", "lib.so")]
-    run(program, *parts, doubler.with_suffix(".prt"), *tensor_files(tmp_path, x, 2 * (x + w)))
-
-
-@pytest.fixture(scope="module")
-def under_thread_sanitizer(cmake_build, tmp_path_factory):
-    flag, program = "-fsanitize=thread", tmp_path_factory.mktemp("races") / "shared_model"
-    built = cmake_build("threads", "-DCMAKE_BUILD_TYPE=Debug", f"-DCMAKE_C_FLAGS={flag}")
-    flags = [flag, "-g", "-Wall", "-Werror", f"-I{ROOT / 'csrc' / 'include'}", "-o", program]
-    libraries = [built / "csrc" / "libpackrt.a", "-pthread", "-ldl", "-lm"]
-    run(need_tool("cc"), *flags, STRESS / "shared_model.c", *libraries)
-    # Older sanitizers cannot start where addresses are widely randomised.
-    fixed = ["setarch", os.uname().machine, "-R"]
-    allowed = shutil.which("setarch") and not subprocess.run([*fixed, "true"]).returncode
-    return [*fixed, program] if allowed else [program]
-
-
-def parallel_tvm_kernel(path, library):
-    graph, given = Graph(), np.arange(64, dtype=np.float32)
-    value = graph.argument("x", given.shape)
-    for function in ("scale", "reverse", "scale"):
-        value = graph.call(function, value, shape=given.shape)
-    pyloader.pack(graph.package(value), path, lib=library)
-    return given, 4 * given[::-1]
-
-
-def float_convolution(path, library):
-    # Small whole numbers, so that the order of the sums does not matter.
-    draw = np.random.default_rng(0).integers
-    given, weight = (
-        draw(-4, 5, shape).astype(np.float32) for shape in ((1, 24, 24, 32), (64, 1, 1, 32))
-    )
-    pyloader.pack(g.Graph(g.conv2d(g.input("x", given.shape), g.constant(weight))), path)
-    return given, given @ weight[:, 0, 0].T
-
-
-def int8_network(path, library):
-    recorded = np.load(TFLITE.with_suffix(".npz"))
-    rows = np.arange(32) % len(recorded["input0"])
-    pyloader.pack(TFLITE, path, shapes={"image": (len(rows), 8, 8, 1)})
-    return recorded["input0"][rows], recorded["output0"][rows]
-
-
-@pytest.mark.parametrize("make", [parallel_tvm_kernel, float_convolution, int8_network])
-def test_executors_with_pools_share_a_model_without_races(tmp_path, under_thread_sanitizer, make):
-    library, bundle = tmp_path / "lib.so", tmp_path / "model.prt"
-    flags = ["-fsanitize=thread", "-shared", "-fPIC", f"-I{ROOT / 'csrc' / 'abi' / 'include'}"]
-    run("cc", *flags, ROOT / "tests" / "support" / "imitation.c", "-o", library)
-    files = tensor_files(tmp_path, *make(bundle, imitation.library(tmp_path / "plain.so")))
-    strict = {**os.environ, "TSAN_OPTIONS": "halt_on_error=1"}
-    printed = run(*under_thread_sanitizer, bundle, library, *files, env=strict)
-    pool_threads, shared_bytes = map(int, printed.split())
-    assert pool_threads == 3 * 2
-    if make is not parallel_tvm_kernel and " avx2 " in Path("/proc/cpuinfo").read_text():
-        assert shared_bytes > 0
