@@ -252,6 +252,64 @@ typedef struct prt_reduce_attrs {
   prt_range_s8 range;
 } prt_reduce_attrs;
 
+typedef struct prt_middle_axis {
+  int32_t outer;
+  int32_t length;
+  int32_t inner;
+} prt_middle_axis;
+
+typedef enum prt_extreme_kind {
+  PRT_EXTREME_VALUE,
+  PRT_EXTREME_FIRST_INDEX,
+  PRT_EXTREME_LAST_INDEX
+} prt_extreme_kind;
+
+typedef struct prt_extreme_attrs {
+  prt_middle_axis axis;
+  int32_t kind;
+  int32_t smallest;  // or else the largest
+} prt_extreme_attrs;
+
+typedef struct prt_top_indices_attrs {
+  prt_middle_axis axis;
+  int32_t count;
+  int32_t smallest;
+} prt_top_indices_attrs;
+
+typedef enum prt_total_kind { PRT_TOTAL_SUM, PRT_TOTAL_MEAN, PRT_TOTAL_PROD } prt_total_kind;
+
+typedef struct prt_total_attrs {
+  prt_middle_axis axis;
+  int32_t kind;
+  // For quantized values. The scale of a mean includes the division, and that of a product applies
+  // once for each element.
+  int32_t input_zero_point;
+  int32_t output_zero_point;
+  prt_scale scale;
+} prt_total_attrs;
+
+typedef struct prt_cumsum_attrs {
+  prt_middle_axis axis;
+  int32_t exclusive;  // whether a sum leaves out its own element
+  int32_t reverse;
+  // For int8.
+  int32_t input_zero_point;
+  int32_t output_zero_point;
+  int32_t start;    // of each sum, in steps of the input
+  prt_scale scale;  // of a sum times 2^19
+} prt_cumsum_attrs;
+
+// ---- Normalizing each row
+
+typedef struct prt_normalize_attrs {
+  float epsilon;  // added to a layer's variance; the least that an L2 norm counts as
+} prt_normalize_attrs;
+
+typedef struct prt_log_softmax_attrs {
+  prt_scale scale;  // from steps of the input to a number with 26 fractional bits
+  int32_t radius;   // what is more steps than this below the row's largest gives -128
+} prt_log_softmax_attrs;
+
 // ---- Moving elements
 
 // Each row of the output is that row of every input.
@@ -273,5 +331,18 @@ typedef struct prt_slice_axis {
   int32_t last_start;  // from which the slice still fits
   int32_t stride;
 } prt_slice_axis;
+
+// One of the axes that `flat_indices` has an index along.
+typedef struct prt_index_axis {
+  int32_t length;
+  int32_t stride;
+  int32_t counts_from_end;  // whether a negative index does, or else is an error
+} prt_index_axis;
+
+// The input and the output are [rows, row_length].
+typedef struct prt_scatter_attrs {
+  int32_t rows;
+  int32_t row_length;
+} prt_scatter_attrs;
 
 #endif

@@ -1,61 +1,5 @@
-// Moving elements of any type.
+// Joining and gathering elements of any type.
 #include "copy.h"
-
-// (input, a walk over the input and the output, a value to fill the output with first or none,
-// output)
-enum { COPY_INPUT, COPY_WALK, COPY_FILL, COPY_OUTPUT };
-
-packrt_status packrt_prepare_copy(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  PRT_SIGNATURE(types, PRT_ANY_TYPE, PRT_ATTRS, PRT_ANY_TYPE, PRT_ANY_TYPE);
-  PACKRT_TRY(prt_check_tensors(call, types));
-  PRT_REQUIRE(
-      call,
-      prt_same_type(call, COPY_INPUT, COPY_OUTPUT) && prt_same_type(call, COPY_FILL, COPY_OUTPUT),
-      "tensors of one type");
-  int32_t size = prt_elements(call, COPY_OUTPUT);
-  int32_t steps = prt_check_walk(call, COPY_WALK, prt_elements(call, COPY_INPUT), size);
-  PRT_REQUIRE(call, steps >= 0 && (prt_elements(call, COPY_FILL) ? steps <= size : steps == size),
-              "a walk that fits its tensors");
-  return PACKRT_OK;
-}
-
-static inline void copy_each(uint8_t *to, const uint8_t *from, prt_walk_loop loop,
-                             ptrdiff_t width) {
-  for (ptrdiff_t i = 0; i < loop.length; i++)
-    memmove(to + i * loop.strides[1] * width, from + i * loop.strides[0] * width, (size_t)width);
-}
-
-static void copy_run(uint8_t *to, const uint8_t *from, prt_walk_loop loop, ptrdiff_t width) {
-  if (loop.strides[0] == 1 && loop.strides[1] == 1) {
-    memmove(to, from, (size_t)(loop.length * width));
-  } else if (width == 1 && loop.strides[0] == 0 && loop.strides[1] == 1) {
-    memset(to, *from, (size_t)loop.length);
-  } else if (width == 1) {
-    // A constant width lets the compiler use plain loads and stores.
-    copy_each(to, from, loop, 1);
-  } else if (width == 4) {
-    copy_each(to, from, loop, 4);
-  } else {
-    copy_each(to, from, loop, width);
-  }
-}
-
-void prt_copy_along(uint8_t *to, const uint8_t *from, prt_walk walk, ptrdiff_t width) {
-  while (prt_next_run(&walk))
-    copy_run(to + walk.offsets[1] * width, from + walk.offsets[0] * width, walk.inner, width);
-}
-
-packrt_status packrt_op_copy(packrt_call *call) {
-  const uint8_t *input = prt_data(call, COPY_INPUT);
-  uint8_t *output = prt_data(call, COPY_OUTPUT);
-  ptrdiff_t width = prt_width_of(call, COPY_INPUT);
-  if (prt_elements(call, COPY_FILL))
-    copy_run(output, prt_data(call, COPY_FILL),
-             (prt_walk_loop){prt_elements(call, COPY_OUTPUT), {0, 1}}, width);
-  prt_copy_along(output, input, prt_start_walk(call, COPY_WALK), width);
-  return PACKRT_OK;
-}
 
 // (inputs..., attributes, output)
 packrt_status packrt_prepare_concatenate(const packrt_call *call, packrt_needs *needs) {
@@ -128,7 +72,12 @@ packrt_status packrt_op_gather(packrt_call *call) {
     for (int32_t i = first; i < first + attrs.count; i++, output += bytes) {
       int64_t index = prt_index_at(indices, i);
       if (index < 0 || index >= attrs.length) return prt_fail_on_index(call, index, attrs.length);
-      memmove(output, input + (ptrdiff_t)index * bytes, (size_t)bytes);
+      if (bytes == 4) {
+        // A constant size lets the compiler use a plain load and store.
+        memmove(output, input + (ptrdiff_t)index * 4, 4);
+      } else {
+        memmove(output, input + (ptrdiff_t)index * bytes, (size_t)bytes);
+      }
     }
   }
   return PACKRT_OK;

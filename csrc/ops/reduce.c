@@ -1,11 +1,9 @@
 // Reductions of the middle axis of [outer, length, inner]: (input, attributes, output).
-#include <float.h>
-
-#include "args.h"
+#include "reduce.h"
 
 enum { INPUT, ATTRS, OUTPUT };
-// Columns that are reduced together, so that the input is read in order.
-enum { TILE = 32 };
+// Columns that are reduced together, so that the input is read in order, and rows likewise.
+enum { TILE = 32, ROWS = 8 };
 
 static packrt_status prepare(const packrt_call *call, prt_types type) {
   const prt_types types[] = {type, PRT_ATTRS, PRT_ANY_TYPE, PRT_END};
@@ -24,14 +22,6 @@ static packrt_status prepare(const packrt_call *call, prt_types type) {
           attrs->outer * attrs->inner == prt_elements(call, OUTPUT),
       "sizes that fit its tensors");
   return prt_check_tensor(call, OUTPUT, attrs->kind == PRT_REDUCE_ARG_MAX ? PRT_INDICES : type);
-}
-
-static void store_index(const packrt_tensor *output, int32_t at, int32_t index) {
-  if (output->dtype.bits == 32) {
-    ((int32_t *)output->data)[at] = index;
-  } else {
-    ((int64_t *)output->data)[at] = index;
-  }
 }
 
 // Reduces `count` columns, from the input's element `from` to the output's element `to`.
@@ -73,38 +63,44 @@ static void tile_s8(const packrt_call *call, const prt_reduce_attrs *attrs, int3
     if (attrs->kind == PRT_REDUCE_MAX) {
       output[to + i] = input[best * attrs->inner];
     } else {
-      store_index(prt_arg(call, OUTPUT), to + i, best);
+      prt_store_integer(prt_arg(call, OUTPUT), to + i, best);
     }
   }
+}
+
+static float finish_f32(const prt_reduce_attrs *attrs, float sum) {
+  return attrs->kind == PRT_REDUCE_MEAN ? sum / (float)attrs->length : sum;
 }
 
 static void tile_f32(const packrt_call *call, const prt_reduce_attrs *attrs, int32_t from,
                      int32_t to, int32_t count) {
   const float *input = (const float *)prt_data(call, INPUT) + from;
   float *output = prt_data(call, OUTPUT);
-  if (attrs->kind <= PRT_REDUCE_MEAN) {
-    float sums[TILE] = {0};
-    for (int32_t k = 0; k < attrs->length; k++) {
-      for (int32_t i = 0; i < count; i++) sums[i] += input[k * attrs->inner + i];
-    }
-    for (int32_t i = 0; i < count; i++)
-      output[to + i] = attrs->kind == PRT_REDUCE_MEAN ? sums[i] / (float)attrs->length : sums[i];
-    return;
+  float sums[TILE] = {0};
+  for (int32_t k = 0; k < attrs->length; k++) {
+    for (int32_t i = 0; i < count; i++) sums[i] += input[k * attrs->inner + i];
   }
-  if (attrs->kind == PRT_REDUCE_MAX) {
-    // As in TFLite, a NaN is passed over, wherever it stands.
-    for (int32_t i = 0; i < count; i++) output[to + i] = -FLT_MAX;
-    for (int32_t k = 0; k < attrs->length; k++, input += attrs->inner) {
-      for (int32_t i = 0; i < count; i++)
-        output[to + i] = input[i] > output[to + i] ? input[i] : output[to + i];
+  for (int32_t i = 0; i < count; i++) output[to + i] = finish_f32(attrs, sums[i]);
+}
+
+// Along the last axis. Each row is added in order, as TFLite does, so it is by taking several rows
+// at once that one addition does not wait for another.
+static void rows_f32(const packrt_call *call, const prt_reduce_attrs *attrs) {
+  const float *input = prt_data(call, INPUT);
+  float *output = prt_data(call, OUTPUT);
+  const ptrdiff_t length = attrs->length;
+  int32_t row = 0;
+  for (; row <= attrs->outer - ROWS; row += ROWS, input += ROWS * length) {
+    float sums[ROWS] = {0};
+    for (ptrdiff_t k = 0; k < length; k++) {
+      for (int32_t i = 0; i < ROWS; i++) sums[i] += input[i * length + k];
     }
-    return;
+    for (int32_t i = 0; i < ROWS; i++) output[row + i] = finish_f32(attrs, sums[i]);
   }
-  for (int32_t i = 0; i < count; i++, input++) {
-    int32_t best = 0;
-    for (int32_t k = 1; k < attrs->length; k++)
-      best = input[k * attrs->inner] > input[best * attrs->inner] ? k : best;
-    store_index(prt_arg(call, OUTPUT), to + i, best);
+  for (; row < attrs->outer; row++, input += length) {
+    float sum = 0;
+    for (ptrdiff_t k = 0; k < length; k++) sum += input[k];
+    output[row] = finish_f32(attrs, sum);
   }
 }
 
@@ -120,4 +116,16 @@ packrt_status packrt_prepare_reduce_f32(const packrt_call *call, packrt_needs *n
   return prepare(call, PRT_FLOAT32);
 }
 
-packrt_status packrt_op_reduce_f32(packrt_call *call) { return run(call, tile_f32); }
+packrt_status packrt_op_reduce_f32(packrt_call *call) {
+  const prt_reduce_attrs *attrs = prt_data(call, ATTRS);
+  if (attrs->kind > PRT_REDUCE_MEAN) {
+    const prt_extreme_attrs largest = {
+        .axis = {attrs->outer, attrs->length, attrs->inner},
+        .kind = attrs->kind == PRT_REDUCE_MAX ? PRT_EXTREME_VALUE : PRT_EXTREME_FIRST_INDEX};
+    prt_extreme_f32(call, &largest);
+    return PACKRT_OK;
+  }
+  if (attrs->inner != 1) return run(call, tile_f32);
+  rows_f32(call, attrs);
+  return PACKRT_OK;
+}

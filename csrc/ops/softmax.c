@@ -1,4 +1,5 @@
 // Softmax along the last axis: (input, table or beta, output).
+#include "../loops/fixed_point.h"
 #include "../loops/maths.h"
 #include "args.h"
 
@@ -59,23 +60,6 @@ packrt_status packrt_prepare_softmax_s8(const packrt_call *call, packrt_needs *n
   return PACKRT_OK;
 }
 
-static int32_t saturating_double(int32_t value, int bits) {
-  int32_t limit = INT32_MAX >> bits;
-  return value > limit ? INT32_MAX : value < -limit ? INT32_MIN : value * (1 << bits);
-}
-
-// 1 / (1 + fraction), both with 31 fractional bits, by three steps of Newton's method on half the
-// denominator. The estimate has 29 fractional bits, and starts from 48/17 - 32/17 * half.
-static int32_t reciprocal_of_one_plus(int32_t fraction) {
-  int32_t half = (int32_t)(((uint32_t)fraction + INT32_MAX + 1U) / 2);
-  int32_t estimate = 1515870810 + prt_high_product(half, -1010580540);
-  for (int step = 0; step < 3; step++) {
-    int32_t miss = (1 << 29) - prt_high_product(half, estimate);
-    estimate += saturating_double(prt_high_product(estimate, miss), 2);
-  }
-  return saturating_double(estimate, 1);
-}
-
 packrt_status packrt_op_softmax_s8(packrt_call *call) {
   const int8_t *input = prt_data(call, INPUT);
   int8_t *output = prt_data(call, OUTPUT);
@@ -95,7 +79,7 @@ packrt_status packrt_op_softmax_s8(packrt_call *call) {
     int headroom =
         sum >> 28 ? 0 : __builtin_clzl((unsigned long)sum) - (int)(sizeof(long) * 8 - 32);
     int32_t inverse =
-        headroom ? reciprocal_of_one_plus((int32_t)((uint32_t)sum << headroom & INT32_MAX)) : 0;
+        headroom ? prt_reciprocal_of_one_plus((int32_t)((uint32_t)sum << headroom & INT32_MAX)) : 0;
     int32_t shift = prt_min(SUM_BITS - headroom + 31 - 8, 31);
     for (int32_t i = 0; i < length; i++) {
       int32_t power = largest - input[i] < entries ? table[largest - input[i]] : 0;

@@ -56,7 +56,7 @@ def _two_over_one_plus(x: Array) -> Array:
     return estimate
 
 
-def _radius(factor: float, integer_bits: int) -> int:
+def steps_that_fit(factor: float, integer_bits: int) -> int:
     """How many steps are sure to fit a number with `integer_bits`, once scaled by `factor`."""
     largest = ((1 << integer_bits) - 1) << (31 - integer_bits)
     return math.floor(math.ldexp(largest, -split_factor(factor)[1]))
@@ -67,7 +67,7 @@ def _s_curve(
 ) -> Array:
     """`curve` takes numbers with 27 fractional bits. Beyond their range it is `low` or `high`."""
     factor = float(np.float32(scale)) * 2**27
-    radius = min(_radius(factor, 4), 256)
+    radius = min(steps_that_fit(factor, 4), 256)
     inside = curve(rescaled(np.clip(steps, -radius, radius), factor))
     return np.select([steps <= -radius, steps >= radius], [low, high], inside)
 
@@ -128,7 +128,7 @@ def requantize(steps: Array, scale: float, value: Value) -> Array:
 def softmax_table(scale: float, beta: float) -> Array:
     """Entry d is exp(-d * scale * beta) with 31 fractional bits. Trailing zeros are left out."""
     factor = min(float(np.float32(beta)) * float(np.float32(scale)) * 2**26, _ONE)
-    distances = np.arange(min(_radius(factor, 5), 255) + 1, dtype=np.int64)
+    distances = np.arange(min(steps_that_fit(factor, 5), 255) + 1, dtype=np.int64)
     powers = _exp_of_negative(rescaled(-distances, factor), 5)
     return np.asarray(np.trim_zeros(powers, "b"), np.int32)
 

@@ -37,7 +37,7 @@ static packrt_status run_isolated(packrt_call *call) {
 }
 
 packrt_table fuzz_isolated_ops(const packrt_table *next) {
-  static packrt_function wrappers[64];
+  static packrt_function wrappers[256];
   packrt_table ops = packrt_ops_table(NULL);
   fuzz_require(ops.count <= PACKRT_COUNT(wrappers));
   for (size_t i = 0; i < ops.count; i++) {

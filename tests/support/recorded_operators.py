@@ -18,6 +18,8 @@ from support.tflite_cases import KINDS, Case, generate, operator_of
 FOLDER = DATA / "tflite_operators"
 CASES_OF_A_KIND = 4
 MOST_BYTES = 4000
+PLAIN_OPERATORS = ("FILL", "ONE_HOT", "RANK", "ZEROS_LIKE")
+"""Their outputs never have more than two different values."""
 
 
 def _varies(array):
@@ -26,10 +28,11 @@ def _varies(array):
 
 
 def _small_cases(kind):
+    is_plain = operator_of(kind) in PLAIN_OPERATORS
     for seed in range(1000):
         case = generate(kind, seed)
         size = len(case.model) + sum(array.nbytes for array in case.inputs + case.expected)
-        if size <= MOST_BYTES and _varies(case.expected[0]):
+        if size <= MOST_BYTES and (is_plain or _varies(case.expected[0])):
             yield case
 
 

@@ -20,7 +20,11 @@
   X(binary_s32) X(lookup) X(quantize) X(requantize) X(dequantize) \
   X(variable) X(carried) X(repeat) X(shift_window) \
   X(copy) X(concatenate) X(gather) X(conv2d_s8_folded) X(depthwise_conv2d_s8_folded) \
-  X(dynamic_slice) X(update_slice) \
+  X(dynamic_slice) X(update_slice) X(flat_indices) X(scatter) X(top_indices) \
+  X(extreme_s8) X(extreme_s16) X(extreme_s32) X(extreme_s64) X(extreme_f32) \
+  X(total_integers) X(sum_s16) X(product_f32) X(product_quantized) \
+  X(cumsum_s8) X(cumsum_integers) X(cumsum_f32) X(layer_norm_f32) \
+  X(l2_normalize_s8) X(l2_normalize_f32) X(log_softmax_s8) X(log_softmax_f32) \
   X(sqrt_f32)
 // clang-format on
 

@@ -63,7 +63,9 @@ def _check(subgraph: Subgraph, is_main: bool, own: Container[str], refusals: Ref
         if problem is not None or (is_call and op.name not in own):
             node = f"{op.index}" if is_main else f"{op.index} of subgraph {subgraph.index}"
             _report(op, problem, node, op.index if is_main else None, refusals)
-        reads_data = op.name not in ("SHAPE", "RANK") and not varying.isdisjoint(op.inputs)
+        reads_data = op.name not in ("SHAPE", "RANK", "ZEROS_LIKE") and not varying.isdisjoint(
+            op.inputs
+        )
         if is_call or reads_data:
             varying.update(op.outputs)
 

@@ -37,7 +37,15 @@ from pyloader.ir.ops.elementwise.unary import (
     sqrt,
     tanh,
 )
-from pyloader.ir.ops.indexing import dynamic_slice, update_slice
+from pyloader.ir.ops.indexing import (
+    dynamic_slice,
+    gather_elements,
+    gather_nd,
+    scatter_elements,
+    scatter_nd,
+    take,
+    update_slice,
+)
 from pyloader.ir.ops.layers.detection import detect_boxes
 from pyloader.ir.ops.layers.images import (
     average_pool2d,
@@ -46,6 +54,7 @@ from pyloader.ir.ops.layers.images import (
     resize_nearest,
 )
 from pyloader.ir.ops.layers.integer_lstm import integer_lstm
+from pyloader.ir.ops.layers.normalization import l2_normalize, layer_norm, log_softmax
 from pyloader.ir.ops.layers.products import (
     batch_matmul,
     conv2d,
@@ -57,23 +66,43 @@ from pyloader.ir.ops.layers.recurrent import gru, lstm, rnn
 from pyloader.ir.ops.layers.softmax import softmax
 from pyloader.ir.ops.layers.svdf import svdf
 from pyloader.ir.ops.movement import (
+    broadcast_to,
     concatenate,
     gather,
     layout_transform,
     pad,
+    pad_with_copies,
     shape_of,
     strided_slice,
+    tile,
     transpose,
 )
-from pyloader.ir.ops.reductions import arg_max, reduce_max, reduce_mean, reduce_sum
+from pyloader.ir.ops.reductions import (
+    arg_max,
+    arg_min,
+    cumsum,
+    last_arg_max,
+    last_arg_min,
+    reduce_all,
+    reduce_any,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_prod,
+    reduce_sum,
+    top_indices,
+    top_k,
+)
 from pyloader.ir.ops.views import expand_dims, reinterpret, reshape, squeeze
 
 __all__ = [
     "add",
     "arg_max",
+    "arg_min",
     "average_pool2d",
     "batch_matmul",
     "bias_add",
+    "broadcast_to",
     "call",
     "carried",
     "cast",
@@ -82,6 +111,7 @@ __all__ = [
     "constant",
     "conv2d",
     "conv2d_transpose",
+    "cumsum",
     "dense",
     "depthwise_conv2d",
     "dequantize",
@@ -90,6 +120,8 @@ __all__ = [
     "equal",
     "expand_dims",
     "gather",
+    "gather_elements",
+    "gather_nd",
     "greater",
     "greater_equal",
     "gru",
@@ -97,10 +129,15 @@ __all__ = [
     "input",
     "integer_lstm",
     "is_nan",
+    "l2_normalize",
+    "last_arg_max",
+    "last_arg_min",
+    "layer_norm",
     "layout_transform",
     "leaky_relu",
     "less",
     "less_equal",
+    "log_softmax",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -114,10 +151,15 @@ __all__ = [
     "multiply",
     "not_equal",
     "pad",
+    "pad_with_copies",
     "prelu",
     "quantize",
+    "reduce_all",
+    "reduce_any",
     "reduce_max",
     "reduce_mean",
+    "reduce_min",
+    "reduce_prod",
     "reduce_sum",
     "reinterpret",
     "relu",
@@ -129,6 +171,8 @@ __all__ = [
     "result",
     "results",
     "rnn",
+    "scatter_elements",
+    "scatter_nd",
     "select",
     "shape_of",
     "softmax",
@@ -137,7 +181,11 @@ __all__ = [
     "strided_slice",
     "subtract",
     "svdf",
+    "take",
     "tanh",
+    "tile",
+    "top_indices",
+    "top_k",
     "transpose",
     "update_slice",
     "variable",

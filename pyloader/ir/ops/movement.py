@@ -8,12 +8,15 @@ import numpy as np
 from pyloader.base.arrays import Array
 from pyloader.base.errors import InputError
 from pyloader.ir import kernels
-from pyloader.ir.checks import axis_of, of_dtype, require, same_dtype
+from pyloader.ir.checks import axis_of, broadcast_shape, of_dtype, require, same_dtype
 from pyloader.ir.kernels import absent, attributes, kernel, strides_of, walk
 from pyloader.ir.operator import Built, lowered, operator
 from pyloader.ir.ops.basic import constant
-from pyloader.ir.ops.views import channel_axis, moved_type, resized_type
+from pyloader.ir.ops.views import channel_axis, moved_type, reshape, resized_type
 from pyloader.ir.values import TensorType, Value
+
+# A margin that is padded with copies has a stored index for each of its places.
+_WIDEST_COPIED_MARGIN = 1 << 20
 
 
 def _strided_copy(value: Value, strides: Sequence[int], offset: int = 0) -> Value:
@@ -80,7 +83,51 @@ def lowered_transpose(x: Value, axes: Sequence[int]) -> Value:
     return constant(x.data.transpose(axes), moved.quantization, x.name and f"{x.name}.transposed")
 
 
+# ---- Repeating
+
+
+def _lower_broadcast(value: Value) -> Value:
+    return _strided_copy(value, kernels.broadcast_strides(value.inputs[0].shape, len(value.shape)))
+
+
+def _broadcast_array(value: Value, x: Array) -> Array:
+    return np.broadcast_to(x, value.shape).copy()
+
+
+@operator(lower=_lower_broadcast, rearrange=_broadcast_array)
+def broadcast_to(x: Value, shape: Sequence[int]) -> Built:
+    """Folding leaves a large one of a constant to the run, so that it is not stored."""
+    result = resized_type(x, shape)
+    require(
+        broadcast_shape(x.shape, result.shape) == result.shape,
+        f"{x.type} does not broadcast to {list(result.shape)}",
+    )
+    return [x], result, {"shape": result.shape}
+
+
+def tile(x: Value, repeats: Sequence[int]) -> Value:
+    """`x` over again, so many times along each axis."""
+    require(
+        len(repeats) == len(x.shape) and min(repeats, default=0) >= 0,
+        f"cannot tile {x.type} by {list(repeats[:32])}",
+    )
+    pairs = list(zip(repeats, x.shape, strict=True))
+    spaced = reshape(x, [size for _, dim in pairs for size in (1, dim)])
+    repeated = broadcast_to(spaced, [size for pair in pairs for size in pair])
+    return reshape(repeated, [count * dim for count, dim in pairs])
+
+
 # ---- Padding, joining and slicing
+
+
+def _padded(
+    x: Value, widths: Sequence[Sequence[int]]
+) -> tuple[tuple[tuple[int, int], ...], TensorType]:
+    if len(widths) != len(x.shape) or not all(len(w) == 2 and min(w) >= 0 for w in widths):
+        raise InputError(f"the widths do not fit {x.type}")
+    sides = tuple((int(before), int(after)) for before, after in widths)
+    shape = [dim + sum(side) for dim, side in zip(x.shape, sides, strict=True)]
+    return sides, resized_type(x, shape)
 
 
 def _lower_pad(value: Value) -> Value:
@@ -104,17 +151,57 @@ def _padded_array(value: Value, x: Array) -> Array:
 def pad(x: Value, widths: Sequence[Sequence[int]], value: float | None = None) -> Built:
     """`widths` has (before, after) for each axis. `value` is a stored value: by default, real
     zero."""
-    if len(widths) != len(x.shape) or not all(len(w) == 2 and min(w) >= 0 for w in widths):
-        raise InputError(f"the widths do not fit {x.type}")
-    sides = tuple((int(before), int(after)) for before, after in widths)
+    sides, result = _padded(x, widths)
     if value is None:
         value = kernels.zero_point(x)
     if x.dtype.kind in "iu":
         least, most = kernels.integer_limits(x.dtype)
         require(least <= value <= most, f"{value} is outside {x.type.dtype_name}")
-    shape = [dim + sum(side) for dim, side in zip(x.shape, sides, strict=True)]
     filler = int(value) if x.dtype.kind in "iub" else float(value)
-    return [x], resized_type(x, shape), {"widths": sides, "value": filler}
+    return [x], result, {"widths": sides, "value": filler}
+
+
+def _copied_indices(places: Array, length: int, mode: str) -> Array:
+    """Which element of an axis stands at each of the places beyond its ends."""
+    if mode == "edge" or length == 1:
+        return places.clip(0, length - 1)
+    if mode == "wrap":
+        return places % length
+    # Mirroring repeats after going there and back, with the ends once or twice.
+    turn = 2 * length - (2 if mode == "reflect" else 1)
+    phase = places % (turn if mode == "reflect" else turn + 1)
+    return np.asarray(np.minimum(phase, turn - phase))
+
+
+def _lower_pad_with_copies(value: Value) -> Value:
+    """An axis at a time. Only the margins are gathered, so their tables of indices stay small."""
+    (x,), mode = value.inputs, value.attrs["mode"]
+
+    def margin(axis: int, start: int, stop: int) -> list[Value]:
+        indices = _copied_indices(np.arange(start, stop), x.shape[axis], mode).astype(np.int32)
+        return [lowered(gather(x, kernels.table(indices), axis))] if stop > start else []
+
+    for axis, (before, after) in reversed(list(enumerate(value.attrs["widths"]))):
+        if before or after:
+            end = x.shape[axis]
+            parts = *margin(axis, -before, 0), x, *margin(axis, end, end + after)
+            x = lowered(concatenate(*parts, axis=axis))
+    return reshape(x, x.shape) if x is value.inputs[0] else x
+
+
+def _padded_with_copies_array(value: Value, x: Array) -> Array:
+    return np.asarray(np.pad(x, value.attrs["widths"], value.attrs["mode"])) if x.shape else x
+
+
+@operator(lower=_lower_pad_with_copies, rearrange=_padded_with_copies_array)
+def pad_with_copies(x: Value, widths: Sequence[Sequence[int]], mode: str) -> Built:
+    """As `numpy.pad` in the mode "reflect", "symmetric", "edge" or "wrap"."""
+    require(mode in ("reflect", "symmetric", "edge", "wrap"), f"there is no mode {mode!r}")
+    sides, result = _padded(x, widths)
+    for dim, side in zip(x.shape, sides, strict=True):
+        require(dim or not any(side), f"an axis to pad is empty in {x.type}")
+        require(max(side) <= _WIDEST_COPIED_MARGIN, f"a margin of {max(side)} is too wide")
+    return [x], result, {"widths": sides, "mode": mode}
 
 
 def _lower_concatenate(value: Value) -> Value:
@@ -174,17 +261,24 @@ def strided_slice(
 # ---- Indices and shapes
 
 
-def _lower_gather(value: Value) -> Value:
-    (x, indices), axis, shared = value.inputs, value.attrs["axis"], value.attrs["batch_dims"]
+def gather_kernel(
+    result: TensorType, x: Value, indices: Value, axes: range, batch_dims: int = 0
+) -> Value:
+    """The indices count through all of `axes`, as if they were one."""
     sizes = attributes(
         "gather",
-        batches=math.prod(x.shape[:shared]),
-        outer=math.prod(x.shape[shared:axis]),
-        length=x.shape[axis],
-        inner=math.prod(x.shape[axis + 1 :]),
-        count=math.prod(indices.shape[shared:]),
+        batches=math.prod(x.shape[:batch_dims]),
+        outer=math.prod(x.shape[batch_dims : axes.start]),
+        length=math.prod(x.shape[axes.start : axes.stop]),
+        inner=math.prod(x.shape[axes.stop :]),
+        count=math.prod(indices.shape[batch_dims:]),
     )
-    return kernel("gather", value.type, x, indices, sizes)
+    return kernel("gather", result, x, indices, sizes)
+
+
+def _lower_gather(value: Value) -> Value:
+    (x, indices), axis = value.inputs, value.attrs["axis"]
+    return gather_kernel(value.type, x, indices, range(axis, axis + 1), value.attrs["batch_dims"])
 
 
 @operator(lower=_lower_gather)

@@ -1,5 +1,6 @@
 """Constant folding: computing on the host what depends on constants and shapes alone."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -9,7 +10,7 @@ import numpy as np
 from pyloader.base.arrays import Array
 from pyloader.base.errors import InputError, UnsupportedError, listing
 from pyloader.ir.kernels import BUILT_IN_PREFIX
-from pyloader.ir.operator import OPERATORS, varies
+from pyloader.ir.operator import OPERATORS, Fuses, is_view, varies
 from pyloader.ir.ops import constant
 from pyloader.ir.passes.fusion import build
 from pyloader.ir.reading import holds_primitives, read_graph
@@ -20,6 +21,7 @@ from pyloader.package.package import Package
 from pyloader.runtime.functions import PythonFunction
 
 _Load: TypeAlias = Callable[[Graph], Model]
+_MOST_REPEATED_BYTES = 1024
 
 
 def _as_constant(value: Value, data: Any) -> Value:
@@ -88,6 +90,34 @@ def _foldable(graph: Graph, can_call: Callable[[str], bool]) -> set[Value]:
     return known
 
 
+def _is_large_broadcast(value: Value) -> bool:
+    while is_view(value):
+        (value,) = value.inputs
+    if value.op != "broadcast_to":
+        return False
+    added = math.prod(value.shape) - math.prod(value.inputs[0].shape)
+    return added * value.dtype.itemsize > _MOST_REPEATED_BYTES
+
+
+def _wants_constant(user: Value | None) -> bool:
+    """A variable's first value must be one, and a layer is quickest with constant weights."""
+    if user is None:
+        return False
+    is_layer = OPERATORS[user.op].fuses is Fuses.LAYER or user.op == "bias_add"
+    return is_layer or user.op in ("variable", "call")
+
+
+def _without_large_broadcasts(graph: Graph, known: set[Value]) -> set[Value]:
+    """Repeating a few values as the model runs is quick, and storing the result wastes flash."""
+    kept = set(known)
+    for value in reversed(graph.values):
+        if value in kept and _is_large_broadcast(value):
+            users = [user for user in graph.users[value] if user not in kept]
+            if users and not any(map(_wants_constant, users)):
+                kept.remove(value)
+    return kept
+
+
 def _origins(graph: Graph) -> dict[Value, Value]:
     """Where following each value's first input ends."""
     origins: dict[Value, Value] = {}
@@ -106,7 +136,7 @@ def _folded_name(value: Value, source: Value) -> str:
 
 
 def _fold(graph: Graph, can_call: Callable[[str], bool], load: _Load) -> Graph:
-    known = _foldable(graph, can_call)
+    known = _without_large_broadcasts(graph, _foldable(graph, can_call))
     if all(value.op == "constant" for value in known):
         return graph
     # Only what the rest of the graph uses is kept, and only that is computed.

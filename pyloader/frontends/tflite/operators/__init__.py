@@ -4,6 +4,8 @@ from pyloader.frontends.tflite.converter import CONVERTERS
 from pyloader.frontends.tflite.operators import (
     detection,
     elementwise,
+    filling,
+    indexing,
     layers,
     logic,
     movement,
@@ -15,6 +17,8 @@ __all__ = [
     "CONVERTERS",
     "detection",
     "elementwise",
+    "filling",
+    "indexing",
     "layers",
     "logic",
     "movement",

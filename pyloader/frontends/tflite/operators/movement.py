@@ -12,7 +12,7 @@ from pyloader.frontends.tflite.node import Node, relabelled
 from pyloader.frontends.tflite.records import BOOL, INT8, INT32, numbers
 from pyloader.frontends.tflite.schema import Options
 from pyloader.ir import ops
-from pyloader.ir.checks import axis_of, require
+from pyloader.ir.checks import axes_of, axis_of, of_rank, require
 from pyloader.ir.values import Quantization, Value
 
 _CONCATENATION = Options("ConcatenationOptions", 10, axis=INT32, fused_activation_function=INT8)
@@ -68,6 +68,13 @@ def _pad(node: Node) -> Value:
     require(filler is None or filler.dtype == x.dtype, f"the filler is not {x.dtype.name}")
     value = None if filler is None else node.fixed(2, 1).item()
     return ops.pad(x, node.pairs(1, len(x.shape)), value)
+
+
+@converts("MIRROR_PAD", Options("MirrorPadOptions", 77, mode=INT8), types=ANY, fixed=[1])
+def _mirror_pad(node: Node) -> Value:
+    x, mode = node.input(), node.options.mode
+    require(mode in (0, 1), f"there is no mode {mode}")
+    return ops.pad_with_copies(x, node.pairs(1, len(x.shape)), ("reflect", "symmetric")[mode])
 
 
 def _rescaled_part(part: Value, wanted: Quantization | None) -> Value:
@@ -148,11 +155,6 @@ def _slice(node: Node) -> Value:
     return ops.strided_slice(x, begin, counts)
 
 
-@converts("DYNAMIC_UPDATE_SLICE", types=ANY)
-def _dynamic_update_slice(node: Node) -> Value:
-    return ops.update_slice(node.input(0), node.input(1), node.input(2))
-
-
 @converts("STRIDED_SLICE", _STRIDED_SLICE, types=ANY, fixed=[1, 2, 3])
 def _strided_slice(node: Node) -> Value:
     x, begin = node.input(), node.integers(1)
@@ -201,9 +203,42 @@ def _strided_slice(node: Node) -> Value:
     return sliced if sliced.shape == tuple(shape) else ops.reshape(sliced, shape)
 
 
-@converts("GATHER", Options("GatherOptions", 23, axis=INT32, batch_dims=INT32), types=ANY)
-def _gather(node: Node) -> Value:
-    return ops.gather(node.input(0), node.input(1), node.options.axis, node.options.batch_dims)
+@converts("REVERSE_V2", types=ANY, fixed=[1])
+def _reverse(node: Node) -> Value:
+    x = node.input()
+    axes = axes_of(node.integers(1), len(x.shape))
+    begin = [dim - 1 if axis in axes else 0 for axis, dim in enumerate(x.shape)]
+    steps = [-1 if axis in axes else 1 for axis in range(len(x.shape))]
+    return ops.strided_slice(x, begin, x.shape, steps)
+
+
+def _image_and_block(node: Node) -> tuple[Value, int]:
+    x, block = node.input(), node.options.block_size
+    of_rank(x, 4)
+    require(block > 0, f"the block size {block} is not positive")
+    return x, block
+
+
+@converts("SPACE_TO_DEPTH", Options("SpaceToDepthOptions", 19, block_size=INT32), types=ANY)
+def _space_to_depth(node: Node) -> Value:
+    x, block = _image_and_block(node)
+    batch, height, width, channels = x.shape
+    require(not (height % block or width % block), f"a block of {block} does not divide {x.type}")
+    rows, columns = height // block, width // block
+    split = ops.reshape(x, [batch, rows, block, columns, block * channels])
+    moved = ops.transpose(split, [0, 1, 3, 2, 4])
+    return ops.reshape(moved, [batch, rows, columns, block * block * channels])
+
+
+@converts("DEPTH_TO_SPACE", Options("DepthToSpaceOptions", 94, block_size=INT32), types=ANY)
+def _depth_to_space(node: Node) -> Value:
+    x, block = _image_and_block(node)
+    batch, rows, columns, depth = x.shape
+    channels, left_over = divmod(depth, block * block)
+    require(not left_over, f"a block of {block} by {block} does not divide the depth of {x.type}")
+    split = ops.reshape(x, [batch, rows, columns, block, block * channels])
+    moved = ops.transpose(split, [0, 1, 3, 2, 4])
+    return ops.reshape(moved, [batch, rows * block, columns * block, channels])
 
 
 def _blocks(node: Node) -> tuple[Value, list[int], list[tuple[int, int]]]:
