@@ -165,6 +165,22 @@ typedef struct prt_unary_f32_attrs {
   } with;
 } prt_unary_f32_attrs;
 
+// For int16. Below zero, the input may be negated before it is scaled, or the result after.
+typedef struct prt_ramp_attrs {
+  int32_t input_zero_point;
+  int32_t zero_point;
+  prt_scale above;
+  prt_scale below;
+  int32_t negates_input;
+  int32_t negates_result;
+} prt_ramp_attrs;
+
+// For the logistic function and tanh of int16. Input * multiplier / 2^shift counts in 1/12288.
+typedef struct prt_s_curve_attrs {
+  int32_t multiplier;
+  int32_t shift;
+} prt_s_curve_attrs;
+
 typedef enum prt_binary_kind {
   PRT_BINARY_ADD,
   PRT_BINARY_SUBTRACT,
@@ -183,6 +199,16 @@ typedef struct prt_binary_s8_attrs {
   prt_scale scale;
   prt_range_s8 range;
 } prt_binary_s8_attrs;
+
+// For the kernels of one operation on int8 or int16.
+typedef struct prt_binary_scaled_attrs {
+  int32_t a_zero_point;
+  int32_t b_zero_point;
+  prt_scale a_scale;  // of the input times 2^15 in a sum, and 2^7 in an int8 squared difference
+  prt_scale b_scale;
+  prt_scale scale;
+  prt_range_s8 range;  // within the output's type
+} prt_binary_scaled_attrs;
 
 typedef struct prt_binary_s32_attrs {
   int32_t kind;
@@ -221,7 +247,7 @@ typedef struct prt_logical_attrs {
 
 // ---- Quantization
 
-// For `quantize` and `dequantize`.
+// For the kernels that go from floats or to them.
 typedef struct prt_quantization_attrs {
   float scale;
   int32_t zero_point;
@@ -231,6 +257,12 @@ typedef struct prt_requantize_attrs {
   int32_t input_zero_point;
   prt_range_s8 range;  // for a uint8 output, less 128
 } prt_requantize_attrs;
+
+typedef struct prt_rescale_attrs {
+  int32_t input_zero_point;
+  prt_scale scale;
+  prt_range_s8 range;  // within the output's type
+} prt_rescale_attrs;
 
 // ---- Reductions, of the middle axis of [outer, length, inner]
 

@@ -72,6 +72,7 @@ static inline bool prt_has_empty_output(const packrt_call *call) {
 bool prt_is_product(int32_t product, int32_t a, int32_t b, int32_t c);
 
 static inline bool prt_is_s8(int32_t value) { return value >= INT8_MIN && value <= INT8_MAX; }
+static inline bool prt_is_s16(int32_t value) { return value >= INT16_MIN && value <= INT16_MAX; }
 
 bool prt_valid_range(const prt_range_s8 *range);
 bool prt_valid_scales(const prt_scale *scales, int32_t count);

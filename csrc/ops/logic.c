@@ -34,9 +34,7 @@ static inline bool scaled_outcome(const prt_scaled_comparison_attrs *attrs, int3
 static packrt_status prepare_scaled(const packrt_call *call, prt_types type) {
   PACKRT_TRY(prt_prepare_broadcast(call, type, PRT_BOOLEAN, sizeof(prt_scaled_comparison_attrs)));
   const prt_scaled_comparison_attrs *attrs = prt_data(call, PRT_ARG_ATTRS);
-  PRT_REQUIRE(call,
-              attrs->a_zero_point == (int16_t)attrs->a_zero_point &&
-                  attrs->b_zero_point == (int16_t)attrs->b_zero_point,
+  PRT_REQUIRE(call, prt_is_s16(attrs->a_zero_point) && prt_is_s16(attrs->b_zero_point),
               "zero points within int16");
   PRT_REQUIRE(call, prt_valid_scales(&attrs->a_scale, 1) && prt_valid_scales(&attrs->b_scale, 1),
               "valid scales");

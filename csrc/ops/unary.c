@@ -1,35 +1,24 @@
 // Functions of one element.
+#include "unary.h"
+
 #include "../loops/gates.h"
-#include "../loops/maths.h"
-#include "args.h"
 #include "kinds.h"
 
 enum { INPUT, ATTRS };
 
-static packrt_status prepare(const packrt_call *call, const prt_types *types) {
+packrt_status prt_prepare_unary(const packrt_call *call, const prt_types *types) {
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call, prt_elements(call, INPUT) == prt_elements(call, call->count - 1),
               "an output of the input's size");
   return PACKRT_OK;
 }
 
-// Sets each element of the output to `result`, an expression of the input's element `x`.
-#define MAP_FLOATS(call, result)                                             \
-  do {                                                                       \
-    const float *input = prt_data(call, INPUT);                              \
-    float *output = prt_data(call, (call)->count - 1);                       \
-    for (int32_t i = 0, count = prt_elements(call, INPUT); i < count; i++) { \
-      const float x = input[i];                                              \
-      output[i] = (result);                                                  \
-    }                                                                        \
-  } while (0)
-
 // ---- Any function of 8 bits: (input, table, output). The input's byte, as unsigned, is the index.
 
 packrt_status packrt_prepare_lookup(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
   PRT_SIGNATURE(types, PRT_8_BITS, PRT_8_BITS | PRT_CONSTANT, PRT_8_BITS);
-  PACKRT_TRY(prepare(call, types));
+  PACKRT_TRY(prt_prepare_unary(call, types));
   PRT_REQUIRE(call, prt_elements(call, ATTRS) == 256, "a table of 256 bytes");
   return PACKRT_OK;
 }
@@ -43,31 +32,12 @@ packrt_status packrt_op_lookup(packrt_call *call) {
   return PACKRT_OK;
 }
 
-// ---- Float functions that are a kernel each: (input, output)
-
-static packrt_status prepare_float_function(const packrt_call *call) {
-  PRT_SIGNATURE(types, PRT_FLOAT32, PRT_FLOAT32);
-  return prepare(call, types);
-}
-
-#define DEFINE_FLOAT_FUNCTION(name, result)                                           \
-  packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
-    (void)needs;                                                                      \
-    return prepare_float_function(call);                                              \
-  }                                                                                   \
-  packrt_status packrt_op_##name(packrt_call *call) {                                 \
-    MAP_FLOATS(call, result);                                                         \
-    return PACKRT_OK;                                                                 \
-  }
-
-DEFINE_FLOAT_FUNCTION(sqrt_f32, prt_sqrt(x))
-
 // ---- Activations, which are kinds of one kernel: (input, attributes, output)
 
 packrt_status packrt_prepare_unary_f32(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
   PRT_SIGNATURE(types, PRT_FLOAT32, PRT_ATTRS, PRT_FLOAT32);
-  PACKRT_TRY(prepare(call, types));
+  PACKRT_TRY(prt_prepare_unary(call, types));
   PRT_REQUIRE(call, PRT_HOLDS(call, ATTRS, prt_unary_f32_attrs), "its attributes");
   PRT_REQUIRE(call, (uint32_t)prt_kind_of(call) <= PRT_UNARY_TANH, "a function that it has");
   return PACKRT_OK;
@@ -77,7 +47,7 @@ packrt_status packrt_prepare_unary_f32(const packrt_call *call, packrt_needs *ne
   PRT_KIND(unary_f32, kind) {                            \
     prt_unary_f32_attrs attrs;                           \
     memcpy(&attrs, prt_data(call, ATTRS), sizeof attrs); \
-    MAP_FLOATS(call, result);                            \
+    PRT_MAP(call, float, float, result);                 \
     return PACKRT_OK;                                    \
   }
 

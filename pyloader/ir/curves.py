@@ -1,4 +1,4 @@
-"""TFLite Micro's fixed-point approximations of 8-bit functions, to make tables that equal its
+"""TFLite Micro's fixed-point approximations of functions, to make tables that equal its
 results to the bit. Each factor is worked out in double.
 
 A curve takes the input's steps from its zero point, the input's scale and the operator. It gives
@@ -87,6 +87,43 @@ def tanh(steps: Array, scale: float, value: Value) -> Array:
         return rounding_shift(np.sign(x) * saturating_shift(upper, 2), 24)
 
     return _s_curve(steps, scale, curve, -128, 127)
+
+
+def s_curve_gain(scale: float, function: str) -> tuple[int, int]:
+    """A multiplier of 15 bits and a shift to the right, which take int16 steps to 1/12288."""
+    exponent = math.log2(scale)
+    shortcuts = (-12, -11) if function == "tanh" else (-12,)
+    if round(exponent) in shortcuts and abs(exponent - round(exponent)) < 1e-3:
+        return 3 << (round(exponent) + 12), 0
+    multiplier, shift = scale * 4096 * 3, 0
+    while multiplier <= 32767 / 2 and shift <= 30:
+        multiplier, shift = multiplier * 2, shift + 1
+    # The curves are flat from one step of this on.
+    return min(int(multiplier), 2**17), shift
+
+
+def absolute(steps: Array, scale: float, value: Value) -> Array:
+    return requantize(np.abs(steps), scale, value)
+
+
+def rsqrt_factor(scale: float, value: Value) -> float:
+    """From 2**20 over the root of the input's steps, to the output's steps."""
+    return 1 / (math.sqrt(scale) * quantization_of(value).scale) / 2**20
+
+
+def rsqrt(steps: Array, scale: float, value: Value) -> Array:
+    """As `prt_reciprocal_root` does it for int16."""
+    positive = np.maximum(steps, 1)
+    doublings = (29 - np.frexp(positive)[1]) // 2
+    quarter = (positive << 2 * doublings) >> 2
+    estimate = np.full_like(positive, 1 << 28)
+    for _ in range(5):
+        cube = saturating_shift(high_product(high_product(estimate, estimate), estimate), 6)
+        excess = high_product(quarter, cube)
+        estimate = saturating_shift(high_product(estimate, 3 << 27) - excess, 3)
+    root = high_product(1 << (9 + doublings), high_product(estimate, _fixed(math.sqrt(0.5))))
+    scaled = rescaled(np.where(steps == 1, 1 << 20, root), rsqrt_factor(scale, value))
+    return np.where(steps > 0, scaled, 255)
 
 
 def relu(steps: Array, scale: float, value: Value) -> Array:

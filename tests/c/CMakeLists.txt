@@ -34,6 +34,7 @@ foreach(source IN LISTS tests)
 endforeach()
 
 if(PACKRT_HOST)
+  target_link_libraries(test_elementary PRIVATE m)
   add_library(slot_kernels MODULE host/slot_kernels.c)
   target_link_libraries(slot_kernels PRIVATE packrt::tvm_headers)
   add_dependencies(test_library slot_kernels)

@@ -15,6 +15,18 @@
   X(detect_boxes_f32) \
   X(pool2d_s8) X(reduce_s8) X(softmax_s8) X(resize_bilinear_s8) X(add_s8) X(binary_s8) \
   X(pool2d_f32) X(reduce_f32) X(softmax_f32) X(resize_bilinear_f32) X(binary_f32) X(unary_f32) \
+  X(absolute_f32) X(sign_f32) X(floor_f32) X(ceil_f32) X(round_to_even_f32) X(rsqrt_f32) \
+  X(exp_f32) X(log_f32) X(erf_f32) X(sin_f32) X(cos_f32) \
+  X(elu_f32) X(silu_f32) X(softplus_f32) X(gelu_f32) X(gelu_tanh_f32) \
+  X(interpolate_s16) X(logistic_s16) X(tanh_s16) X(ramp_s16) X(rsqrt_s16) \
+  X(divide_f32) X(floor_divide_f32) X(fmod_f32) X(floor_mod_f32) X(power_f32) \
+  X(divide_s32) X(floor_divide_s32) X(fmod_s32) X(floor_mod_s32) X(power_s32) \
+  X(divide_s64) X(floor_divide_s64) X(fmod_s64) X(floor_mod_s64) X(power_s64) \
+  X(add_s64) X(subtract_s64) X(multiply_s64) X(maximum_s64) X(minimum_s64) \
+  X(add_s16) X(subtract_s16) X(multiply_s16) X(maximum_s16) X(minimum_s16) X(prelu_s16) \
+  X(divide_s8) X(divide_s16) \
+  X(squared_difference_f32) X(squared_difference_s8) X(squared_difference_s16) \
+  X(quantize_s16) X(quantize_to_even) X(dequantize_s16) X(rescale) \
   X(compare_f32) X(compare_s8) X(compare_s16) X(compare_s32) X(compare_s64) X(logical) X(select) \
   X(cast_integers) X(cast_to_f32) X(cast_from_f32) X(cast_to_f16) \
   X(binary_s32) X(lookup) X(quantize) X(requantize) X(dequantize) \

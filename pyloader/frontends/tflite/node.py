@@ -15,8 +15,8 @@ from pyloader.ir import ops
 from pyloader.ir.kernels import integer_limits
 from pyloader.ir.values import Quantization, Value
 
-RELU6 = 3
-_ACTIVATION_BOUNDS = {1: (0.0, None), 2: (-1.0, 1.0), RELU6: (0.0, 6.0)}
+RELU_N1_TO_1, RELU6 = 2, 3
+_ACTIVATION_BOUNDS = {1: (0.0, None), RELU_N1_TO_1: (-1.0, 1.0), RELU6: (0.0, 6.0)}
 
 
 @dataclass

@@ -137,7 +137,7 @@ def test_operator_is_read_back_the_same(value, expected):
         (lambda: g.relu(f(2), A), "cannot be quantized"),
         (lambda: g.leaky_relu(f(2), np.inf), "not finite"),
         (lambda: g.softmax(f()), "needs an axis"),
-        (lambda: g.quantize(f(2), A, "int16"), "int8 or uint8"),
+        (lambda: g.quantize(f(2), A, "int32"), "int8 or uint8"),
         (lambda: g.requantize(i32(2, 3, q=Q([1, 2], 0, 0)), A), "that axis"),
         (lambda: g.dequantize(f(2)), "not float32"),
         (lambda: g.reduce_mean(f(2), 1), "axis 1 is outside rank 1"),

@@ -11,7 +11,7 @@ from support.tflite_cases.draw import first_scale, integers, reshaped
 EVERY_BYTE = (2, 128)
 
 
-def _broadcasting(draw, shape):
+def broadcasting(draw, shape):
     if draw.chance(0.4):
         return shape
     return [draw.one_of(1, dim) for dim in shape[draw.between(0, len(shape)) :]]
@@ -19,7 +19,7 @@ def _broadcasting(draw, shape):
 
 def _pair(draw):
     shape = [*draw.shape(0, 3, 4), draw.one_of(1, 3, 8, 21)]
-    a, b = (draw.tensor(_broadcasting(draw, shape)) for _ in range(2))
+    a, b = (draw.tensor(broadcasting(draw, shape)) for _ in range(2))
     return a, b, np.broadcast_shapes(a.shape, b.shape)
 
 
@@ -46,7 +46,7 @@ def extreme(draw, name):
 
 def prelu(draw, name):
     x = draw.tensor(draw.shape(2, 4, 6))
-    alpha = draw.constant(draw.tensor(_broadcasting(draw, x.shape[1:]), 0.005))
+    alpha = draw.constant(draw.tensor(broadcasting(draw, x.shape[1:]), 0.005))
     return Operator(name, [x, alpha], [draw.result(x.shape, first_scale(x))])
 
 

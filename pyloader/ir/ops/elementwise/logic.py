@@ -44,7 +44,8 @@ def _truth(a: Value, b: Value) -> Built:
     return [a, b], TensorType(broadcast_shape(a.shape, b.shape), _BOOL), {}
 
 
-# ---- Comparisons. Quantized values are compared as TFLite Micro does: to 1/256 of a real unit.
+# ---- Comparisons. As in TFLite, quantized values are first rounded to 1/256 of a real unit, except
+# that int16 values are put in order at their full precision.
 
 _OUTCOMES = {
     "less": {"if_less": 1},
@@ -65,6 +66,8 @@ _COMPARED_AS = {
 def _scaled_comparison(a: Value, b: Value, wanted: dict[str, int]) -> Value:
     # The kernel has no room for a scale of 1 or more, and a shared power of two changes no order.
     divisor = 2 ** max(math.frexp(max(scale(a), scale(b)))[1], 0)
+    if a.dtype == np.int16 and "if_less" in wanted:
+        divisor = 2 * max(scale(a), scale(b))
     return attributes(
         "scaled_comparison",
         wanted=wanted,

@@ -1,4 +1,4 @@
-"""Functions of one element. On 8 bits, each is a table.
+"""Activations, and what functions of one element share. On 8 bits, each is a table.
 
 On quantized values they compute what TFLite Micro does. `quantization` is the result's, and is by
 default the input's.
@@ -13,10 +13,18 @@ import numpy as np
 from pyloader.base.arrays import Array
 from pyloader.base.errors import InputError
 from pyloader.ir import curves, kernels
-from pyloader.ir.checks import EIGHT_BITS, REAL, output_quantization, quantization_of, require
-from pyloader.ir.kernels import attributes, bounds, kernel
+from pyloader.ir.checks import (
+    EIGHT_BITS,
+    REAL,
+    REAL_OR_INT16,
+    output_quantization,
+    quantization_of,
+    require,
+)
+from pyloader.ir.fixed_point import scale_fields
+from pyloader.ir.kernels import attributes, bounds, kernel, scale, zero_point
 from pyloader.ir.operator import Built, Fused, lowered, operator
-from pyloader.ir.ops.elementwise.binary import maximum
+from pyloader.ir.ops.elementwise.binary import INTEGERS, maximum, minimum
 from pyloader.ir.values import Quantization, TensorType, Value
 from pyloader.runtime.attributes import kind_number
 
@@ -71,30 +79,50 @@ def _activation(value: Value) -> Value:
     return _activation_kernel(value, value.op)
 
 
-def _own_kernel(value: Value) -> Value:
-    """The kernel that has the operator's name."""
-    return kernel(f"{value.op}_f32", value.type, value.inputs[0])
+def ramp_kernel(value: Value, slope: float, negates_input: bool = False) -> Value:
+    """For int16: the input from zero up, and `slope` times it (or its negative) below."""
+    (x,) = value.inputs
+    attrs = attributes(
+        "ramp",
+        input_zero_point=zero_point(x),
+        zero_point=zero_point(value),
+        above=scale_fields(scale(x) / scale(value)),
+        below=scale_fields(scale(x) * abs(slope) / scale(value)),
+        negates_input=negates_input,
+        negates_result=slope < 0,
+    )
+    return kernel("ramp_s16", value.type, x, attrs)
 
 
-def _by_type(floats: Lowering, curve: Curve) -> Lowering:
+def by_type(plain: Lowering, curve: Curve, int16: Lowering | None = None) -> Lowering:
+    """`plain` is for what has no quantization, and `curve` for 8 bits."""
+
     def lower(value: Value) -> Value:
         if value.dtype.itemsize == 1:
             return lookup_kernel(value, curve_results(value, curve))
-        return floats(value)
+        return int16(value) if int16 and value.quantization else plain(value)
 
     return lower
 
 
-def _rescaling(x: Value, quantization: Quantization | None, **attrs: float) -> Built:
+def keeping_type(x: Value, quantization: Quantization | None, **attrs: float) -> Built:
+    """For a function that also takes plain integers."""
     require(all(map(math.isfinite, attrs.values())), f"{attrs} is not finite")
     result = output_quantization(quantization, x)
     return [x], TensorType(x.shape, x.dtype, result), {**attrs, "quantization": result}
 
 
+def rescaling(x: Value, quantization: Quantization | None, **attrs: float) -> Built:
+    """For a function of real numbers."""
+    if x.dtype.kind != "f":
+        quantization_of(x)
+    return keeping_type(x, quantization, **attrs)
+
+
 def with_fixed_range(x: Value, scale: float, zero_point: int, **attrs: float) -> Built:
-    """For a function whose int8 result always has one quantization."""
-    fixed = Quantization(scale, zero_point) if x.dtype == np.int8 else None
-    inputs, result, _ = _rescaling(x, fixed, **attrs)
+    """For a function whose int8 result always has one quantization. int16 goes from -1 to 1."""
+    fixed = {"int8": Quantization(scale, zero_point), "int16": Quantization(1 / 32768)}
+    inputs, result, _ = rescaling(x, fixed.get(x.type.dtype_name), **attrs)
     return inputs, result, attrs
 
 
@@ -109,9 +137,18 @@ def _lower_clip(value: Value) -> Value:
     (x,) = value.inputs
     if x.dtype.itemsize == 1:
         return lookup_kernel(value, every_stored_value(x), activation=value)
-    if x.dtype == np.int32:
+    if x.dtype == np.int64:
+        limits = bounds(value, value)
+        low, high = (kernels.table(np.array(limits[side], np.int64)) for side in ("low", "high"))
+        return lowered(minimum(lowered(maximum(x, low)), high))
+    if x.dtype.kind == "i":
         return lowered(maximum(x, x), Fused(value, activation=value))
     return _clip_floats(value)
+
+
+def _clipped_array(value: Value, x: Array) -> Array | None:
+    limits = bounds(value, value)
+    return None if x.dtype.kind == "f" else np.asarray(np.clip(x, limits["low"], limits["high"]))
 
 
 def _clip_bound(x: Value, bound: float | None) -> float | None:
@@ -121,7 +158,7 @@ def _clip_bound(x: Value, bound: float | None) -> float | None:
     return float(bound) if x.dtype.kind == "f" else round(bound)
 
 
-@operator(types=("float32", *EIGHT_BITS, "int32"), lower=_lower_clip)
+@operator(types=("float32", *EIGHT_BITS, *INTEGERS), lower=_lower_clip, compute=_clipped_array)
 def clip(x: Value, low: float | None = None, high: float | None = None) -> Built:
     """The bounds are stored values, not real ones."""
     low, high = _clip_bound(x, low), _clip_bound(x, high)
@@ -130,40 +167,48 @@ def clip(x: Value, low: float | None = None, high: float | None = None) -> Built
     return [x], x.type, {"low": low, "high": high}
 
 
-@operator(types=REAL, lower=_by_type(_clip_floats, curves.relu))
+def _relu_int16(value: Value) -> Value:
+    return ramp_kernel(value, slope=0)
+
+
+@operator(types=REAL_OR_INT16, lower=by_type(_clip_floats, curves.relu, _relu_int16))
 def relu(x: Value, quantization: Quantization | None = None) -> Built:
-    return _rescaling(x, quantization)
+    return rescaling(x, quantization)
 
 
 def _leaky_floats(value: Value) -> Value:
     return _activation_kernel(value, "leaky_relu", slope=value.attrs["alpha"])
 
 
-@operator(types=REAL, lower=_by_type(_leaky_floats, curves.leaky_relu))
+def _leaky_int16(value: Value) -> Value:
+    return ramp_kernel(value, float(np.float32(value.attrs["alpha"])))
+
+
+@operator(types=REAL_OR_INT16, lower=by_type(_leaky_floats, curves.leaky_relu, _leaky_int16))
 def leaky_relu(x: Value, alpha: float, quantization: Quantization | None = None) -> Built:
-    return _rescaling(x, quantization, alpha=float(alpha))
+    return rescaling(x, quantization, alpha=float(alpha))
 
 
-@operator(types=REAL, lower=_by_type(_activation, curves.hard_swish))
+@operator(types=REAL, lower=by_type(_activation, curves.hard_swish))
 def hard_swish(x: Value, quantization: Quantization | None = None) -> Built:
-    return _rescaling(x, quantization)
+    return rescaling(x, quantization)
 
 
-@operator(types=REAL, lower=_by_type(_activation, curves.logistic))
+def _s_curve_int16(value: Value) -> Value:
+    (x,) = value.inputs
+    require(zero_point(x) == 0, "int16 needs a zero point of 0")
+    multiplier, shift = curves.s_curve_gain(scale(x), value.op)
+    attrs = attributes("s_curve", multiplier=multiplier, shift=shift)
+    return kernel(f"{value.op}_s16", value.type, x, kernels.table(curves.logistic_points()), attrs)
+
+
+@operator(types=REAL_OR_INT16, lower=by_type(_activation, curves.logistic, _s_curve_int16))
 def logistic(x: Value) -> Built:
-    """An int8 result has the scale 1/256 and the zero point -128."""
+    """An int8 result has the scale 1/256 and the zero point -128; int16 has 1/32768 and 0."""
     return with_fixed_range(x, 1 / 256, -128)
 
 
-@operator(types=REAL, lower=_by_type(_activation, curves.tanh))
+@operator(types=REAL_OR_INT16, lower=by_type(_activation, curves.tanh, _s_curve_int16))
 def tanh(x: Value) -> Built:
-    """An int8 result has the scale 1/128 and the zero point 0."""
+    """An int8 result has the scale 1/128 and the zero point 0; int16 has 1/32768 and 0."""
     return with_fixed_range(x, 1 / 128, 0)
-
-
-# ---- Mathematics
-
-
-@operator(types=["float32"], lower=_own_kernel)
-def sqrt(x: Value) -> Built:
-    return [x], x.type, {}

@@ -119,17 +119,17 @@ def test_everything_unsupported_is_listed_at_once():
     data = write_model(
         [
             Operator("RELU", [a], [b]),
-            Operator("SIN", [b], [c]),
-            Operator("GELU", [c], [d]),
-            Operator("SIN", [d], [floats(4)]),
-            Operator("TANH", wide[:1], wide[1:]),
+            Operator("UNIQUE", [b], [c]),
+            Operator("RFFT2D", [c], [d]),
+            Operator("UNIQUE", [d], [floats(4)]),
+            Operator("SIN", wide[:1], wide[1:]),
             Operator("RESHAPE", [a, Tensor((2,), "int32")], [floats(2, 2)]),
         ]
     )
     with pytest.raises(pyloader.UnsupportedError) as caught:
         pyloader.from_tflite(data)
     assert str(caught.value) == (
-        "unsupported operators: SIN (nodes 1, 3); GELU (node 2); TANH with int16 (node 4); "
+        "unsupported operators: UNIQUE (nodes 1, 3); RFFT2D (node 2); SIN with int16 (node 4); "
         "RESHAPE whose input 1 is not constant (node 5)"
     )
     assert caught.value.node == 1

@@ -13,12 +13,19 @@ def _converts_pair(name: str, build: Callable[[Value, Value], Value], types: Seq
     converts(name, types=types)(lambda node: build(node.input(0), node.input(1)))
 
 
+def _converts_order(name: str, build: Callable[[Value, Value], Value]) -> None:
+    @converts(name, types=CASTABLE)
+    def convert(node: Node) -> Value:
+        """int16 goes by real values. LiteRT ignores the scales, and TFLite Micro is wrong."""
+        return build(node.input(0), node.input(1))
+
+
+_converts_order("LESS", ops.less)
+_converts_order("LESS_EQUAL", ops.less_equal)
+_converts_order("GREATER", ops.greater)
+_converts_order("GREATER_EQUAL", ops.greater_equal)
 _converts_pair("EQUAL", ops.equal, CASTABLE)
 _converts_pair("NOT_EQUAL", ops.not_equal, CASTABLE)
-_converts_pair("LESS", ops.less, CASTABLE)
-_converts_pair("LESS_EQUAL", ops.less_equal, CASTABLE)
-_converts_pair("GREATER", ops.greater, CASTABLE)
-_converts_pair("GREATER_EQUAL", ops.greater_equal, CASTABLE)
 _converts_pair("LOGICAL_AND", ops.logical_and, ["bool"])
 _converts_pair("LOGICAL_OR", ops.logical_or, ["bool"])
 
