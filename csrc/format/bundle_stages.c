@@ -71,11 +71,19 @@ static bool same_network(const packrt_bundle *bundle, uint32_t a, uint32_t b) {
   return b < bundle->stage_count && strcmp(network_of(bundle, a), network_of(bundle, b)) == 0;
 }
 
+// Whether every network but the first is a signature that came along with it.
+static bool has_one_model(const packrt_bundle *bundle) {
+  for (uint32_t i = 1; i < bundle->stage_count; i++) {
+    if (!same_network(bundle, 0, i) && !prt_part(bundle, i, PRT_PART_SIGNATURE).size) return false;
+  }
+  return true;
+}
+
 packrt_status packrt_bundle_find(const packrt_bundle *bundle, const char *network, uint32_t *stage,
                                  packrt_error *error) {
   for (*stage = 0; *stage < bundle->stage_count; ++*stage) {
     if (network ? strcmp(network_of(bundle, *stage), network) == 0
-                : same_network(bundle, 0, bundle->stage_count - 1))
+                : has_one_model(bundle))
       return PACKRT_OK;
   }
   if (network) {

@@ -223,9 +223,14 @@ class _Request:
 
     def from_frontend(self, file: Candidate) -> Package:
         self.imported, kernels = file, _as_kernels(self.kernels or [])
-        options = replace(self.options, modules=(*self.options.modules, *kernels))
+        frontend = _FRONTENDS[file.kind]
         with about(file.name):
-            package = _FRONTENDS[file.kind].package(file.data, options)
+            if self.options.network is None and (preferred := self.options.preferred_network):
+                networks = frontend.networks(file.data)
+                if len(networks) > 1 and preferred in networks:
+                    self.options = replace(self.options, network=preferred)
+            modules = (*self.options.modules, *kernels)
+            package = frontend.package(file.data, replace(self.options, modules=modules))
         return replace(package, kernels=kernels)
 
     def from_package(self, package: Package) -> Package:
@@ -358,6 +363,8 @@ class _Request:
 @dataclass(frozen=True)
 class Opened:
     package: Package
+    network: str | None
+    """The signature that was chosen by name."""
     _imported: Candidate | None
 
     @cached_property
@@ -374,7 +381,8 @@ def read_unbuilt(source: PathLike | Package, params: ParamsSource | None = None)
 def open_model(source: PathLike | Package, options: ImportOptions, lib: PathLike | None) -> Opened:
     request = _Request(options, None if lib is None else _given_kernels(lib))
     package = request.from_source(source)
-    return Opened(build_saved(package) if holds_primitives(package) else package, request.imported)
+    built = build_saved(package) if holds_primitives(package) else package
+    return Opened(built, request.options.network, request.imported)
 
 
 def read_package(source: PathLike | Package) -> Package:

@@ -4,11 +4,13 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
 from pyloader.api.loading import Source, open_source
 from pyloader.api.opening import Opened, read_kernels
+from pyloader.api.signatures import Signature, as_networks
 from pyloader.base.errors import InputError, UnsupportedError, about, printable, quoted
 from pyloader.base.files import PathLike, allow_edit, protecting_inputs, read_file, read_start
 from pyloader.base.kinds import FileKind, kind_of
@@ -43,7 +45,7 @@ _LEAST_ALIGNMENT = 8
 
 @dataclass(frozen=True, kw_only=True)
 class PackOptions:
-    """`pack`'s options, and the last four for the command and for firmware."""
+    """`pack`'s options, and the last five for the command and for firmware."""
 
     name: str | None = None
     target: str | None = None
@@ -65,6 +67,8 @@ class PackOptions:
     """Whether weights take the layouts that suit the target."""
     bare: bool = False
     """Leaves out what a device never reads: the modules, the metadata and the graph."""
+    signatures: bool = True
+    """Whether the signatures of a file that has several come along, as networks."""
 
     def for_network(self, name: str, networks: Sequence[str]) -> "PackOptions":
         """Three options may be dicts by network."""
@@ -77,8 +81,40 @@ class PackOptions:
 
     def open(self, source: Source) -> Opened:
         """For one stage."""
-        importing = replace(self.importing, shapes=self.shapes)
+        importing = replace(
+            self.importing,
+            shapes=self.shapes,
+            preferred_network=self.name or self.importing.preferred_network,
+        )
         return open_source(source, importing, self.lib, self.scratch)
+
+    def signatures_of(self, source: Source, opened: Opened, name: str) -> list[Signature]:
+        """None come along if an option was given that can concern only one of them."""
+        for_one = opened.network, self.importing.params, self.dynamic_axes, self.shapes or None
+        if not self.signatures or any(option is not None for option in for_one):
+            return []
+
+        def read(key: str) -> Package:
+            importing = replace(self.importing, network=key)
+            return open_source(source, importing, self.lib, self.scratch).package
+
+        keys = opened.signatures if len(opened.signatures) > 1 else []
+        return [Signature(key, name, partial(read, key)) for key in keys]
+
+    def stages_in(self, bundle: Bundle, source: Any, name: str | None) -> list[BundleStage]:
+        """Those to take from a bundle. `name` is the one that they are to get."""
+        if self.importing.network is not None:
+            with about(source):
+                chosen = bundle.stages_of(self.importing.network)
+            return [stage.changed(signature=EMPTY) for stage in chosen]
+        if name is None:
+            return list(bundle.stages)
+        try:
+            return bundle.stages_of(None)
+        except InputError:
+            raise InputError(
+                f"{quoted(source)} has several networks, so it cannot take one name"
+            ) from None
 
 
 def _layouts_for(target: str, kernels: Sequence[KernelFile]) -> list[WeightLayout]:
@@ -148,6 +184,7 @@ def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions
         return bundle
     old = stage.parts
     package = replace(stage.package(), kernels=module_kernels(old.kernel.data))
+    options = replace(options, importing=replace(options.importing, network=None))
     package = options.open(package).package
     options = replace(
         options,
@@ -166,6 +203,7 @@ def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions
     new = new.changed(
         dynamic=old.dynamic,
         axes=old.axes,
+        signature=old.signature,
         graph=old.graph and new.parts.graph,
         reference_inputs=old.reference_inputs,
         reference_outputs=EMPTY if stale else old.reference_outputs,
@@ -179,8 +217,8 @@ def _default_name(source: object) -> str:
     return printable(Path(os.path.abspath(source)).stem) or "main"
 
 
-def _stages(models: Any, options: PackOptions) -> Iterator[Bundle]:
-    """A bundle for each stage."""
+def _stages(models: Any, options: PackOptions, signatures: list[Signature]) -> Iterator[Bundle]:
+    """A bundle for each stage. It adds to `signatures` those that come along."""
     sources = list(models) if isinstance(models, list | tuple) else [models]
     shapes = (
         options.shapes
@@ -196,16 +234,17 @@ def _stages(models: Any, options: PackOptions) -> Iterator[Bundle]:
     name = _default_name(sources[0]) if options.name is None else options.name
     if not isinstance(name, str) or not name or not name.isprintable():
         raise InputError(f"a network's name is printable text, not {name!r}")
-    custom = () if options.custom_module is None else read_kernels(options.custom_module)
-    options = replace(options, importing=replace(options.importing, modules=custom))
+    custom = options.importing.modules
     for source, shape in zip(sources, shapes, strict=True):
         if not (bundle := open_bundle(source)):
-            package = replace(options, shapes=shape).open(source).package
-            yield _planned(name, package, custom, options)
+            own = replace(options, shapes=shape)
+            opened = own.open(source)
+            network = options.name or printable(opened.network or name)
+            if len(sources) == 1:
+                signatures += own.signatures_of(source, opened, network)
+            yield _planned(network, opened.package, custom, options)
             continue
-        if options.name is not None and len(bundle.networks) > 1:
-            raise InputError(f"{quoted(source)} has several networks, so it cannot take one name")
-        for stage in bundle.stages:
+        for stage in options.stages_in(bundle, source, options.name):
             named = stage.changed(network=name) if options.name else stage
             one = Bundle(bundle.target, [named])
             yield _repacked(one.holding([named], [one]), custom, replace(options, shapes=shape))
@@ -253,6 +292,8 @@ def _is_list_of_sets(references: object) -> bool:
 
 def build_bundle(models: Models, options: PackOptions) -> Bundle:
     """`pack`, in memory."""
+    custom = () if options.custom_module is None else read_kernels(options.custom_module)
+    options = replace(options, importing=replace(options.importing, modules=custom))
     groups: list[tuple[Any, PackOptions]] = [(models, options)]
     if isinstance(models, Mapping):
         if options.name is not None:
@@ -261,9 +302,17 @@ def build_bundle(models: Models, options: PackOptions) -> Bundle:
             (value, replace(options.for_network(name, list(models)), name=name))
             for name, value in models.items()
         ]
+    signatures: list[Signature] = []
     singles = [
-        one for sources, own in groups for one in _finished(list(_stages(sources, own)), own)
+        one
+        for sources, own in groups
+        for one in _finished(list(_stages(sources, own, signatures)), own)
     ]
+    networks = [one.stages[0].network for one in singles]
+    for name, package, signature in as_networks(signatures, networks):
+        planned = _planned(name, package, custom, options)
+        marked = Bundle(planned.target, [planned.stages[0].changed(signature=signature.mark)])
+        singles += _finished([marked], replace(options, dynamic_axes=None, reference_inputs=None))
     bundle = cast("Bundle", rules.combined(singles))
     if not options.bare:
         return bundle
@@ -285,6 +334,7 @@ def pack(
     path: PathLike,
     *,
     name: str | None = None,
+    network: str | None = None,
     target: str | None = None,
     dynamic_axes: DynamicAxes | Mapping[str, DynamicAxes] | None = None,
     reference_inputs: Any = None,
@@ -305,6 +355,8 @@ def pack(
             network. With a dict, `dynamic_axes`, `reference_inputs` and `shapes` may be dicts by
             network too.
         name: the network's; by default that of the first file, or "main".
+        network: the one to take, of a bundle's networks or a TFLite model's signatures. Without
+            it, the signatures of a file that has several come along as networks.
         target: a board or a CPU; by default the kernels' CPU, or "any".
         dynamic_axes: like `{"image": {0: "batch"}, "output0": {0: "batch"}}`, or a list of axes
             for every input and output.
@@ -326,7 +378,7 @@ def pack(
         reuse_inputs=reuse_inputs,
         custom_module=custom_module,
         scratch=scratch,
-        importing=ImportOptions(params=params, functions=functions or ()),
+        importing=ImportOptions(params=params, network=network, functions=functions or ()),
         lib=lib,
         shapes=shapes,
         functions=functions,
@@ -357,11 +409,12 @@ def _stage_files(stage: BundleStage) -> dict[str, Contents]:
 def unpack(path: PathLike, folder: PathLike, *, network: str | None = None) -> list[Path]:
     """Writes `graph.json`, `model.params` and the kernels, and returns the folder of each stage.
 
-    One stage goes into `folder`, and several into its `net<i>_stage<j>`.
+    One stage goes into `folder`, and several into its `net<i>_stage<j>`. A signature that came
+    along with a model is written only if it is the `network`.
     """
     bundle = require_bundle(path)
     with about(path):
-        stages = bundle.stages if network is None else bundle.stages_of(network)
+        stages = bundle.model_stages if network is None else bundle.stages_of(network)
         places = {
             f"net{net}_stage{index}" if len(stages) > 1 else "": stage
             for net, name in enumerate(bundle.networks)

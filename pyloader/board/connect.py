@@ -66,9 +66,22 @@ class Connection:
     firmware: Firmware | None
 
 
-def _planned(models: Models, board: Board, options: BoardOptions) -> Program:
-    packing = replace(options.packing, target=board.name, fold=not options.from_json)
+def _planned(models: Models, board: Board, options: BoardOptions, signatures: bool) -> Program:
+    """With all the `signatures` of a file, or as `export` writes it for one."""
+    packing = replace(
+        options.packing, target=board.name, fold=not options.from_json, signatures=signatures
+    )
+    is_one_model = not isinstance(models, Mapping | list | tuple) or (
+        not isinstance(models, Mapping) and len(models) == 1
+    )
+    if is_one_model and not signatures:
+        importing = replace(packing.importing, preferred_network=options.network)
+        packing = replace(packing, importing=importing)
     return program_of(plan_stages(models, packing), board.name, options.from_json)
+
+
+def _bundle_id(bundle: Bundle) -> int:
+    return int(bundle.summary()["id"], 16)
 
 
 def _firmware(program: Program, options: BoardOptions, folder: Path) -> Firmware:
@@ -85,7 +98,7 @@ def _firmware(program: Program, options: BoardOptions, folder: Path) -> Firmware
 
 
 def _check_contents(channel: Channel, bundle: Bundle, options: BoardOptions) -> None:
-    held, wanted = channel.greeting.bundle_id, int(bundle.summary()["id"], 16)
+    held, wanted = channel.greeting.bundle_id, _bundle_id(bundle)
     is_ours = options.port is None and options.firmware is None
     if held is None and options.from_json:
         if not is_ours:
@@ -103,10 +116,10 @@ def _check_contents(channel: Channel, bundle: Bundle, options: BoardOptions) -> 
 def connect(models: Models, board_name: str, options: BoardOptions) -> Connection:
     board = board_named(board_name)
     options.check(board)
-    program = _planned(models, board, options)
-    bundle, stages = program.bundle, program.stages
-    network = bundle.stages_of(options.network)[0].network
-    chosen = {i: stage for i, stage in enumerate(stages) if stage.packed.network == network}
+    program = _planned(models, board, options, signatures=False)
+    if options.network is not None and options.network not in program.bundle.networks:
+        program = _planned(models, board, options, signatures=True)
+    network = program.bundle.stages_of(options.network)[0].network
     with ExitStack() as cleanup:
         stream: Stream
         firmware = trace = None
@@ -121,7 +134,11 @@ def connect(models: Models, board_name: str, options: BoardOptions) -> Connectio
             stream = PortStream(options.port, options.baud)
         channel = Channel(stream, options.timeout, just_started=options.port is None)
         cleanup.callback(channel.close)
-        _check_contents(channel, bundle, options)
+        if channel.greeting.bundle_id not in (None, _bundle_id(program.bundle)):
+            # The board may hold the file's other signatures too.
+            program = _planned(models, board, options, signatures=True)
+        _check_contents(channel, program.bundle, options)
+        chosen = {i: s for i, s in enumerate(program.stages) if s.packed.network == network}
         packed = {number: stage.packed for number, stage in chosen.items()}
         return Connection(BoardModel(channel, packed, trace, cleanup.pop_all()), chosen, firmware)
 

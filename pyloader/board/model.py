@@ -13,6 +13,7 @@ from pyloader.board.channel import Channel, LostFrameError
 from pyloader.board.protocol import Frame, Kind, from_wire, to_wire
 from pyloader.board.trace import InstructionTrace
 from pyloader.bundle.stage import BundleStage
+from pyloader.model.real_values import real_outputs, stored_inputs
 from pyloader.runtime.executor import NodeHook
 from pyloader.runtime.inputs import checked_inputs
 from pyloader.runtime.plan import Node, TensorSpec
@@ -167,6 +168,11 @@ class BoardModel:
             for node in nodes:
                 hook(node, done.shown[node.index])
         return done.outputs
+
+    def predict(self, inputs: Any = None) -> dict[str, Array]:
+        """As `Model.predict`."""
+        number, arrays = self._choose(stored_inputs(self.inputs, inputs))
+        return real_outputs(self._stages[number].output_specs, self._run(number, arrays).outputs)
 
     def _ask(self, name: str, *args: object) -> Any:
         with self._lock:

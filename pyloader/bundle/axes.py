@@ -7,6 +7,7 @@ from pyloader.base.errors import InputError, UnsupportedError, listing, quoted
 from pyloader.bundle.container import Port
 from pyloader.bundle.file import Blob
 from pyloader.bundle.stage import AXIS, BundleStage
+from pyloader.runtime.inputs import positions
 
 Axes: TypeAlias = Sequence[int] | Mapping[int, str]
 DynamicAxes: TypeAlias = Sequence[int] | Mapping[str, Axes]
@@ -18,13 +19,16 @@ def _by_port(stage: BundleStage, axes: Any) -> dict[int, Any]:
     if not isinstance(axes, Mapping):
         return dict.fromkeys(range(count), axes)
     ports = {f"output{index}": inputs + index for index in range(len(stage.outputs))}
+    ports |= {name: inputs + index for name, index in positions(stage.output_specs).items()}
+    ports |= positions(stage.input_specs)
+    # No alias hides a name.
     ports |= {port.name: inputs + index for index, port in enumerate(stage.outputs)}
     ports |= {port.name: index for index, port in enumerate(stage.inputs)}
     if unknown := [name for name in axes if name not in ports]:
         raise InputError(f"there is no input or output {listing(unknown)}, only {listing(ports)}")
     found = {ports[name]: value for name, value in axes.items()}
     if len(found) != len(axes):
-        raise InputError("the dynamic axes name one output twice")
+        raise InputError("the dynamic axes name one input or output twice")
     return found
 
 

@@ -57,8 +57,16 @@ class Bundle(Container):
     def networks(self) -> list[str]:
         return list(dict.fromkeys(stage.network for stage in self.stages))
 
+    @property
+    def model_stages(self) -> Sequence[BundleStage]:
+        """All but the signatures that came along with a model."""
+        return [stage for stage in self.stages if not stage.parts.signature] or self.stages
+
     def stages_of(self, network: str | None) -> list[BundleStage]:
-        """None names the only network."""
+        """None names the only network, not counting the signatures that came along with it."""
+        others = [stage for stage in self.stages if stage.network != self.stages[0].network]
+        if network is None and others and all(stage.parts.signature for stage in others):
+            network = self.stages[0].network
         return cast("list[BundleStage]", rules.stages_of(self, network))
 
     def summary(self) -> dict[str, Any]:

@@ -93,6 +93,8 @@ class Parts:
     custom: Blob = EMPTY
     reference_inputs: Blob = EMPTY
     reference_outputs: Blob = EMPTY
+    signature: Blob = EMPTY
+    """Its name, on a stage that came along with a model as one of its file's signatures."""
 
     @property
     def alignment(self) -> int:
@@ -210,7 +212,7 @@ class BundleFile:
             weights = _Selected(self, struct.unpack_from(f"<{len(table) // 4}I", table.data))
             network = decode(pointer_to(name.data))
             yield (
-                Parts(network, bool(flags), plan, weights, *rest[: len(OPTIONAL_PARTS)]),
+                Parts(network, bool(flags), plan, weights, *rest),
                 Plan(model, self),
             )
 
@@ -247,7 +249,7 @@ class FileLayout:
         first = [self._store(Blob(encode(stage.network) + b"\0")), self._store(stage.plan)]
         weights = [self._store(weight, stage.alignment) for weight in stage.weights]
         table = Blob(struct.pack(f"<{len(weights)}I", *weights))
-        optional = (table, *(getattr(stage, part) for part in OPTIONAL_PARTS), EMPTY)
+        optional = (table, *(getattr(stage, part) for part in OPTIONAL_PARTS), stage.signature)
         rest = [self._store(blob) if blob else _ABSENT for blob in optional]
         return _STAGE.pack(stage.dynamic, *first, *rest)
 

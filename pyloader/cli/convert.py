@@ -31,6 +31,7 @@ def register(commands: options.Commands) -> None:
     parser.add_argument("model", metavar="FILE", help="the model, recognised by its content")
     parser.add_argument("-o", "--output", metavar="FOLDER", help="default: FILE without its suffix")
     options.add_shapes(parser)
+    options.add_network(parser)
     onnx = parser.add_argument_group("ONNX models, which TVM compiles")
     onnx.add_argument("--target", help="llvm (the default), c, or a TVM target as JSON")
     onnx.add_argument(
@@ -47,7 +48,7 @@ def _from_onnx(args: argparse.Namespace, _data: memoryview) -> Package:
 def _from_tflite(args: argparse.Namespace, data: memoryview) -> Package:
     if args.target or args.kernels:
         args.usage_error("--target and --kernels are for ONNX; TFLite models use built-in kernels")
-    return tflite_package(data, ImportOptions(shapes=dict(args.shape)))
+    return tflite_package(data, ImportOptions(shapes=dict(args.shape), network=args.network))
 
 
 _FRONTENDS: dict[FileKind, Callable[[argparse.Namespace, memoryview], Package]] = {

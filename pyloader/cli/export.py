@@ -15,6 +15,7 @@ def register(commands: options.Commands) -> None:
     options.add_networks(parser)
     add("-o", "--output", required=True, metavar="FOLDER", help="the folder to write")
     add("--target", required=True, choices=BOARD_NAMES, help="the board")
+    options.add_network(parser)
     add("--agent", action="store_true", help="make main.c serve `packrt validate --port`")
     add("--no-messages", action="store_true", help="leave the text of errors out of the firmware")
     add("--build", action="store_true", help="also link firmware.elf, and report its sizes")
@@ -27,6 +28,7 @@ def _export(args: argparse.Namespace) -> None:
         options.networks(args),
         args.output,
         target=args.target,
+        network=args.network,
         agent=args.agent,
         messages=not args.no_messages,
         build=args.build,

@@ -93,6 +93,9 @@ def _print(facts: dict[str, Any], everything: bool) -> None:
         print(
             f"Network {quoted(facts['network'])} ({kind}), for the target {quoted(facts['target'])}"
         )
+    if signatures := facts["signatures"]:
+        advice = "; --network chooses one" if len(signatures) > 1 else ""
+        _print_list(f"Signatures ({len(signatures)}{advice})", [(s,) for s in signatures], True)
     for key in ("inputs", "outputs", "weights"):
         _print_list(
             f"{key.capitalize()} ({len(facts[key])})",
@@ -172,7 +175,7 @@ def _chosen_stages(bundle: Bundle, args: argparse.Namespace) -> Sequence[BundleS
     if args.params or args.lib or args.shape or args.measure_scratch:
         raise InputError("a bundle is already planned: give those options to `packrt pack`")
     if args.stage is None:
-        return bundle.stages if args.network is None else bundle.stages_of(args.network)
+        return bundle.model_stages if args.network is None else bundle.stages_of(args.network)
     stages = bundle.stages_of(args.network)
     if not 0 <= args.stage < len(stages):
         raise InputError(f"there is no stage {args.stage}: the last is {len(stages) - 1}")
@@ -183,12 +186,14 @@ def _plan_model(args: argparse.Namespace) -> tuple[Plan, dict[str, Any]]:
     if args.stage is not None:
         raise InputError("only a bundle has stages")
     importing = ImportOptions(shapes=dict(args.shape), params=args.params, network=args.network)
-    package = open_model(args.model, importing, args.lib).package
+    opened = open_model(args.model, importing, args.lib)
+    package = opened.package
     if args.measure_scratch:
         package = replace(package, scratch=load(package).measure_scratch())
     plan = package._plan()
     unused = package._unused_params(ParsedGraph(package.graph_json).arguments)
-    return plan, _describe(plan, package._ports(plan), package.kernels, unused)
+    facts = _describe(plan, package._ports(plan), package.kernels, unused)
+    return plan, facts | {"signatures": opened.signatures}
 
 
 def _info(args: argparse.Namespace) -> None:
@@ -207,11 +212,12 @@ def _info(args: argparse.Namespace) -> None:
         if others and shows_graph:
             raise InputError("choose the graph to show with --network and --stage")
         if others:
-            _list_stages(bundle, stages, args.json)
+            _list_stages(bundle, bundle.stages if args.network is None else stages, args.json)
             return
         plan, kernels = stage.plan, module_kernels(stage.parts.custom.data, stage.parts.kernel.data)
         facts = _describe(plan, (stage.input_specs, stage.output_specs), kernels, [])
         facts |= _stage_facts(bundle, stage)
+        facts["signatures"] = [each.network for each in bundle.stages if each.parts.signature]
     else:
         plan, facts = _plan_model(args)
     if shows_graph:

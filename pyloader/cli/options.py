@@ -11,6 +11,7 @@ from pyloader.archives.reading import read_numpy
 from pyloader.base.arrays import Array
 from pyloader.base.errors import about, listing, quoted
 from pyloader.base.files import read_file
+from pyloader.runtime.inputs import positions
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Handler: TypeAlias = Callable[[argparse.Namespace], int | None]
@@ -191,7 +192,7 @@ def load_model(args: argparse.Namespace) -> Model:
 
 def read_inputs(paths: Sequence[str], specs: Sequence[TensorSpec]) -> dict[Any, Array]:
     """By name or index: `input0` and `arr_0` are indices, unless an input has that name."""
-    names = {spec.name for spec in specs}
+    names = positions(specs)
     inputs: dict[Any, Array] = {}
     for given in paths:
         name, _, path = ("", "", given) if os.path.exists(given) else given.rpartition("=")

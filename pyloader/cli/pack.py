@@ -25,6 +25,7 @@ def register(commands: options.Commands) -> None:
     options.add_networks(parser)
     add("-o", "--output", required=True, metavar="FILE", help="the .prt to write")
     add("--name", help="of the network; default: that of the first model's file")
+    options.add_network(parser)
     add("--target", choices=[*TARGETS, ANY], help="default: the kernels' CPU, or any")
     add(
         "--dynamic",
@@ -84,18 +85,19 @@ def _pack(args: argparse.Namespace) -> None:
             strip_graph=args.strip_graph,
             reuse_inputs=args.reuse_inputs,
             custom_module=args.custom_module,
-            importing=ImportOptions(params=args.params),
+            importing=ImportOptions(params=args.params, network=args.network),
             lib=args.lib,
             shapes=shapes if len(shapes) > 1 else shapes[0] or None,
             measure_scratch=args.measure_scratch,
         ),
     )
     if args.reference:
-        if len(args.reference) != len(bundle.stages):
-            raise InputError(f"give one --reference for each of the {len(bundle.stages)} stages")
-        stages = [
-            with_references(stage, options.read_inputs([path], stage.input_specs))
-            for stage, path in zip(bundle.stages, args.reference, strict=True)
-        ]
-        bundle = Bundle(bundle.target, stages)
+        stages = bundle.model_stages
+        if len(args.reference) != len(stages):
+            raise InputError(f"give one --reference for each of the {len(stages)} stages")
+        changed = {
+            stage: with_references(stage, options.read_inputs([path], stage.input_specs))
+            for stage, path in zip(stages, args.reference, strict=True)
+        }
+        bundle = Bundle(bundle.target, [changed.get(stage, stage) for stage in bundle.stages])
     write_bundle(bundle, args.output)

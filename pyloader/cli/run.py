@@ -9,6 +9,7 @@ from pyloader.base.arrays import Array, type_text
 from pyloader.base.errors import InputError, printable
 from pyloader.base.writing import atomic_file
 from pyloader.cli import options
+from pyloader.cli.text import spec_name
 
 _VALUES_SHOWN = 16
 
@@ -51,8 +52,9 @@ def _run(args: argparse.Namespace) -> None:
     outputs = model.run(options.read_inputs(args.input, model.inputs))
     if args.output is None:
         for index, (spec, array) in enumerate(zip(model.outputs, outputs, strict=True)):
+            name = printable(spec_name(spec))
             print(
-                f"output{index}  {type_text(array.dtype, array.shape)}  {printable(spec.name)}",
+                f"output{index}  {type_text(array.dtype, array.shape)}  {name}",
                 *_summary(array),
                 sep="\n  ",
             )

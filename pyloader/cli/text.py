@@ -45,6 +45,8 @@ def spec_json(spec: TensorSpec) -> dict[str, Any]:
         "dtype": spec.dtype.name,
         "bytes": spec.nbytes,
     }
+    if spec.alias:
+        facts["alias"] = spec.alias
     return (
         facts
         if spec.scale is None
@@ -52,8 +54,12 @@ def spec_json(spec: TensorSpec) -> dict[str, Any]:
     )
 
 
+def spec_name(spec: TensorSpec) -> str:
+    return f"{spec.name} ({spec.alias})" if spec.alias else spec.name
+
+
 def spec_row(spec: TensorSpec) -> tuple[object, ...]:
     quantization = (
         "" if spec.scale is None else f"scale {spec.scale:g}, zero point {spec.zero_point}"
     )
-    return spec.name, type_text(spec.dtype, spec.shape), spec.nbytes, "bytes", quantization
+    return spec_name(spec), type_text(spec.dtype, spec.shape), spec.nbytes, "bytes", quantization

@@ -11,6 +11,7 @@ from pyloader.board.connect import BoardOptions
 from pyloader.board.validation import DEFAULT_TOLERANCE, Validation, validate
 from pyloader.cli import options
 from pyloader.cli.text import print_json, print_table
+from pyloader.runtime.inputs import positions
 from pyloader.targets.boards import BOARD_NAMES
 
 
@@ -51,7 +52,7 @@ def register(commands: options.Commands) -> None:
 
 def _inputs(paths: Sequence[str], specs: Sequence[TensorSpec]) -> dict[Any, Any]:
     """A recording may hold outputs and notes too. A missing input is still an error."""
-    found, names = options.read_inputs(paths, specs), {spec.name for spec in specs}
+    found, names = options.read_inputs(paths, specs), positions(specs)
     known = {key: array for key, array in found.items() if isinstance(key, int) or key in names}
     return known if len(known) >= len(specs) else found
 

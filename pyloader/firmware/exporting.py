@@ -94,6 +94,7 @@ def export(
     folder: PathLike,
     *,
     target: str,
+    network: str | None = None,
     agent: bool = False,
     reuse_inputs: bool = False,
     from_json: bool = False,
@@ -113,6 +114,7 @@ def export(
         models: anything that `load` opens, a list of those, or a dict by network of one model or
             of a list of its stages.
         target: a board, such as "cortex-m4".
+        network: as for `pack`.
         agent: makes main.c serve `packrt validate`.
         reuse_inputs: lets later tensors overwrite the inputs, for a smaller arena.
         from_json: stores graph JSON and params for the device to parse, in place of a bundle.
@@ -130,10 +132,12 @@ def export(
         target=board.name,
         reuse_inputs=reuse_inputs,
         scratch=scratch,
-        importing=ImportOptions(params=params),
+        importing=ImportOptions(params=params, network=network),
         lib=lib,
         shapes=shapes,
         fold=not from_json,
+        # The agent serves only one model from JSON.
+        signatures=not (agent and from_json),
     )
     program = program_of(plan_stages(models, options), target, from_json)
     return write_project(program, Path(folder), project)

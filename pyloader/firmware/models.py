@@ -5,13 +5,16 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyloader.api.packing import Models, PackOptions, build_bundle
-from pyloader.base.errors import InputError, UnsupportedError, about, listing, quoted
-from pyloader.bundle import layouts
+from pyloader.api.signatures import Signature, as_networks
+from pyloader.base.errors import InputError, UnsupportedError, about, listing, printable, quoted
+from pyloader.bundle import layouts, rules
 from pyloader.bundle.bundle import open_bundle
+from pyloader.bundle.file import EMPTY, Blob
 from pyloader.bundle.stage import BundleStage
+from pyloader.firmware.code import c_words
 from pyloader.firmware.scratch import emulated_scratch
 from pyloader.firmware.stages import CompiledKernels, ExportedStage
 from pyloader.model.model import LINKED_PARAMS, Model
@@ -45,27 +48,44 @@ def _unique(name: str, taken: set[str]) -> str:
     return found
 
 
-def _packages(
-    models: Models, options: PackOptions
-) -> Iterator[tuple[str, Package, BundleStage | None]]:
-    """Each stage's network and package, and the stage itself if it comes from a bundle."""
+class _Found(NamedTuple):
+    """A stage to export."""
+
+    network: str
+    package: Package
+    old: BundleStage | None = None
+    """If it comes from a bundle."""
+    signature: Blob = EMPTY
+
+
+def _file_name(source: object) -> str:
+    stem = Path(os.path.abspath(source)).stem if isinstance(source, str | os.PathLike) else ""
+    return "".join(c if c.isprintable() else "_" for c in stem) or "main"
+
+
+def _find_stages(models: Models, options: PackOptions) -> list[_Found]:
+    found: list[_Found] = []
+    signatures: list[Signature] = []
     taken: set[str] = set()
     for name, source in _named(models):
-        found: list[tuple[str, Any, BundleStage | None]]
         if bundle := open_bundle(source):
-            if name is not None and len(bundle.networks) > 1:
-                raise InputError(
-                    f"{quoted(source)} has several networks, so it cannot take one name"
-                )
-            found = [(stage.network, stage.package(), stage) for stage in bundle.stages]
+            stages = options.stages_in(bundle, source, name)
+            own = replace(options, importing=replace(options.importing, network=None))
+            names = {old: _unique(old, taken) for old in rules.by_network(stages)}
+            for stage in stages:
+                network = names[stage.network] if name is None else name
+                package = own.open(stage.package()).package
+                found.append(_Found(network, package, stage, stage.parts.signature))
         else:
-            is_path = isinstance(source, str | os.PathLike)
-            stem = Path(os.path.abspath(source)).stem if is_path else ""
-            found = [("".join(c if c.isprintable() else "_" for c in stem) or "main", source, None)]
-        names = {own: _unique(own, taken) for own in dict.fromkeys(own for own, _, _ in found)}
-        for own, model, old in found:
-            package = options.open(model).package
-            yield names[own] if name is None else name, package, old
+            opened = replace(options, name=name).open(source)
+            unique = _unique(printable(opened.network or _file_name(source)), taken)
+            found.append(_Found(unique if name is None else name, opened.package))
+            signatures += options.signatures_of(source, opened, found[-1].network)
+    networks = [stage.network for stage in found]
+    of_lone_stages = [each for each in signatures if networks.count(each.model) == 1]
+    for network, package, signature in as_networks(of_lone_stages, networks):
+        found.append(_Found(network, package, signature=signature.mark))
+    return found
 
 
 def _check_kernels(package: Package, kernels: CompiledKernels, target: str) -> None:
@@ -127,16 +147,16 @@ def _packed(package: Package, kernels: CompiledKernels, options: PackOptions) ->
 
 def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
     assert options.target is not None
-    found = list(_packages(models, options))
+    found = _find_stages(models, options)
     if not found:
         raise InputError("there is no model to export")
-    networks = [name for name, _, _ in found]
+    networks = [stage.network for stage in found]
     stages: list[ExportedStage] = []
     identifiers: set[str] = set()
-    for index, (name, package, old) in enumerate(found):
+    for index, (name, package, old, signature) in enumerate(found):
         if not isinstance(name, str):
             raise InputError(f"a network's name is printable text, not {name!r}")
-        words = "_".join(re.findall(r"[a-z0-9]+", name.lower()))[:40].rstrip("_") or "network"
+        words = c_words(name) or "network"
         if networks.count(name) > 1:
             words += f"_stage{networks[:index].count(name)}"
         identifier = _unique(words, identifiers)
@@ -153,6 +173,7 @@ def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
                 alignment=kernel_alignment(package.kernels) if package.kernels else None,
             )
             packed = _packed(_from_host(package, kernels), kernels, own)
+        packed = packed.changed(signature=signature)
         if old:
             packed = packed.changed(dynamic=old.dynamic, axes=old.parts.axes)
         stages.append(ExportedStage(identifier, packed, kernels))

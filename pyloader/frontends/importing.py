@@ -27,6 +27,8 @@ class ImportOptions:
     params: ParamsSource | None = None
     """They replace some of an imported file's weights, and all of a compiled model's."""
     network: str | None = None
+    preferred_network: str | None = None
+    """It stands for `network` if the file has several, and one of this name."""
     functions: Collection[str] = ()
     modules: Sequence[KernelFile] = ()
 

@@ -14,7 +14,7 @@ from pyloader.base.json_text import parse_json
 from pyloader.ir.operator import OPERATORS
 from pyloader.ir.ops import call, constant, input, reinterpret, reshape, result
 from pyloader.ir.reading_state import StateReader
-from pyloader.ir.values import Graph, Quantization, TensorType, Value
+from pyloader.ir.values import Aliases, Graph, Quantization, TensorType, Value
 from pyloader.ir.writing import PRIMITIVE_PREFIX, UPDATE
 from pyloader.package.graph_json import VIEW
 from pyloader.package.package import Package
@@ -145,4 +145,14 @@ def read_graph(package: Package) -> Graph:
             head = reinterpret(head, quantization)
         heads.append(head)
     ports = [arguments[name] for name in dict.fromkeys(spec.name for spec in inputs)]
-    return Graph(heads, ports, [spec.name for spec in outputs], updates=updates | state.updates)
+    aliases = Aliases(
+        {spec.name: spec.alias for spec in inputs if spec.alias},
+        {index: spec.alias for index, spec in enumerate(outputs) if spec.alias},
+    )
+    return Graph(
+        heads,
+        ports,
+        [spec.name for spec in outputs],
+        aliases=aliases,
+        updates=updates | state.updates,
+    )

@@ -55,11 +55,12 @@ def _name_weights(
     return names, params
 
 
-def _port(name: str, value: Value) -> dict[str, Any]:
+def _port(name: str, value: Value, alias: str | None) -> dict[str, Any]:
+    label = {"name": name, "alias": alias} if alias else {"name": name}
     quantization = value.quantization
     if quantization is None or quantization.axis is not None:
-        return {"name": name}
-    return {"name": name, "scale": quantization.scale, "zero_point": quantization.zero_point}
+        return label
+    return {**label, "scale": quantization.scale, "zero_point": quantization.zero_point}
 
 
 def _encode(item: object) -> object:
@@ -136,8 +137,11 @@ def _write(graph: Graph, primitive: bool, devices: Mapping[Value, int]) -> Packa
                 "update", UPDATE, [entries[variable], entries[value]], [_stored(value.type)]
             )
     labels = {
-        "inputs": [_port(value.name, value) for value in graph.inputs],
-        "outputs": list(map(_port, graph.output_names, graph.outputs)),
+        "inputs": [_port(x.name, x, graph.aliases.inputs.get(x.name)) for x in graph.inputs],
+        "outputs": [
+            _port(graph.output_names[index], value, graph.aliases.outputs.get(index))
+            for index, value in enumerate(graph.outputs)
+        ],
     }
     return Package(writer.json([entries[value] for value in outputs], labels), params)
 

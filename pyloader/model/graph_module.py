@@ -11,7 +11,7 @@ import numpy as np
 from pyloader.base.arrays import Array
 from pyloader.base.errors import Error, InputError, listing, quoted
 from pyloader.model.model import Model
-from pyloader.runtime.inputs import checked_input
+from pyloader.runtime.inputs import checked_input, positions
 from pyloader.runtime.tensors import as_array
 from pyloader.weights.storage import ParamsSource, read_weights
 
@@ -50,7 +50,8 @@ class GraphModule:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._inputs = list(model.inputs)
-        self._specs = {spec.name: spec for spec in model.inputs + model.weights}
+        specs = model.inputs + model.weights
+        self._specs = {name: specs[index] for name, index in positions(specs).items()}
         self._values: dict[str, Array] = {}
         self._new_weights: dict[str, Array] = {}
         self._outputs: list[Array] | None = None
@@ -63,7 +64,7 @@ class GraphModule:
             raise InputError(
                 f"the model has no input or weight {quoted(key)}; its inputs are {names}"
             )
-        return str(key)
+        return self._specs[str(key)].name
 
     def _store(self, name: str, array: Array) -> None:
         is_input = name not in self._new_weights and any(
@@ -75,7 +76,7 @@ class GraphModule:
 
     def set_input(self, key: str | int | None = None, value: Any = None, **params: Any) -> None:
         """Copies one value. Of `params`, names that the graph lacks are skipped, as in TVM."""
-        values = {name: tensor for name, tensor in params.items() if name in self._specs}
+        values = {self._name(n): tensor for n, tensor in params.items() if n in self._specs}
         if key is not None:
             values[self._name(key)] = value
         for name, tensor in values.items():
@@ -87,7 +88,7 @@ class GraphModule:
 
     def load_params(self, params_bytes: ParamsSource) -> None:
         weights = read_weights(params_bytes, self._model._open().package.graph_json)
-        for name in weights.keys() & self._specs.keys():
+        for name in weights.keys() & {spec.name for spec in self._specs.values()}:
             self._new_weights[name] = checked_input(self._specs[name], weights[name]).copy()
             self._values.pop(name, None)
 
@@ -121,7 +122,7 @@ class GraphModule:
         return len(self._model.outputs)
 
     def get_input_index(self, name: str) -> int:
-        return next((i for i, spec in enumerate(self._inputs) if spec.name == name), -1)
+        return positions(self._inputs).get(name, -1)
 
     def get_input_info(self) -> tuple[dict[str, tuple[int, ...]], dict[str, str]]:
         specs = self._current_model().inputs
@@ -137,9 +138,13 @@ class GraphModule:
             )
         return _deliver({**self._values, **self._new_weights}[name], out)
 
-    def get_output(self, index: int, out: Any = None) -> Any:
+    def get_output(self, index: int | str, out: Any = None) -> Any:
         if self._outputs is None:
             raise Error("there are no outputs before a successful run")
+        if isinstance(index, str):
+            if index not in (names := positions(self._model.outputs)):
+                raise InputError(f"there is no output {quoted(index)}, only {listing(names)}")
+            index = names[index]
         if index not in range(len(self._outputs)):
             raise InputError(f"there is no output {index}; the model has {len(self._outputs)}")
         return _deliver(self._outputs[index], out)

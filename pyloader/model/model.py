@@ -10,6 +10,7 @@ import numpy as np
 
 from pyloader.base.arrays import Array, type_text
 from pyloader.base.errors import Error, InputError, quoted
+from pyloader.model.real_values import real_outputs, stored_inputs
 from pyloader.package.package import Package
 from pyloader.runtime.devices import TURNS, Devices, checked_devices
 from pyloader.runtime.executor import Executor, NodeHook
@@ -182,6 +183,14 @@ class Model:
         if loaded.devices:
             return loaded.in_turn(self._run_on, loaded, inputs, hook)
         return self._run_on(loaded, inputs, hook)
+
+    def predict(self, inputs: Any = None) -> dict[str, Array]:
+        """As `run`, but with real values: it quantizes the inputs and dequantizes the outputs.
+
+        Returns the outputs by name, which is the signature's if the model has one.
+        """
+        arrays = stored_inputs(self.inputs, inputs)
+        return real_outputs(self._stage_for(arrays).outputs, self.run(arrays))
 
     def _run_on(self, loaded: _Loaded, inputs: Any, hook: NodeHook | None) -> list[Array]:
         executor = loaded.take()

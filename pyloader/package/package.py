@@ -92,11 +92,11 @@ def port_labels(graph_json: bytes) -> Any:
 def labelled_ports(plan: Plan, labels: Any) -> tuple[list[TensorSpec], list[TensorSpec]]:
     def labelled(spec: TensorSpec, label: Any) -> TensorSpec:
         name = str(label.get("name", spec.name))
+        alias = str(label["alias"]) if label.get("alias") else None
         if label.get("scale") is None:
-            return TensorSpec(name, spec.shape, spec.dtype)
-        return TensorSpec(
-            name, spec.shape, spec.dtype, float(label["scale"]), int(label["zero_point"])
-        )
+            return TensorSpec(name, spec.shape, spec.dtype, alias=alias)
+        scale, zero_point = float(label["scale"]), int(label["zero_point"])
+        return TensorSpec(name, spec.shape, spec.dtype, scale, zero_point, alias)
 
     inputs, outputs = plan.inputs, plan.outputs
     try:

@@ -81,25 +81,42 @@ def checked_input(spec: TensorSpec, value: Any, *, any_shape: bool = False) -> A
     return array
 
 
+def positions(specs: Sequence[TensorSpec]) -> dict[str, int]:
+    """By name and by alias. A name comes before an alias, and an earlier port before a later."""
+    found: dict[str, int] = {}
+    for names in ([spec.name for spec in specs], [spec.alias for spec in specs]):
+        for index, name in enumerate(names):
+            if name is not None:
+                found.setdefault(name, index)
+    return found
+
+
 def in_order(specs: Sequence[TensorSpec], inputs: Any) -> list[Any]:
-    """One value for each input, from a mapping by name or index, a list, or a lone tensor."""
+    """One value for each input, from a mapping by name, alias or index, a list, or a lone
+    tensor."""
     if inputs is None:
         inputs = {}
     if not isinstance(inputs, Mapping):
         inputs = dict(enumerate(inputs if isinstance(inputs, list | tuple) else [inputs]))
-    names = [spec.name for spec in specs]
-    valid = {*names, *range(len(specs))}
-    if unknown := [key for key in inputs if key not in valid]:
+    names = positions(specs)
+    if unknown := [key for key in inputs if key not in names and key not in range(len(specs))]:
         raise InputError(
             f"the model has no input {listing(unknown)}; its inputs are {listing(names)}"
         )
-    if twice := [name for i, name in enumerate(names) if i in inputs and name in inputs]:
-        raise InputError(f"{listing(twice)} is given both by name and by index")
-    if missing := [name for i, name in enumerate(names) if i not in inputs and name not in inputs]:
+    values: dict[int, Any] = {}
+    for key, value in inputs.items():
+        index = names.get(key, key)
+        if index in values:
+            ways = "by name and by index" if index in inputs else "by name and by alias"
+            raise InputError(f"{quoted(specs[index].name)} is given both {ways}")
+        values[index] = value
+    # Where several inputs share a name, its value goes to each.
+    values |= {i: inputs[spec.name] for i, spec in enumerate(specs) if spec.name in inputs}
+    if missing := [spec.name for i, spec in enumerate(specs) if i not in values]:
         raise InputError(
             f"no value for {listing(missing)}: each is an input, or a weight that the params lack"
         )
-    return [inputs[i] if i in inputs else inputs[name] for i, name in enumerate(names)]
+    return [values[index] for index in range(len(specs))]
 
 
 def checked_inputs(specs: Sequence[TensorSpec], inputs: Any) -> list[Array]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, takewhile
 
@@ -30,6 +30,8 @@ class TensorSpec:
     scale: float | None = None
     """For a quantized tensor: real value = scale * (stored value - zero_point)."""
     zero_point: int | None = None
+    alias: str | None = field(default=None, compare=False)
+    """A second name: the one in a TFLite model's signature."""
 
     @property
     def nbytes(self) -> int:

@@ -54,7 +54,7 @@ packrt_status packrt_bundle_load(const packrt_bundle *bundle, uint32_t stage, pa
 size_t packrt_bundle_arena_bytes(const packrt_bundle *bundle,
                                  const packrt_executor_options *options);
 
-// The first stage of a network. NULL names the only one.
+// The first stage of a network. NULL names the only one, not counting its other signatures.
 packrt_status packrt_bundle_find(const packrt_bundle *bundle, const char *network, uint32_t *stage,
                                  packrt_error *error);
 
