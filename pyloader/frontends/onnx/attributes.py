@@ -30,6 +30,8 @@ def bound_attributes(
         text(each.name): callers.get(text(each.ref_attr_name)) if each.ref_attr_name else each
         for each in node.attribute
     }
+    if len(found) < len(node.attribute):
+        raise FormatError("two of its attributes share a name")
     return {name: each for name, each in found.items() if each is not None}
 
 

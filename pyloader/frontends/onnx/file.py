@@ -13,6 +13,7 @@ from onnx import TensorProto, numpy_helper
 from pyloader.base.arrays import Array, DType
 from pyloader.base.errors import FormatError, UnsupportedError, printable, quoted
 from pyloader.base.files import read_file, refuse_lfs_pointer
+from pyloader.frontends.constants import Constants
 from pyloader.runtime.native import identify
 
 INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
@@ -53,11 +54,11 @@ def dtype_of(code: int) -> DType:
 
 
 class TensorReader:
-    def __init__(self, path: str | None) -> None:
+    def __init__(self, path: str | None, constants: Constants) -> None:
         """External data lies beside the model's `path`. A model that is only bytes has none."""
         self._path = path
-        self._files: dict[str, memoryview] = {}
-        self.external_bytes = 0
+        self._constants = constants
+        self._files: dict[Path, memoryview] = {}
 
     def _file(self, location: str) -> memoryview:
         if self._path is None:
@@ -74,17 +75,16 @@ class TensorReader:
             raise FormatError(f"its data, {quoted(location)}, is outside the model's folder")
         if not os.path.isfile(found):
             raise FormatError(f"its data is in {quoted(location)}, which is not beside the model")
-        data = read_file(found)
-        refuse_lfs_pointer(data, quoted(location))
-        self.external_bytes += len(data)
-        return data
+        if found not in self._files:
+            self._files[found] = data = read_file(found)
+            refuse_lfs_pointer(data, quoted(location))
+            self._constants.allow_for(len(data))
+        return self._files[found]
 
     def _external(self, tensor: TensorProto) -> memoryview:
         entries = {entry.key: text(entry.value) for entry in tensor.external_data}
         location = entries.get("location", "")
-        if location not in self._files:
-            self._files[location] = self._file(location)
-        data = self._files[location]
+        data = self._file(location)
         start = int(entries.get("offset", 0))
         size = int(entries.get("length", len(data) - start))
         if start < 0 or size < 0 or start + size > len(data):
@@ -108,8 +108,11 @@ class TensorReader:
         if len(shape) > 32 or min(shape, default=0) < 0 or math.prod(filter(None, shape)) > 2**40:
             raise FormatError(f"{shape[:40]} is not a valid shape")
         try:
-            return np.asarray(self._contents(tensor, dtype))
+            array = np.asarray(self._contents(tensor, dtype))
         except (ValueError, TypeError, OverflowError) as error:
             raise FormatError(
                 f"its data does not fit {dtype.name}{shape} ({printable(error)})"
             ) from None
+        # Tensors can share external data, and a function's are read at each call.
+        self._constants.spend(shape)
+        return np.asarray(array.view(np.uint8) != 0) if dtype == np.bool_ else array

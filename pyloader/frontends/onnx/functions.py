@@ -5,18 +5,33 @@ from dataclasses import dataclass
 from typing import Any
 
 import onnx
-from onnx import AttributeProto, FunctionProto, NodeProto, OperatorSetIdProto
+from onnx import AttributeProto, FunctionProto, NodeProto
 
+from pyloader.base.errors import FormatError, quoted
 from pyloader.frontends.onnx.file import text
+from pyloader.frontends.onnx.opsets import domain_of, schema_of
 from pyloader.ir.values import Value
 
-
-def domain_of(stored: str | bytes) -> str:
-    return "" if stored == "ai.onnx" else text(stored)
-
-
-def opsets_of(imports: Sequence[OperatorSetIdProto]) -> dict[str, int]:
-    return {domain_of(each.domain): each.version for each in imports}
+# ONNX's C++ code builds these bodies from the node, which it trusts. Each of these has been fuzzed
+# with nodes that pass `_check_fit`. A body that is the same for every node needs no such care.
+VETTED_BUILDERS = frozenset(
+    {
+        "Attention",
+        "CausalConvWithState",
+        "CenterCropPad",
+        "GeGLU",
+        "GroupNormalization",
+        "GroupedMatMul",
+        "LayerNormalization",
+        "LogCumSumExp",
+        "LogSoftmax",
+        "MeanVarianceNormalization",
+        "NegativeLogLikelihoodLoss",
+        "RMSNormalization",
+        "RotaryEmbedding",
+        "SoftmaxCrossEntropyLoss",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -36,19 +51,10 @@ def local_functions(model: onnx.ModelProto) -> dict[tuple[str, str, str], Functi
     return functions
 
 
-def _schema(op_type: str, opset: int) -> Any:
-    """An OpSchema, whose stub lacks the methods for functions; or None."""
-    if not (op_type.isascii() and 0 < opset < 2**31 and onnx.defs.has(op_type)):
-        return None
-    try:
-        return onnx.defs.get_schema(op_type, opset)
-    except onnx.defs.SchemaError:
-        return None
-
-
 def has_standard_body(op_type: str, opset: int) -> bool:
-    schema = _schema(op_type, opset)
-    return bool(schema and (schema.has_function or schema.has_context_dependent_function))
+    schema = schema_of(op_type, opset)
+    is_vetted = schema and schema.has_context_dependent_function and op_type in VETTED_BUILDERS
+    return bool(schema and (schema.has_function or is_vetted))
 
 
 def _type_of(value: Value | None) -> bytes:
@@ -62,34 +68,47 @@ def _nearest(versions: Sequence[int], opset: int) -> int:
     return max((version for version in versions if version <= opset), default=min(versions))
 
 
+def _check_fit(
+    schema: Any,
+    node: NodeProto,
+    attributes: Mapping[str, AttributeProto],
+    inputs: Sequence[Value | None],
+) -> None:
+    if len(inputs) < schema.min_input or None in inputs[: schema.min_input]:
+        raise FormatError(f"it needs {schema.min_input} inputs")
+    if not schema.min_output <= len(node.output) <= schema.max_output:
+        raise FormatError(f"it cannot have {len(node.output)} outputs")
+    for name, declared in schema.attributes.items():
+        if declared.required and name not in attributes:
+            raise FormatError(f"it lacks {name}")
+        if name in attributes and attributes[name].type != declared.type:
+            kind = declared.type.name.lower()
+            raise FormatError(f"the attribute {quoted(name)} must be of the type {kind}")
+
+
 def standard_function(
     node: NodeProto,
     attributes: Mapping[str, AttributeProto],
     inputs: Sequence[Value | None],
     opset: int,
 ) -> Function | None:
-    """The body that ONNX's standard gives the operator. None if it has none for this node."""
-    schema = _schema(text(node.op_type), opset)
-    if schema is None or not schema.min_input <= len(inputs) <= schema.max_input:
-        return None
+    """For an operator that `has_standard_body`. None if ONNX gives none for this node."""
+    schema = schema_of(text(node.op_type), opset)
+    _check_fit(schema, node, attributes, inputs)
     declared = schema.attributes
-    # ONNX's own code builds the body, and trusts the node to be well formed.
-    if any(
-        name in declared and each.type != declared[name].type for name, each in attributes.items()
-    ):
-        return None
-    if any(each.required and name not in attributes for name, each in declared.items()):
-        return None
-    if None in inputs[: schema.min_input] or len(node.output) < schema.min_output:
-        return None
     if schema.has_function:
         stored = schema.get_function_with_opset_version(
             _nearest(schema.function_opset_versions, opset)
         )
     else:
-        bound = NodeProto(op_type=node.op_type, input=node.input, output=node.output)
-        for name, attribute in attributes.items():
-            bound.attribute.add().CopyFrom(attribute)
+        # The builder sees no name from the file, and no attribute that it does not declare.
+        bound = NodeProto(
+            op_type=schema.name,
+            input=[f"input{at}" if value else "" for at, value in enumerate(inputs)],
+            output=[f"output{at}" if name else "" for at, name in enumerate(node.output)],
+        )
+        for name in sorted(attributes.keys() & declared.keys()):
+            bound.attribute.add().CopyFrom(attributes[name])
             bound.attribute[-1].name = name
         stored = schema.get_context_dependent_function_with_opset_version(
             _nearest(schema.context_dependent_function_opset_versions, opset),

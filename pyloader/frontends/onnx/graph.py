@@ -5,43 +5,18 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import onnx
 
 from pyloader.base.arrays import Array, type_text
-from pyloader.base.errors import InputError, UnsupportedError, listing, quoted
+from pyloader.base.errors import InputError, listing, quoted
 from pyloader.frontends.importing import Shapes, blaming_the_file, collector_paused, given_shapes
-from pyloader.frontends.onnx.file import TensorReader, read_model, text
-from pyloader.frontends.onnx.functions import opsets_of
-from pyloader.frontends.onnx.importer import OLDEST_OPSET, Importer, Scope
+from pyloader.frontends.onnx.file import read_model, text
+from pyloader.frontends.onnx.importer import Importer, Scope
+from pyloader.frontends.onnx.opsets import checked_opsets
 from pyloader.frontends.onnx.passes import optimised
 from pyloader.frontends.onnx.ports import Inputs, typed_array
 from pyloader.ir import ops
 from pyloader.ir.values import Graph, Value
 from pyloader.weights.storage import ParamsSource, load_params
-
-
-def _checked_opsets(model: onnx.ModelProto) -> dict[str, int]:
-    opsets = opsets_of(model.opset_import)
-    newest = onnx.defs.onnx_opset_version()
-    # An operator that has not changed since an older opset still means the same there.
-    changed = {
-        text(node.op_type)
-        for node in model.graph.node
-        if opsets.get("", newest) < OLDEST_OPSET and not _is_current(node, opsets[""])
-    }
-    if changed or opsets.get("", 1) > newest:
-        raise UnsupportedError(
-            f"the model has opset {opsets['']}, but only {OLDEST_OPSET} to {newest} are supported; "
-            "convert it with onnx.version_converter"
-        )
-    return opsets
-
-
-def _is_current(node: onnx.NodeProto, opset: int) -> bool:
-    op_type = text(node.op_type)
-    if node.domain or not op_type.isascii() or not onnx.defs.has(op_type, OLDEST_OPSET):
-        return True
-    return bool(onnx.defs.get_schema(op_type, OLDEST_OPSET).since_version <= opset)
 
 
 def _replace_weights(given: Mapping[str, Any], importer: Importer, scope: Scope) -> None:
@@ -111,19 +86,23 @@ def import_model(
 ) -> Graph:
     """`path` is where the data came from, if external data may lie beside it."""
     model = read_model(data)
-    scope = Scope(ChainMap(), set(), _checked_opsets(model))
-    importer, inputs = Importer(model, TensorReader(path)), Inputs(model.graph)
+    scope = Scope(ChainMap(), set(), checked_opsets(model.opset_import, model.graph.node))
+    importer, inputs = Importer(model, path), Inputs(model.graph)
     output_names = [text(output.name) for output in model.graph.output]
     state = _checked_state(state, inputs.names, output_names)
     given = params if isinstance(params, Mapping) else {} if params is None else load_params(params)
     importer.read_weights(model.graph, scope)
-    if unknown := [name for name in given if name not in (*inputs.names, *importer.weights)]:
+    for name, reason in inputs.unsupported.items():
+        importer.refusals.refuse(f"an input: {reason}", quoted(name))
+        scope.refused.add(name)
+    known = {*inputs.names, *importer.weights, *scope.refused}
+    if unknown := [name for name in given if name not in known]:
         raise InputError(
             f"there is no input or weight {listing(unknown)}; the model has "
             f"{listing([*inputs.names, *importer.weights])}"
         )
     _replace_weights({n: given[n] for n in given if n in importer.weights}, importer, scope)
-    fixed = {n: typed_array(given[n], inputs.dtype(n), n) for n in given if n in inputs.names}
+    fixed = {n: typed_array(given[n], inputs.dtypes[n], n) for n in given if n in inputs.dtypes}
     with blaming_the_file(unless=shapes or given or state):
         sources = _define_inputs(inputs, shapes, fixed, state, importer)
         scope.values.update(sources)

@@ -3,7 +3,7 @@
 import math
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,17 +16,18 @@ from pyloader.frontends.onnx import functions
 from pyloader.frontends.onnx.attributes import attribute_problems, bound_attributes, read_attributes
 from pyloader.frontends.onnx.converter import GRAPH, Converter
 from pyloader.frontends.onnx.file import FOUR_BITS, TensorReader, text
-from pyloader.frontends.onnx.node import Node
+from pyloader.frontends.onnx.node import Node, advice_to_fix
 from pyloader.frontends.onnx.operators import CONVERTERS
+from pyloader.frontends.onnx.opsets import checked_opsets, domain_of, has_changed_since, schema_of
 from pyloader.frontends.refusals import Refusals
 from pyloader.ir import ops
 from pyloader.ir.operator import output_types
 from pyloader.ir.values import Value, name_if_new
 
-OLDEST_OPSET = 7
 _DEEPEST_NESTING = 32
 # A function is imported at each call, so a small file could otherwise ask for a vast graph.
-_SPARE_NODES = 100_000
+_SPARE_NODES = 30_000
+_BYTES_AS_ONE_NODE = 256
 # Results no larger than this are computed at once, so that shapes and scalars are plain constants.
 _SMALL = 64
 _IF_ATTRIBUTES = {"then_branch": GRAPH, "else_branch": GRAPH}
@@ -50,6 +51,8 @@ class Scope:
     """Inside a function, the name of the node that called it."""
     attributes: Mapping[str, AttributeProto] | None = None
     depth: int = 0
+    active: tuple[functions.Function, ...] = ()
+    """The functions whose calls this is inside."""
 
 
 @contextmanager
@@ -89,11 +92,13 @@ def _name_new_values(results: Sequence[Value | None], name: str) -> None:
 
 
 class Importer:
-    def __init__(self, model: onnx.ModelProto, tensors: TensorReader) -> None:
-        self._tensors = tensors
+    def __init__(self, model: onnx.ModelProto, path: str | None) -> None:
+        """`path` is where the model came from, if external data may lie beside it."""
+        file_bytes = model.ByteSize()
         self._functions = functions.local_functions(model)
-        self._nodes_left = _SPARE_NODES + model.ByteSize() // 8
-        self.constants = Constants(model.ByteSize())
+        self._nodes_left = _SPARE_NODES + file_bytes // 8
+        self.constants = Constants(file_bytes)
+        self._tensors = TensorReader(path, self.constants)
         self.refusals = Refusals()
         self.weights: dict[str, Value] = {}
 
@@ -102,16 +107,16 @@ class Importer:
             self.refusals.refuse("a sparse initializer", quoted(text(sparse.values.name)))
             scope.refused.add(text(sparse.values.name))
         for stored in graph.initializer:
-            name, mapped = text(stored.name), self._tensors.external_bytes
+            name = text(stored.name)
             try:
                 with about(f"the initializer {quoted(name)}"):
                     weight = ops.constant(self._tensors.array(stored), name=name)
             except UnsupportedError as error:
-                self.refusals.refuse(str(error).partition("': ")[2], quoted(name))
+                reason = str(error).removeprefix(f"the initializer {quoted(name)}: ")
+                self.refusals.refuse(f"an initializer: {reason}", quoted(name))
                 scope.refused.add(name)
             else:
                 scope.values[name] = self.weights[name] = weight
-            self.constants.allow_for(self._tensors.external_bytes - mapped)
 
     def add_nodes(self, nodes: Sequence[NodeProto], scope: Scope) -> None:
         self._nodes_left -= len(nodes) + 1
@@ -153,8 +158,10 @@ class Importer:
     def _results(
         self, node: NodeProto, name: str, index: int | None, scope: Scope
     ) -> Sequence[Value | None]:
-        domain, op_type = functions.domain_of(node.domain), text(node.op_type)
+        domain, op_type = domain_of(node.domain), text(node.op_type)
         full_name = f"{domain}.{op_type}" if domain else op_type
+        if not domain and domain not in scope.opsets:
+            raise FormatError("the model does not say which opset it has")
         opset = scope.opsets.get(domain, 1)
         attributes = bound_attributes(node, scope.attributes or {})
 
@@ -165,12 +172,16 @@ class Importer:
                 raise _Refused
 
         function = self._functions.get((domain, op_type, text(node.overload)))
+        if not function and not domain:
+            refuse([f" of opset {opset}"] if has_changed_since(op_type, opset) else [])
+            if (schema := schema_of(op_type, opset)) and len(node.input) > schema.max_input:
+                raise FormatError(f"it takes at most {schema.max_input} inputs")
         if converter := None if function else CONVERTERS.get(full_name):
-            first = scope.values.get(text(node.input[0])) if node.input else None
+            given = [scope.values.get(text(each)) for each in node.input]
             refuse(
                 [
                     *attribute_problems(attributes, converter.attributes),
-                    *_type_problems(converter, first),
+                    *_type_problems(converter, given),
                 ]
             )
             inputs = self.lookup(node.input, scope)
@@ -208,7 +219,7 @@ class Importer:
             v and v.type.dtype_name in FOUR_BITS for v in inputs
         ):
             raise UnsupportedError("only DequantizeLinear takes 4-bit integers")
-        is_half = bool(inputs and inputs[0] and inputs[0].type.dtype_name not in converter.types)
+        is_half = bool(inputs and inputs[0] and _is_widened(converter, inputs[0]))
         attrs = read_attributes(attributes, converter.attributes, self._tensors)
         wanted = [bool(output) for output in stored.output]
         given = [_widened(value) for value in inputs] if is_half else inputs
@@ -238,15 +249,30 @@ class Importer:
         attributes: Mapping[str, AttributeProto],
         scope: Scope,
     ) -> Sequence[Value | None]:
-        body, arguments = function.body, self.lookup(node.input, scope)
+        body, arguments = function.body, [text(each) for each in node.input]
         if len(arguments) > len(body.input):
             raise FormatError(f"it takes {len(body.input)} inputs, not {len(arguments)}")
-        values = dict.fromkeys(map(text, body.input)) | dict(
-            zip(map(text, body.input), arguments, strict=False)
+        if any(function is each for each in scope.active):
+            raise FormatError("the function calls itself")
+        self._nodes_left -= body.ByteSize() // _BYTES_AS_ONE_NODE
+        parameters = [text(each) for each in body.input]
+        values: dict[str, Value | None] = dict.fromkeys(parameters)
+        # The body is looked at even after a refusal, so that what it lacks is listed too.
+        refused = set()
+        for parameter, argument in zip(parameters, arguments, strict=False):
+            if argument and argument in scope.refused:
+                refused.add(parameter)
+            else:
+                (values[parameter],) = self.lookup([argument], scope)
+        inner = Scope(
+            ChainMap(values),
+            refused,
+            {**scope.opsets, **checked_opsets(body.opset_import, body.node)},
+            name,
+            {**function.defaults, **attributes},
+            scope.depth + 1,
+            (*scope.active, function),
         )
-        opsets = {**scope.opsets, **functions.opsets_of(body.opset_import)}
-        bound = {**function.defaults, **attributes}
-        inner = Scope(ChainMap(values), set(), opsets, name, bound, scope.depth + 1)
         self.add_nodes(body.node, inner)
         wanted = [
             own if given else "" for own, given in zip(body.output, node.output, strict=False)
@@ -275,22 +301,27 @@ class Importer:
     ) -> Sequence[Value]:
         """A branch on data computes both sides, and selects."""
         branches = read_attributes(attributes, _IF_ATTRIBUTES, self._tensors)
+        if branches.then_branch is None or branches.else_branch is None:
+            raise FormatError("it lacks a branch")
         condition = next(iter(self.lookup(node.input, scope)), None)
         if not condition or condition.dtype != np.bool_ or math.prod(condition.shape) != 1:
             raise FormatError("its input must be one bool")
-        if branches.then_branch is None or branches.else_branch is None:
-            raise FormatError("it lacks a branch")
         if (known := self.constants.known(condition)) is not None:
             taken = branches.then_branch if known.item() else branches.else_branch
             return self._graph_results(taken, scope)
-        advice = "fix the input that its condition depends on with params="
+        advice = advice_to_fix(condition)
         try:
-            then = self._graph_results(branches.then_branch, scope)
+            then = None
+            # What the other branch lacks is listed too.
+            with suppress(_Refused):
+                then = self._graph_results(branches.then_branch, scope)
             otherwise = self._graph_results(branches.else_branch, scope)
         except Error as error:
             raise UnsupportedError(
                 f"a branch does not fit these inputs ({error}); {advice}"
             ) from None
+        if then is None:
+            raise _Refused
         if [each.type for each in then] != [each.type for each in otherwise]:
             raise UnsupportedError(f"its branches give different shapes; {advice}")
         flag = ops.reshape(condition, ())
@@ -299,10 +330,20 @@ class Importer:
         return results
 
 
-def _type_problems(converter: Converter, first: Value | None) -> list[str]:
-    name = first.type.dtype_name if first else None
-    can_widen = name == "float16" and "float32" in converter.types
-    return [] if name is None or name in converter.types or can_widen else [f" with {name}"]
+def _is_widened(converter: Converter, first: Value) -> bool:
+    types = converter.types
+    return first.dtype == np.float16 and "float16" not in types and "float32" in types
+
+
+def _type_problems(converter: Converter, inputs: Sequence[Value | None]) -> list[str]:
+    first = inputs[0] if inputs else None
+    if not first or first.type.dtype_name in converter.types or _is_widened(converter, first):
+        return []
+    # These have no kernels, but many converters compute with plain constants on the host.
+    is_on_host = all(each and each.data is not None for each in inputs)
+    if is_on_host and first.type.dtype_name in ("float64", "uint64"):
+        return []
+    return [f" with {first.type.dtype_name}"]
 
 
 def _from_quantized_weights(value: Value) -> bool:

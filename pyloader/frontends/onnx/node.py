@@ -1,17 +1,21 @@
 """What a converter is given."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pyloader.base.arrays import Array
-from pyloader.base.errors import FormatError, UnsupportedError
+from pyloader.base.errors import FormatError, UnsupportedError, listing
 from pyloader.frontends.constants import Constants
 from pyloader.ir import ops
+from pyloader.ir.checks import axis_of
 from pyloader.ir.values import Value
+
+_T = TypeVar("_T")
+_FURTHEST_SEARCH = 200
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,8 @@ class Node:
         """The contents of an input that must be known on the host."""
         contents = self.constants.known(self.input(index))
         if contents is None:
-            raise UnsupportedError(
-                f"input {index} is not constant; if it comes from an input of the model, fix that "
-                "with params="
-            )
+            advice = advice_to_fix(self.input(index))
+            raise UnsupportedError(f"input {index} is not constant; {advice}")
         return contents
 
     def integers(self, index: int) -> list[int]:
@@ -73,6 +75,60 @@ class Node:
         if (contents := self.fixed(index)).size != 1:
             raise FormatError(f"input {index} must be one number, but is {self.input(index).type}")
         return contents.item()
+
+    def _attribute_instead(self, name: str, index: int) -> Any:
+        attribute = getattr(self.attrs, name)
+        if attribute is not None and self.optional(index) is not None:
+            raise FormatError(f"it has {name} both as an attribute and as an input")
+        return attribute
+
+    def attribute_or_input(self, name: str, index: int) -> list[int] | None:
+        """Integers that older opsets have as an attribute, and newer ones as an input."""
+        attribute: list[int] | None = self._attribute_instead(name, index)
+        return self.optional_integers(index) if attribute is None else attribute
+
+    def attribute_or_number(self, name: str, index: int) -> Any:
+        """The same for one number."""
+        attribute = self._attribute_instead(name, index)
+        return attribute if self.optional(index) is None else self.number(index)
+
+
+def advice_to_fix(value: Value) -> str:
+    """How to make it constant. This names the inputs that it comes from, if those are near."""
+    found, pending = {value}, [value]
+    while pending and len(found) < _FURTHEST_SEARCH:
+        sources = set(pending.pop().inputs) - found
+        found |= sources
+        pending += sources
+    names = sorted(each.name for each in found if each.op == "input")
+    return f"fix {listing(names) if names and not pending else 'what it comes from'} with params="
+
+
+def required(given: _T | None, name: str) -> _T:
+    if given is None:
+        raise FormatError(f"it lacks {name}")
+    return given
+
+
+def distinct_axes(axes: Sequence[int], rank: int) -> list[int]:
+    """Counted from the start, in the order given."""
+    counted = [axis_of(axis, rank) for axis in axes]
+    if len(set(counted)) < len(counted):
+        raise FormatError(f"the axes {counted[:32]} repeat")
+    return counted
+
+
+def sliced(x: Value, places: Mapping[int, range]) -> Value:
+    """The elements at these places along some axes, and all along the others."""
+    spans = [places.get(axis, range(size)) for axis, size in enumerate(x.shape)]
+    if spans == [range(size) for size in x.shape]:
+        return x
+    return ops.strided_slice(
+        x,
+        [span.start if span else 0 for span in spans],
+        [len(span) for span in spans],
+        [span.step if len(span) > 1 else 1 for span in spans],
+    )
 
 
 def scalar(number: float, like: Value) -> Value:

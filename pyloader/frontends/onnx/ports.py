@@ -7,7 +7,7 @@ import numpy as np
 from onnx import GraphProto, TypeProto, ValueInfoProto
 
 from pyloader.base.arrays import Array, DType, Shape, type_text
-from pyloader.base.errors import InputError, UnsupportedError, about, listing, quoted
+from pyloader.base.errors import FormatError, InputError, UnsupportedError, listing, quoted
 from pyloader.frontends.onnx.file import FOUR_BITS, dtype_of, text
 from pyloader.ir.values import TensorType
 from pyloader.runtime.tensors import as_array
@@ -43,26 +43,34 @@ def typed_array(given: Any, dtype: DType, name: str) -> Array:
     return array
 
 
+def _element_type(port: TypeProto) -> DType:
+    if not port.HasField("tensor_type"):
+        kind = str(port.WhichOneof("value") or "untyped").removesuffix("_type")
+        raise UnsupportedError(f"only tensors are supported, not {kind} values")
+    dtype = dtype_of(port.tensor_type.elem_type)
+    if dtype.name in FOUR_BITS:
+        raise UnsupportedError(f"only weights can be {dtype.name}")
+    return dtype
+
+
 class Inputs:
     """Those that have no initializer."""
 
     def __init__(self, graph: GraphProto) -> None:
         stored = {text(each.name) for each in graph.initializer}
-        self._ports: dict[str, ValueInfoProto] = {
-            text(port.name): port for port in graph.input if text(port.name) not in stored
-        }
-        self.names = list(self._ports)
-
-    def dtype(self, name: str) -> DType:
-        with about(f"the input {quoted(name)}"):
-            port = self._ports[name].type
-            if not port.HasField("tensor_type"):
-                kind = str(port.WhichOneof("value")).removesuffix("_type")
-                raise UnsupportedError(f"it is a {kind}, but only tensors are supported")
-            dtype = dtype_of(port.tensor_type.elem_type)
-            if dtype.name in FOUR_BITS:
-                raise UnsupportedError(f"only weights can be {dtype.name}")
-        return dtype
+        ports = {text(port.name): port for port in graph.input if text(port.name) not in stored}
+        if "" in ports:
+            raise FormatError("an input has no name")
+        self.names = list(ports)
+        self.dtypes: dict[str, DType] = {}
+        self.unsupported: dict[str, str] = {}
+        """Why each of the others has no dtype."""
+        for name, port in ports.items():
+            try:
+                self.dtypes[name] = _element_type(port.type)
+            except UnsupportedError as error:
+                self.unsupported[name] = str(error)
+        self._ports: dict[str, ValueInfoProto] = {name: ports[name] for name in self.dtypes}
 
     def _named_sizes(self, given: Mapping[str, Shape]) -> dict[int | str, int]:
         """Axes with one name have one size. A batch is 1 unless it is given."""
@@ -85,7 +93,7 @@ class Inputs:
         return {name: size for name, size in sizes.items() if isinstance(name, str) and name != "?"}
 
     def types(self, given: Mapping[str, Shape]) -> dict[str, TensorType]:
-        dtypes = {name: self.dtype(name) for name in self._ports}
+        given = {name: shape for name, shape in given.items() if name in self._ports}
         sizes, shapes, dynamic = self._named_sizes(given), dict(given), {}
         for name, port in self._ports.items():
             if name in given:
@@ -101,7 +109,7 @@ class Inputs:
             shapes[name] = tuple(size for size in shape if isinstance(size, int))
         if dynamic:
             raise _dynamic_axes(dynamic)
-        return {name: TensorType(shapes[name], dtypes[name]) for name in self._ports}
+        return {name: TensorType(shapes[name], self.dtypes[name]) for name in self._ports}
 
 
 def _dynamic_axes(shapes: Mapping[str, Sequence[object]]) -> UnsupportedError:

@@ -2,11 +2,30 @@
 
 from pyloader.frontends.onnx.converter import CONVERTERS
 from pyloader.frontends.onnx.operators import (
+    activations,
+    arithmetic,
     convolutions,
+    generating,
     images,
+    logic,
+    movement,
     normalization,
     products,
     quantized,
+    reductions,
 )
 
-__all__ = ["CONVERTERS", "convolutions", "images", "normalization", "products", "quantized"]
+__all__ = [
+    "CONVERTERS",
+    "activations",
+    "arithmetic",
+    "convolutions",
+    "generating",
+    "images",
+    "logic",
+    "movement",
+    "normalization",
+    "products",
+    "quantized",
+    "reductions",
+]
