@@ -46,7 +46,7 @@ def gelu(x: Array) -> Array:
 
 def gelu_tanh(x: Array) -> Array:
     gate = math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)
-    return 0.5 * x * (1 + _in_double(np.tanh, gate))
+    return np.asarray(0.5 * x * (1 + _in_double(np.tanh, gate)))
 
 
 def real_values(stored: Array, quantization: Quantization) -> Array:

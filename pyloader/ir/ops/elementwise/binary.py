@@ -213,7 +213,8 @@ def _lower_squared_difference(value: Value, fused: Fused) -> Value:
         return scaled_kernel(value, fused, **_factors(value))
     if value.dtype.kind == "f":
         return plain_kernel(value, fused.activation)
-    difference = lowered(subtract(*value.inputs))
+    a, b = value.inputs
+    difference = lowered(subtract(a, b))
     return lowered(multiply(difference, difference), fused)
 
 

@@ -41,7 +41,7 @@ def _quantization_attributes(value: Value) -> Value:
 
 def _lower_quantize(value: Value) -> Value:
     (x,) = value.inputs
-    name = "quantize_s16" if (value.op, value.dtype) == ("quantize", np.int16) else value.op
+    name = "quantize_s16" if value.op == "quantize" and value.dtype == np.int16 else value.op
     if quantization_of(value).axis is None:
         return kernel(name, value.type, x, _quantization_attributes(value))
     steps = lowered(divide(x, _channel_scales(value)))

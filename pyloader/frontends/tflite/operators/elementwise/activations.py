@@ -32,7 +32,7 @@ def _relu_n1_to_1(node: Node) -> Value:
 def _relu_0_to_1(node: Node) -> Value:
     if node.dtype == "float32":
         return ops.clip(node.input(), 0, 1)
-    return activated(_relu(node), RELU_N1_TO_1)
+    return activated(ops.relu(node.input(), node.result_quantization()), RELU_N1_TO_1)
 
 
 @converts("LEAKY_RELU", Options("LeakyReluOptions", 75, alpha=FLOAT), types=REAL_OR_INT16)
