@@ -1,5 +1,6 @@
 """Models that run a bundle's network in place."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,8 @@ from pyloader.bundle.bundle import Bundle, read_bundle
 from pyloader.bundle.file import Blob
 from pyloader.bundle.modules import module_kernels
 from pyloader.bundle.stage import BundleStage
-from pyloader.model.model import Model, _load_plan
+from pyloader.model.executors import load_plan
+from pyloader.model.model import Model
 from pyloader.runtime.devices import Devices
 from pyloader.runtime.executor import NodeHook
 from pyloader.runtime.functions import FunctionTable, PythonFunction, registered_functions
@@ -47,7 +49,7 @@ class FixedShapeModel(Model):
         self.inputs, self.outputs = list(stage.input_specs), list(stage.output_specs)
         self.unused_params = []
         table = FunctionTable(python, own, stage.plan.functions if python or own else ())
-        self._start(_load_plan(stage.plan, table, threads, stage.package, devices), functions)
+        self._start(load_plan(stage.plan, table, threads, stage.package, devices), functions)
         self._source = [stage]
 
     def close(self) -> None:
@@ -78,7 +80,7 @@ class _Network:
         libraries: dict[Blob, list[Library]] = {}
         self.file, self.stages = bundle.file, stages
         self.first = bundle.stages.index(stages[0])
-        self.models = [
+        self.models: list[Model] = [
             FixedShapeModel(stage, threads, functions, libraries, devices) for stage in stages
         ]
         self._choices: dict[tuple[Shape, ...], tuple[int, bool]] = {}
@@ -107,7 +109,10 @@ class _Network:
 
 
 class StageChoosingModel(Model):
-    """Chooses a stage for each run. What takes no inputs describes the first stage."""
+    """Chooses a stage for each run. What takes no inputs describes the first stage.
+
+    Each stage has variables of its own.
+    """
 
     def __init__(
         self,
@@ -149,6 +154,17 @@ class StageChoosingModel(Model):
                 loaded.idle.append(executor)
 
         return loaded.in_turn(run_padded)
+
+    def reset(self) -> None:
+        for model in self._opened().models:
+            model.reset()
+
+    def stream(self) -> Model:
+        network = copy.copy(self._opened())
+        network.models = [model.stream() for model in network.models]
+        stream = object.__new__(type(self))
+        vars(stream).update(vars(self), _loaded=network.models[0]._open(), _network=network)
+        return stream
 
     def _stage_for(self, inputs: Any) -> Model:
         network = self._opened()

@@ -1,18 +1,18 @@
 """Model: a network that is ready to run."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from pyloader.base.arrays import Array, type_text
 from pyloader.base.errors import Error, InputError, quoted
+from pyloader.model.executors import Loaded, load_plan
 from pyloader.model.real_values import real_outputs, stored_inputs
 from pyloader.package.package import Package
-from pyloader.runtime.devices import TURNS, Devices, checked_devices
+from pyloader.runtime.devices import Devices
 from pyloader.runtime.executor import Executor, NodeHook
 from pyloader.runtime.functions import (
     Function,
@@ -23,7 +23,7 @@ from pyloader.runtime.functions import (
 )
 from pyloader.runtime.inputs import checked_inputs
 from pyloader.runtime.native import lib
-from pyloader.runtime.plan import Node, Plan, TensorSpec
+from pyloader.runtime.plan import Node, TensorSpec
 from pyloader.runtime.planning import build_plan
 from pyloader.runtime.tensors import as_array, is_tensor
 from pyloader.toolchain.libraries import load_kernels
@@ -31,95 +31,13 @@ from pyloader.toolchain.libraries import load_kernels
 # Looked up once, since a small model runs in microseconds.
 _run, _ARRAY, _copy = lib.pyloader_run, np.ndarray, np.ndarray.copy
 LINKED_PARAMS = "_lookup_linked_param"
-_T = TypeVar("_T")
-
-
-class _Loaded:
-    """What a model's runs share. A run holds a reference, so closing cannot free it under one."""
-
-    devices: Devices = ()
-
-    def __init__(
-        self, plan: Plan, table: FunctionTable, threads: int, package: Callable[[], Package]
-    ) -> None:
-        self.plan, self.table, self.threads, self._package = plan, table, threads, package
-        # Taking and returning are single list operations, so no lock can be left held by a fork.
-        self._first = Executor(plan, table, threads, self.devices)
-        self.idle = [self._first]
-
-    @cached_property
-    def package(self) -> Package:
-        return self._package()
-
-    def take(self) -> Executor:
-        """An executor of the caller's own, to be put back in `idle`. Call it within `in_turn`."""
-        try:
-            return self.idle.pop()
-        except IndexError:
-            return Executor(self.plan, self.table, self.threads, self.devices, self._first)
-
-    def in_turn(self, action: Callable[..., _T], *args: object) -> _T:
-        return action(*args)
-
-    def profile(
-        self, set_inputs: Callable[[Executor], None], runs: int, threads: int
-    ) -> list[tuple[float, int]]:
-        def measure() -> list[tuple[float, int]]:
-            with self._for_measuring(threads) as executor:
-                set_inputs(executor)
-                return executor.profile(runs)
-
-        return self.in_turn(measure)
-
-    @contextmanager
-    def _for_measuring(self, threads: int) -> Iterator[Executor]:
-        yield Executor(self.plan, self.table, threads, elder=self._first)
-
-
-class _LoadedOnDevices(_Loaded):
-    """Runs take turns, so one executor serves them all, and weights are uploaded once."""
-
-    def __init__(
-        self,
-        plan: Plan,
-        table: FunctionTable,
-        threads: int,
-        package: Callable[[], Package],
-        devices: Devices,
-    ) -> None:
-        self.devices = devices
-        TURNS.take(super().__init__, plan, table, threads, package)
-
-    def take(self) -> Executor:
-        self.idle = [executor for executor in self.idle if executor.holds_devices]
-        return super().take()
-
-    def in_turn(self, action: Callable[..., _T], *args: object) -> _T:
-        checked_devices(self.devices)
-        return TURNS.take(action, *args)
-
-    @contextmanager
-    def _for_measuring(self, threads: int) -> Iterator[Executor]:
-        if threads != self.threads:
-            yield Executor(self.plan, self.table, threads, self.devices)
-            return
-        executor = self.take()
-        try:
-            yield executor
-        finally:
-            self.idle.append(executor)
-
-
-def _load_plan(
-    plan: Plan, table: FunctionTable, threads: int, package: Callable[[], Package], devices: Devices
-) -> _Loaded:
-    if devices:
-        return _LoadedOnDevices(plan, table, threads, package, devices)
-    return _Loaded(plan, table, threads, package)
 
 
 class Model:
-    """A loaded network; `pyloader.load` makes one. Any number of threads may run it at once."""
+    """A loaded network; `pyloader.load` makes one. Any number of threads may run it at once.
+
+    A model with variables keeps them from one run to the next, so its runs take turns.
+    """
 
     inputs: list[TensorSpec]
     outputs: list[TensorSpec]
@@ -149,22 +67,22 @@ class Model:
         def loaded_package() -> Package:
             return replace(weightless, params=plan.weights())
 
-        self._start(_load_plan(plan, table, threads, loaded_package, devices), functions)
+        self._start(load_plan(plan, table, threads, loaded_package, devices), functions)
 
-    def _start(self, loaded: _Loaded, functions: Mapping[str, PythonFunction]) -> None:
+    def _start(self, loaded: Loaded, functions: Mapping[str, PythonFunction]) -> None:
         self._specs = tuple(self.inputs)
         self._names = tuple(spec.name for spec in self.inputs)
         self._functions = {
             **{n: f for n, f in loaded.table.functions.items() if n in loaded.plan.functions},
             **functions,
         }
-        self._loaded: _Loaded | None = loaded
+        self._loaded: Loaded | None = loaded
 
     def _stage_for(self, inputs: Any) -> "Model":
         """The model whose nodes these inputs go through."""
         return self
 
-    def _open(self) -> _Loaded:
+    def _open(self) -> Loaded:
         if (loaded := self._loaded) is None:
             raise Error("the model is closed")
         return loaded
@@ -180,7 +98,7 @@ class Model:
         after each node, with the node and copies of its outputs.
         """
         loaded = self._loaded or self._open()
-        if loaded.devices:
+        if loaded.takes_turns:
             return loaded.in_turn(self._run_on, loaded, inputs, hook)
         return self._run_on(loaded, inputs, hook)
 
@@ -192,7 +110,7 @@ class Model:
         arrays = stored_inputs(self.inputs, inputs)
         return real_outputs(self._stage_for(arrays).outputs, self.run(arrays))
 
-    def _run_on(self, loaded: _Loaded, inputs: Any, hook: NodeHook | None) -> list[Array]:
+    def _run_on(self, loaded: Loaded, inputs: Any, hook: NodeHook | None) -> list[Array]:
         executor = loaded.take()
         try:
             # The usual call, a dict of exactly matching arrays, skips the general checks.
@@ -213,6 +131,21 @@ class Model:
         finally:
             loaded.idle.append(executor)
 
+    def reset(self) -> None:
+        """Gives the variables their initial values."""
+        self._open().reset()
+
+    def stream(self) -> "Model":
+        """The same network and weights, with variables of its own at their initial values."""
+        stream = object.__new__(type(self))
+        vars(stream).update(vars(self), _loaded=self._open().with_new_state())
+        return stream
+
+    @property
+    def variables(self) -> list[TensorSpec]:
+        """The tensors that last from one run to the next."""
+        return list(self._open().plan.variables)
+
     @cached_property
     def weights(self) -> list[TensorSpec]:
         return self._open().plan.specs(lib.PACKRT_WEIGHTS)
@@ -223,7 +156,7 @@ class Model:
 
     @property
     def ram_bytes(self) -> int:
-        """The arena that one run needs from C: tensors, known scratch and bookkeeping."""
+        """The arena that one run needs from C: tensors, variables, scratch and bookkeeping."""
         loaded = self._open()
         extra = lib.packrt_devices_bytes(loaded.plan.pointer) if loaded.devices else 0
         return loaded.plan.ram_bytes() + int(extra)

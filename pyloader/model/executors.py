@@ -1,0 +1,135 @@
+"""The executors behind a model, and which of them a run gets."""
+
+import os
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+from pyloader.base.errors import Error
+from pyloader.package.package import Package
+from pyloader.runtime.devices import TURNS, Devices, checked_devices
+from pyloader.runtime.executor import Executor
+from pyloader.runtime.functions import FunctionTable
+from pyloader.runtime.plan import Plan
+
+_T = TypeVar("_T")
+
+
+class Loaded:
+    """What a model's runs share. A run holds a reference, so closing cannot free it under one.
+
+    Runs on devices take turns, so one executor serves them all, and weights are uploaded once.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        table: FunctionTable,
+        threads: int,
+        package: Callable[[], Package],
+        devices: Devices,
+        elder: Executor | None = None,
+    ) -> None:
+        self.plan, self.table, self.threads, self.devices = plan, table, threads, devices
+        self.takes_turns = bool(devices)
+        self._package, self._elder = package, elder
+        self._first = self._on_devices(self._new_executor, threads)
+        self._elder = elder or self._first
+        # Taking and returning are single list operations, so no lock can be left held by a fork.
+        self.idle = [self._first]
+
+    @cached_property
+    def package(self) -> Package:
+        return self._package()
+
+    def _new_executor(self, threads: int) -> Executor:
+        elder = None if self.devices else self._elder
+        return Executor(self.plan, self.table, threads, self.devices, elder)
+
+    def _on_devices(self, action: Callable[..., _T], *args: object) -> _T:
+        if not self.devices:
+            return action(*args)
+        checked_devices(self.devices)
+        return TURNS.take(action, *args)
+
+    def in_turn(self, action: Callable[..., _T], *args: object) -> _T:
+        return self._on_devices(action, *args)
+
+    def take(self) -> Executor:
+        """An executor of the caller's own, to be put back in `idle`. Call it within `in_turn`."""
+        if self.devices:
+            self.idle = [executor for executor in self.idle if executor.holds_devices]
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return self._new_executor(self.threads)
+
+    def profile(
+        self, set_inputs: Callable[[Executor], None], runs: int, threads: int
+    ) -> list[tuple[float, int]]:
+        """Leaves the variables alone."""
+        borrows = self.devices and threads == self.threads and not self.plan.variable_bytes
+
+        def measure() -> list[tuple[float, int]]:
+            executor = self.take() if borrows else self._new_executor(threads)
+            try:
+                set_inputs(executor)
+                return executor.profile(runs)
+            finally:
+                if borrows:
+                    self.idle.append(executor)
+
+        return self._on_devices(measure)
+
+    def reset(self) -> None:
+        """Without variables, there is nothing to put back."""
+
+    def with_new_state(self) -> "Loaded":
+        return self
+
+
+class _LoadedWithVariables(Loaded):
+    """One executor holds the variables, so runs take turns."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        table: FunctionTable,
+        threads: int,
+        package: Callable[[], Package],
+        devices: Devices,
+        elder: Executor | None = None,
+    ) -> None:
+        super().__init__(plan, table, threads, package, devices, elder)
+        self.takes_turns = True
+        # By process, since a fork may copy a lock while another thread holds it.
+        self._locks = {os.getpid(): threading.RLock()}
+
+    def in_turn(self, action: Callable[..., _T], *args: object) -> _T:
+        if self.devices:
+            return self._on_devices(action, *args)
+        process = os.getpid()
+        with self._locks.get(process) or self._locks.setdefault(process, threading.RLock()):
+            return action(*args)
+
+    def take(self) -> Executor:
+        if self._first.pointer.running:
+            raise Error("the model's variables are in the middle of a run: use another stream()")
+        self.idle.clear()
+        return self._first
+
+    def reset(self) -> None:
+        self.in_turn(self._first.reset)
+
+    def with_new_state(self) -> Loaded:
+        return _LoadedWithVariables(
+            self.plan, self.table, self.threads, self._package, self.devices, self._elder
+        )
+
+
+def load_plan(
+    plan: Plan, table: FunctionTable, threads: int, package: Callable[[], Package], devices: Devices
+) -> Loaded:
+    kind = _LoadedWithVariables if plan.variable_bytes else Loaded
+    return kind(plan, table, threads, package, devices)
