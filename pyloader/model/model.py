@@ -88,6 +88,7 @@ class Model:
         return loaded
 
     def _set_inputs(self, executor: Executor, inputs: Any) -> None:
+        executor.claim_inputs()
         for place, array in zip(executor.inputs, checked_inputs(self._specs, inputs), strict=True):
             place[...] = array
 

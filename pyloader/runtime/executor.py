@@ -71,6 +71,15 @@ class Executor:
         self.inputs = self._views(lib.packrt_input_buffer, plan.inputs)
         self.outputs = self._views(lib.packrt_get_output, plan.outputs)
         self.input_types = [(place, place.shape, place.dtype) for place in self.inputs]
+        """Of the inputs that can be written with no call of `claim_inputs`."""
+        self._reuses_inputs = plan.reuses_inputs
+        if self._reuses_inputs:
+            self.input_types = []
+
+    def claim_inputs(self) -> None:
+        """Before they are written: a run that may overwrite them leaves them unset."""
+        if self._reuses_inputs:
+            self._views(lib.packrt_input_buffer, self.plan.inputs)
 
     @property
     def holds_devices(self) -> bool:

@@ -167,8 +167,8 @@ static void refuses_every_truncation(void) {
 
 static void refuses_a_newer_version_and_other_files(void) {
   memcpy(arena, kept_bundle, 64);
-  arena[8] = 2;
-  FAILS(packrt_bundle_open(&bundle, arena, 64, &error), PACKRT_UNSUPPORTED, "format version 2");
+  arena[8] = 3;
+  FAILS(packrt_bundle_open(&bundle, arena, 64, &error), PACKRT_UNSUPPORTED, "format version 3");
   FAILS(packrt_bundle_open(&bundle, "{\"nodes\":[]}", 12, &error), PACKRT_WRONG_FILE, "bundle");
   FAILS(packrt_bundle_open(&bundle, NULL, 0, &error), PACKRT_WRONG_FILE, "bundle");
   memcpy(arena + 1, kept_bundle, 64);

@@ -6,17 +6,23 @@ from pathlib import Path
 
 import pyloader
 from pyloader import graph
-from support import DATA, DIGITS
+from support import DATA, DIGITS, stateful
 from support.recorded_operators import recorded_cases
 
 
+def _stateful_packages():
+    return [graph.build(case()[0]) for case in stateful.CASES]
+
+
 def _operator_packages():
+    yield from _stateful_packages()
     for cases in recorded_cases().values():
         for case in cases[:2]:
             yield graph.build(pyloader.from_tflite(case.model))
 
 
 def graph_seeds():
+    yield from (package.graph_json for package in _stateful_packages())
     for path in [*DATA.glob("*/graph.json"), DIGITS / "graph.json"]:
         yield path.read_bytes()
         document = json.loads(path.read_bytes())

@@ -10,6 +10,8 @@ void fuzz_inspect(const packrt_model *model) {
         fuzz_require(packrt_tensor_dim(&tensor, axis) >= 0);
     }
   }
+  for (uint32_t i = 0; i < 4 && packrt_model_variable(model, i, &tensor); i++)
+    fuzz_touch(tensor.name, strlen(tensor.name));
   packrt_node_info node;
   for (uint32_t i = 0; packrt_model_node(model, i, &node); i++) {
     fuzz_touch(node.function, strlen(node.function));
@@ -30,8 +32,17 @@ static packrt_status use_arguments(packrt_call *call) {
   return PACKRT_OK;
 }
 
+// A valid loop may take a million steps, which would look like a hang.
+static packrt_status limit_calls(void *calls, const packrt_executor *executor, uint32_t node,
+                                 size_t scratch_bytes) {
+  (void)executor, (void)node, (void)scratch_bytes;
+  return ++*(uint32_t *)calls < 2000 ? PACKRT_OK : PACKRT_CALL_FAILED;
+}
+
 static void run_twice(packrt_executor *executor, packrt_error *error) {
   packrt_tensor tensor;
+  uint32_t calls = 0;
+  packrt_set_hook(executor, limit_calls, &calls);
   for (int round = 0; round < 2; round++) {
     for (uint32_t i = 0; packrt_input_buffer(executor, i, &tensor, NULL) == PACKRT_OK; i++) {
       for (size_t at = 0; at < packrt_tensor_bytes(&tensor); at++)
@@ -41,6 +52,8 @@ static void run_twice(packrt_executor *executor, packrt_error *error) {
   }
   for (uint32_t i = 0; packrt_get_output(executor, i, &tensor, NULL) == PACKRT_OK; i++)
     fuzz_touch(tensor.data, packrt_tensor_bytes(&tensor));
+  packrt_set_hook(executor, NULL, NULL);
+  fuzz_require(packrt_reset(executor, error) == PACKRT_OK);
 }
 
 void fuzz_run(const packrt_model *model, bool as_on_a_host) {
@@ -92,6 +105,7 @@ void fuzz_load(const uint8_t *json, size_t json_bytes, const packrt_params *para
   fuzz_require(bytes < 4096 + 200 * json_bytes);
   void *memory = malloc(bytes);
   if (fuzz_ok(packrt_graph_read(&graph, memory, bytes, &error), &error) &&
+      fuzz_ok(packrt_graph_bind_state(&graph, &error), &error) &&
       (!params || fuzz_ok(packrt_graph_bind_params(&graph, params, &error), &error))) {
     build(&graph, json_bytes, &error);
   }

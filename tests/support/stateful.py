@@ -130,3 +130,13 @@ def sequence(graph, length=6, seed=0):
     """Small whole numbers, so that no sum is rounded."""
     (x,) = graph.inputs
     return list(np.random.default_rng(seed).integers(-4, 5, (length, *x.shape)).astype(x.dtype))
+
+
+def check(model, graph, expected):
+    """Runs a sequence, and after a reset runs it again."""
+    inputs = sequence(graph)
+    for _ in range(2):
+        for x, wanted in zip(inputs, expected(inputs), strict=True):
+            for output, array in zip(model.run(x), wanted, strict=True):
+                np.testing.assert_array_equal(output, array)
+        model.reset()

@@ -337,8 +337,8 @@ def test_damaged_files(files, refused):
 @only_bundles
 def test_a_newer_version(files, refused):
     data = Path("one").read_bytes()
-    Path("one").write_bytes(data[:8] + b"\2" + data[9:])
-    refused("extract", "one", saying="format version 2")
+    Path("one").write_bytes(data[:8] + b"\3" + data[9:])
+    refused("extract", "one", saying="format version 3")
 
 
 def test_progress(files, command, monkeypatch):

@@ -10,16 +10,7 @@ from pyloader import graph as g
 from pyloader.devices import Simulator
 from pyloader.ir import ops
 from support import stateful
-from support.stateful import CASES, floats, loop, sequence
-
-
-def check(model, graph, expected):
-    inputs = sequence(graph)
-    for _ in range(2):
-        for x, wanted in zip(inputs, expected(inputs), strict=True):
-            for output, array in zip(model.run(x), wanted, strict=True):
-                np.testing.assert_array_equal(output, array)
-        model.reset()
+from support.stateful import CASES, check, floats, loop, sequence
 
 
 def functions(graph):
