@@ -3,11 +3,13 @@
 #include "executor.h"
 
 void *prt_tensor_data(const packrt_executor *executor, const prt_plan_tensor *tensor) {
-  uint32_t slot = prt_le32(tensor->slot);
-  if (tensor->home == PRT_WEIGHT) return (void *)prt_native_weight(executor, slot);
-  if (tensor->home == PRT_PORT && executor->bound[slot]) return executor->bound[slot];
   size_t offset = (size_t)prt_le64(tensor->offset);
-  if (tensor->home == PRT_VARIABLE) return (void *)(executor->variable_origin + offset);
+  if (tensor->home != PRT_TEMPORARY) {
+    uint32_t slot = prt_le32(tensor->slot);
+    if (tensor->home == PRT_WEIGHT) return (void *)prt_native_weight(executor, slot);
+    if (tensor->home == PRT_VARIABLE) return (void *)(executor->variable_origin + offset);
+    if (tensor->home == PRT_PORT && executor->bound[slot]) return executor->bound[slot];
+  }
   return executor->arenas[tensor->arena] + offset;
 }
 

@@ -46,6 +46,10 @@ prt_types prt_type_of(const packrt_tensor *tensor);
       return PACKRT_FAIL((call)->error, PACKRT_MISMATCH, "the kernel needs %s", need); \
   } while (0)
 
+// For a kernel with several outputs: a plan checks only those that its node calls outputs.
+#define PRT_REQUIRE_OUTPUTS(call, outputs) \
+  PRT_REQUIRE(call, !(call)->output_count || (call)->output_count == (outputs), "all its outputs")
+
 static inline const packrt_tensor *prt_arg(const packrt_call *call, int32_t index) {
   return call->args[index].as.tensor;
 }

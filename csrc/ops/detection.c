@@ -167,6 +167,7 @@ packrt_status packrt_prepare_detect_boxes_f32(const packrt_call *call, packrt_ne
   PRT_SIGNATURE(types, PRT_FLOAT32, PRT_FLOAT32, PRT_FLOAT32, PRT_ATTRS, PRT_FLOAT32, PRT_FLOAT32,
                 PRT_FLOAT32, PRT_FLOAT32);
   PACKRT_TRY(prt_check_tensors(call, types));
+  PRT_REQUIRE_OUTPUTS(call, 1 + FOUND_COUNT - FOUND_BOXES);
   PRT_REQUIRE(call, PRT_HOLDS(call, ATTRS, prt_detection_attrs), "its attributes");
   PRT_REQUIRE(call, prt_arg(call, OFFSETS)->rank == 2 && prt_arg(call, SCORES)->rank == 2,
               "offsets and scores of rank 2");

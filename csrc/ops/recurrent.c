@@ -26,6 +26,7 @@ packrt_status prt_prepare_recurrence(const packrt_call *call, packrt_needs *need
                                      const prt_types *types, int32_t gates, int32_t states,
                                      size_t attrs_bytes) {
   PACKRT_TRY(prt_check_tensors(call, types));
+  PRT_REQUIRE_OUTPUTS(call, 1 + states);
   const int32_t attrs = attrs_index(call, states);
   PRT_REQUIRE(call, (size_t)prt_elements(call, attrs) == attrs_bytes / 4, "its attributes");
   PRT_REQUIRE(

@@ -12,6 +12,7 @@ packrt_status prt_prepare_svdf(const packrt_call *call, packrt_needs *needs,
                                const prt_types *types) {
   enum { MOST_FILTERS = 1 << 24 };
   PACKRT_TRY(prt_check_tensors(call, types));
+  PRT_REQUIRE_OUTPUTS(call, 2);
   PRT_REQUIRE(
       call,
       prt_arg(call, PRT_SVDF_INPUT)->rank == 2 && prt_arg(call, PRT_SVDF_TIME_WEIGHTS)->rank == 2,

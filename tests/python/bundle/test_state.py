@@ -92,3 +92,13 @@ def test_a_wake_word_for_a_board(strip_graph):
     for model in (bundle_model(bundle), pyloader.load(stage.package())):
         answers = [model.run(x)[0] for x in recorded["input0"]]
         np.testing.assert_array_equal(answers, recorded["output0"])
+
+
+def test_a_plan_cannot_pass_a_kernel_s_output_off_as_an_input():
+    """No check of the plan would then cover what the kernel writes there."""
+    (stage,) = packed(shared("zoo", "tflite", "tflm_trained_lstm_int8.tflite")).stages
+    (inputs,) = (len(node.inputs) for node in stage.plan.nodes if len(node.outputs) == 3)
+    counts, damaged = (struct.pack("<2H", inputs + more, 3 - more) for more in (0, 1))
+    plan = Blob(bytes(stage.parts.plan.data).replace(counts, damaged))
+    with pytest.raises(pyloader.Error, match="needs all its outputs"):
+        bundle_model(read_bundle(Bundle("any", [stage.changed(plan=plan)]).to_bytes()))
