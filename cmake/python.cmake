@@ -10,7 +10,7 @@ add_custom_command(OUTPUT _native.c
   VERBATIM)
 
 python_add_library(_native MODULE USE_SABI 3.10 WITH_SOABI ${PROJECT_BINARY_DIR}/_native.c)
-target_include_directories(_native PRIVATE csrc/python)
+target_include_directories(_native PRIVATE csrc/python csrc/loops)
 target_link_libraries(_native PRIVATE packrt)
 # Only the module's entry point is exported, so nothing can clash with TVM or with libpackrt.so.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections)

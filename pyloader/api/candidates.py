@@ -32,6 +32,8 @@ class Candidate:
     start: bytes
     """All that is read of a file that plays no part in the model."""
     read: Callable[[], memoryview]
+    path: str | None = None
+    """None inside an archive."""
 
     @cached_property
     def data(self) -> memoryview:
@@ -79,7 +81,9 @@ class Candidate:
 
 
 def on_disk(path: PathLike) -> Candidate:
-    return Candidate(str(path), read_start(path, START_BYTES), lambda: read_file(path))
+    return Candidate(
+        str(path), read_start(path, START_BYTES), lambda: read_file(path), os.fspath(path)
+    )
 
 
 def _in_memory(name: str, data: memoryview) -> Candidate:

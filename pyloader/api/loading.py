@@ -58,31 +58,36 @@ def load(
     functions: Mapping[str, PythonFunction] | None = None,
     scratch: Mapping[str, int] | None = None,
     devices: Sequence[Device] = (),
+    state: Mapping[str, str] | None = None,
 ) -> Model:
     """Loads a model. Files are recognised by their content, and no kernel runs.
 
     Args:
-        path: a folder, graph JSON, `.so`, `.tar`, `.tflite` or `.prt`, a Package or a Graph.
-        params: the weights, in place of those found at `path`: a path, bytes or a dict.
+        path: a folder, graph JSON, `.so`, `.tar`, `.tflite`, `.onnx` or `.prt`; a Package; a Graph.
+        params: the weights, in place of those found at `path`: a path, bytes or a dict. For
+            an ONNX model they may also name inputs, which become constants.
         lib: the kernels, in place of those found at `path`: a library, object, C source or `.tar`.
             They are native code, so load only what you trust.
         threads: how many threads one run may use.
         network: the one to run, of a bundle's networks or a TFLite model's signatures.
-        shapes: for a TFLite model, the shapes of inputs by name, in place of the stored ones.
+        shapes: for a TFLite or ONNX model, the shapes of inputs by name.
         functions: Python callables by name, which come before the library's functions.
         scratch: the scratch bytes of functions by name, as `Model.measure_scratch` returns them.
         devices: a driver from `pyloader.devices` for each device type that the model uses.
+        state: for an ONNX model, pairs an input with the output that feeds it in the next run.
     """
     drivers = checked_devices(devices)
     if bundle := open_bundle(path):
         with about(path):
-            if params is not None or lib is not None or shapes or scratch:
+            if params is not None or lib is not None or shapes or scratch or state:
                 raise InputError(
-                    "a bundle runs as it was packed: to change its params, kernels, shapes or "
-                    "scratch, pack it again"
+                    "a bundle runs as it was packed: to change its params, kernels, shapes, "
+                    "state or scratch, pack it again"
                 )
             check_target(bundle)
             return bundle_model(bundle, network, threads, functions, drivers)
     functions = functions or {}
-    options = ImportOptions(shapes=shapes, params=params, network=network, functions=functions)
+    options = ImportOptions(
+        shapes=shapes, params=params, network=network, state=state, functions=functions
+    )
     return Model(open_source(path, options, lib, scratch).package, threads, functions, drivers)

@@ -49,7 +49,17 @@ class Frontend(NamedTuple):
     """The names that the option `network` takes."""
 
 
-_FRONTENDS = {FileKind.TFLITE: Frontend(tflite_package, tflite_signatures)}
+def onnx_package(data: memoryview, options: ImportOptions) -> Package:
+    # This imports `onnx`, which can take a second.
+    from pyloader.frontends import onnx
+
+    return onnx.onnx_package(data, options)
+
+
+_FRONTENDS = {
+    FileKind.TFLITE: Frontend(tflite_package, tflite_signatures),
+    FileKind.ONNX: Frontend(onnx_package, lambda _: []),
+}
 """Other tools' models, which are imported when they are opened."""
 _KERNEL_KINDS: dict[FileKind, KernelKind] = {
     FileKind.LIBRARY: "library",
@@ -57,7 +67,6 @@ _KERNEL_KINDS: dict[FileKind, KernelKind] = {
     FileKind.SOURCE: "source",
 }
 _WRAPPERS = (FileKind.ZIP, FileKind.COMPRESSED)
-_UNREAD = (FileKind.OTHER, FileKind.ONNX)
 
 
 def _the_one(
@@ -77,7 +86,7 @@ def _the_one(
 
 def _refuse_impostor(files: list[Candidate], suffixes: tuple[str, ...], what: str) -> None:
     """A part is missing. If a file is named like it, that file is the likely cause."""
-    for file in of_kind(files, *_UNREAD, *_WRAPPERS):
+    for file in of_kind(files, FileKind.OTHER, FileKind.ONNX, *_WRAPPERS):
         if file.name.endswith(suffixes):
             raise FormatError(f"expected {what}, but {quoted(file.name)} is {identify(file.data)}")
 
@@ -230,7 +239,9 @@ class _Request:
                 if len(networks) > 1 and preferred in networks:
                     self.options = replace(self.options, network=preferred)
             modules = (*self.options.modules, *kernels)
-            package = frontend.package(file.data, replace(self.options, modules=modules))
+            package = frontend.package(
+                file.data, replace(self.options, modules=modules, path=file.path)
+            )
         return replace(package, kernels=kernels)
 
     def from_package(self, package: Package) -> Package:
@@ -291,9 +302,10 @@ class _Request:
         verdicts = [(file, _holds_model(file)) for file in holders]
         models = (
             [file for file, holds in verdicts if holds]
-            or of_kind(files, *_FRONTENDS)
+            or of_kind(files, FileKind.TFLITE)
             or of_kind(files, FileKind.BUNDLE)
             or _wrapped_models(files, nested)
+            or of_kind(files, FileKind.ONNX)
             or [file for file, holds in verdicts if holds is None]
         )
         if nested and len(models) > 1:
@@ -305,13 +317,14 @@ class _Request:
             return self.from_file(bmodels[0], lambda: files)
         _refuse_impostor(files, (".json", ".graph"), "graph JSON")
         _refuse_impostor(files, (".tflite",), "a TFLite model")
+        _refuse_impostor(files, (".onnx",), "an ONNX model")
         raise FormatError(
             f"{quoted(where)} holds no model; its files are "
             f"{listing(PurePosixPath(f.name).name for f in files)}"
         )
 
     def from_file(self, file: Candidate, neighbours: Callable[[], list[Candidate]]) -> Package:
-        if file.kind in (FileKind.TAR, *_WRAPPERS, *_UNREAD):
+        if file.kind in (FileKind.TAR, *_WRAPPERS, FileKind.OTHER):
             inside = in_archive(file)
             if inside or file.kind is FileKind.TAR:
                 return self.from_files(inside, file.name, nested=True)
@@ -328,8 +341,8 @@ class _Request:
             return self.from_parts(file, neighbours())
         if file.kind not in _KERNEL_KINDS:
             raise FormatError(
-                "expected a model (a folder, graph JSON, library, archive, bundle or TFLite "
-                f"file), but {quoted(file.name)} is {identify(file.data)}"
+                "expected a model (a folder, graph JSON, library, archive, bundle, TFLite "
+                f"or ONNX file), but {quoted(file.name)} is {identify(file.data)}"
             )
         if model := _embedded(file):
             return self.from_embedded(

@@ -347,6 +347,7 @@ def pack(
     shapes: Shapes | Sequence[Shapes] | Mapping[str, Shapes | Sequence[Shapes]] | None = None,
     functions: Functions | None = None,
     devices: Sequence[Device] = (),
+    state: Mapping[str, str] | None = None,
 ) -> None:
     """Writes a bundle. No model runs, unless there are reference inputs.
 
@@ -366,7 +367,7 @@ def pack(
         reuse_inputs: lets later tensors overwrite the inputs, for a smaller arena.
         custom_module: a library whose functions come before the kernels'.
         shapes: as for `load`. A list makes a stage of each item.
-        scratch, params, lib: as for `load`.
+        scratch, params, lib, state: as for `load`.
         functions, devices: as for `load`, to compute the reference outputs. They are not stored.
     """
     options = PackOptions(
@@ -378,7 +379,9 @@ def pack(
         reuse_inputs=reuse_inputs,
         custom_module=custom_module,
         scratch=scratch,
-        importing=ImportOptions(params=params, network=network, functions=functions or ()),
+        importing=ImportOptions(
+            params=params, state=state, network=network, functions=functions or ()
+        ),
         lib=lib,
         shapes=shapes,
         functions=functions,

@@ -162,6 +162,7 @@ def open_board(
     params: ParamsSource | None = None,
     lib: PathLike | None = None,
     shapes: Shapes | None = None,
+    state: Mapping[str, str] | None = None,
 ) -> BoardModel:
     """Builds firmware for a model and starts it under QEMU, or reaches a board that has it.
 
@@ -190,7 +191,7 @@ def open_board(
         packing=PackOptions(
             reuse_inputs=reuse_inputs,
             scratch=scratch,
-            importing=ImportOptions(params=params),
+            importing=ImportOptions(params=params, state=state),
             lib=lib,
             shapes=shapes,
         ),

@@ -164,6 +164,7 @@ def validate(
     params: ParamsSource | None = None,
     lib: PathLike | None = None,
     shapes: Shapes | None = None,
+    state: Mapping[str, str] | None = None,
 ) -> Validation:
     """Runs a model on a board and on the host, and compares the outputs.
 
@@ -194,7 +195,7 @@ def validate(
         packing=PackOptions(
             reuse_inputs=reuse_inputs,
             scratch=scratch,
-            importing=ImportOptions(params=params),
+            importing=ImportOptions(params=params, state=state),
             lib=lib,
             shapes=shapes,
         ),

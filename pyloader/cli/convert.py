@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import get_args
 
+from pyloader.api.opening import onnx_package
 from pyloader.archives.wrappers import unwrapped_tflite
 from pyloader.base.errors import FormatError, about, printable, quoted
 from pyloader.base.files import read_file
@@ -30,25 +31,35 @@ def register(commands: options.Commands) -> None:
     )
     parser.add_argument("model", metavar="FILE", help="the model, recognised by its content")
     parser.add_argument("-o", "--output", metavar="FOLDER", help="default: FILE without its suffix")
-    options.add_shapes(parser)
+    options.add_import_options(parser)
     options.add_network(parser)
-    onnx = parser.add_argument_group("ONNX models, which TVM compiles")
+    onnx = parser.add_argument_group("ONNX models, which TVM compiles unless --kernels is builtin")
     onnx.add_argument("--target", help="llvm (the default), c, or a TVM target as JSON")
     onnx.add_argument(
         "--kernels",
-        choices=get_args(KernelKind),
+        choices=[*get_args(KernelKind), "builtin"],
         help="default: source for c, a library for this machine, an object for another",
     )
 
 
-def _from_onnx(args: argparse.Namespace, _data: memoryview) -> Package:
+def _options(args: argparse.Namespace) -> ImportOptions:
+    return ImportOptions(**options.importing(args), network=args.network, path=args.model)
+
+
+def _from_onnx(args: argparse.Namespace, data: memoryview) -> Package:
+    if args.kernels == "builtin":
+        if args.target:
+            args.usage_error("--target is for TVM; the built-in kernels run on any CPU")
+        return onnx_package(data, _options(args))
+    if args.fix or args.state or args.network:
+        args.usage_error("TVM takes no --fix, --state or --network: add --kernels builtin")
     return compile_onnx(args.model, dict(args.shape), args.target or "llvm", args.kernels)
 
 
 def _from_tflite(args: argparse.Namespace, data: memoryview) -> Package:
-    if args.target or args.kernels:
+    if args.target or args.kernels not in (None, "builtin"):
         args.usage_error("--target and --kernels are for ONNX; TFLite models use built-in kernels")
-    return tflite_package(data, ImportOptions(shapes=dict(args.shape), network=args.network))
+    return tflite_package(data, _options(args))
 
 
 _FRONTENDS: dict[FileKind, Callable[[argparse.Namespace, memoryview], Package]] = {

@@ -21,6 +21,7 @@ from pyloader.cli.outline import Outline
 from pyloader.cli.params import print_listing
 from pyloader.cli.text import print_json, print_table, spec_json, spec_row
 from pyloader.frontends.importing import ImportOptions
+from pyloader.package.package import port_labels
 from pyloader.runtime.library import inspect_library
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Plan
@@ -87,6 +88,12 @@ def _describe(
     }
 
 
+def _float_layers(labels: Any) -> dict[str, str]:
+    """Why each layer of a quantized model is float, as its importer noted."""
+    noted = labels.get("float_layers") if isinstance(labels, dict) else None
+    return {name: str(why) for name, why in noted.items()} if isinstance(noted, dict) else {}
+
+
 def _print(facts: dict[str, Any], everything: bool) -> None:
     if "target" in facts:
         kind = "dynamic" if facts["dynamic"] else "static"
@@ -116,6 +123,8 @@ def _print(facts: dict[str, Any], everything: bool) -> None:
     _print_list(
         f"Functions ({len(rows)}, in {facts['nodes']} nodes{printable(kernels)})", rows, everything
     )
+    if layers := facts["float_layers"]:
+        _print_list(f"Layers that stay float ({len(layers)})", list(layers.items()), everything)
     print("Memory")
     known = facts["scratch_known"]
     print_table(
@@ -172,7 +181,7 @@ def _list_stages(bundle: Bundle, stages: Sequence[BundleStage], as_json: bool) -
 
 
 def _chosen_stages(bundle: Bundle, args: argparse.Namespace) -> Sequence[BundleStage]:
-    if args.params or args.lib or args.shape or args.measure_scratch:
+    if args.params or args.lib or args.shape or args.fix or args.state or args.measure_scratch:
         raise InputError("a bundle is already planned: give those options to `packrt pack`")
     if args.stage is None:
         return bundle.model_stages if args.network is None else bundle.stages_of(args.network)
@@ -185,7 +194,7 @@ def _chosen_stages(bundle: Bundle, args: argparse.Namespace) -> Sequence[BundleS
 def _plan_model(args: argparse.Namespace) -> tuple[Plan, dict[str, Any]]:
     if args.stage is not None:
         raise InputError("only a bundle has stages")
-    importing = ImportOptions(shapes=dict(args.shape), params=args.params, network=args.network)
+    importing = ImportOptions(**options.importing(args), network=args.network)
     opened = open_model(args.model, importing, args.lib)
     package = opened.package
     if args.measure_scratch:
@@ -193,7 +202,8 @@ def _plan_model(args: argparse.Namespace) -> tuple[Plan, dict[str, Any]]:
     plan = package._plan()
     unused = package._unused_params(ParsedGraph(package.graph_json).arguments)
     facts = _describe(plan, package._ports(plan), package.kernels, unused)
-    return plan, facts | {"signatures": opened.signatures}
+    float_layers = _float_layers(port_labels(package.graph_json))
+    return plan, facts | {"signatures": opened.signatures, "float_layers": float_layers}
 
 
 def _info(args: argparse.Namespace) -> None:
@@ -217,6 +227,7 @@ def _info(args: argparse.Namespace) -> None:
         plan, kernels = stage.plan, module_kernels(stage.parts.custom.data, stage.parts.kernel.data)
         facts = _describe(plan, (stage.input_specs, stage.output_specs), kernels, [])
         facts |= _stage_facts(bundle, stage)
+        facts["float_layers"] = _float_layers(stage.metadata.get("ports"))
         facts["signatures"] = [each.network for each in bundle.stages if each.parts.signature]
     else:
         plan, facts = _plan_model(args)

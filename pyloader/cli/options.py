@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from pyloader import InputError, Model, TensorSpec, load
+from pyloader import InputError, Model, TensorSpec, load, load_params
 from pyloader.archives.reading import read_numpy
 from pyloader.base.arrays import Array
 from pyloader.base.errors import about, listing, quoted
@@ -44,7 +44,22 @@ def _shape(text: str) -> tuple[str, list[int]]:
     return parts[1], [int(size) for size in re.findall(r"\d+", parts[2] or "")]
 
 
-def add_shapes(parser: argparse.ArgumentParser) -> None:
+def _pair(text: str) -> tuple[str, str]:
+    name, _, other = text.partition("=")
+    if not name or not other:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like state=next_state")
+    return name, other
+
+
+def _number(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    try:
+        return name, int(number) if number.lstrip("-").isdecimal() else float(number)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like sr=16000") from None
+
+
+def add_import_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shape",
         type=_shape,
@@ -53,6 +68,30 @@ def add_shapes(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=SIZES",
         help="sets an input's shape on import, as in image=1,3,224,224; may be repeated",
     )
+    parser.add_argument(
+        "--fix",
+        type=_number,
+        action="append",
+        default=[],
+        metavar="NAME=NUMBER",
+        help="makes an ONNX model's input a constant, as in sr=16000; may be repeated",
+    )
+    parser.add_argument(
+        "--state",
+        type=_pair,
+        action="append",
+        default=[],
+        metavar="INPUT=OUTPUT",
+        help="feeds an ONNX model's output to this input in the next run; may be repeated",
+    )
+
+
+def importing(args: argparse.Namespace) -> dict[str, Any]:
+    """`--params` and the options of `add_import_options`, as keywords."""
+    params = getattr(args, "params", None)
+    if args.fix:
+        params = {**(load_params(params) if params else {}), **dict(args.fix)}
+    return {"params": params, "shapes": dict(args.shape), "state": dict(args.state)}
 
 
 def add_network(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +102,7 @@ def add_network(parser: argparse.ArgumentParser) -> None:
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "model", metavar="MODEL", help="a folder, graph JSON, .so, .tar, .tflite or .prt"
+        "model", metavar="MODEL", help="a folder, graph JSON, .so, .tar, .tflite, .onnx or .prt"
     )
     add_overrides(parser)
 
@@ -71,7 +110,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 def add_overrides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--params", metavar="FILE", help="weights, in place of the model's own")
     parser.add_argument("--lib", metavar="FILE", help="kernels, in place of the model's own")
-    add_shapes(parser)
+    add_import_options(parser)
 
 
 def add_threads(parser: argparse.ArgumentParser) -> None:
@@ -173,20 +212,14 @@ def firmware(args: argparse.Namespace) -> dict[str, Any]:
         "ram": args.ram,
         "toolchain": args.toolchain,
         "scratch": dict(args.scratch),
-        "params": args.params,
         "lib": args.lib,
-        "shapes": dict(args.shape),
+        **importing(args),
     }
 
 
 def load_model(args: argparse.Namespace) -> Model:
     return load(
-        args.model,
-        args.params,
-        args.lib,
-        args.threads,
-        network=args.network,
-        shapes=dict(args.shape),
+        args.model, lib=args.lib, threads=args.threads, network=args.network, **importing(args)
     )
 
 

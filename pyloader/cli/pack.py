@@ -85,7 +85,7 @@ def _pack(args: argparse.Namespace) -> None:
             strip_graph=args.strip_graph,
             reuse_inputs=args.reuse_inputs,
             custom_module=args.custom_module,
-            importing=ImportOptions(params=args.params, network=args.network),
+            importing=ImportOptions(**options.importing(args), network=args.network),
             lib=args.lib,
             shapes=shapes if len(shapes) > 1 else shapes[0] or None,
             measure_scratch=args.measure_scratch,

@@ -107,6 +107,7 @@ def export(
     params: ParamsSource | None = None,
     lib: PathLike | None = None,
     shapes: Shapes | None = None,
+    state: Mapping[str, str] | None = None,
 ) -> Export:
     """Writes models as C, with the part of the runtime that they need.
 
@@ -132,7 +133,7 @@ def export(
         target=board.name,
         reuse_inputs=reuse_inputs,
         scratch=scratch,
-        importing=ImportOptions(params=params, network=network),
+        importing=ImportOptions(params=params, state=state, network=network),
         lib=lib,
         shapes=shapes,
         fold=not from_json,

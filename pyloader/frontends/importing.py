@@ -29,6 +29,10 @@ class ImportOptions:
     network: str | None = None
     preferred_network: str | None = None
     """It stands for `network` if the file has several, and one of this name."""
+    state: Mapping[str, str] | None = None
+    """For an ONNX model: the output that feeds each of these inputs in the next run."""
+    path: str | None = None
+    """The file's, since ONNX's external data lies beside it."""
     functions: Collection[str] = ()
     modules: Sequence[KernelFile] = ()
 
@@ -37,11 +41,16 @@ class ImportOptions:
         """The user's, which come before our versions of custom operators."""
         return _OwnFunctions({*registered_functions(), *self.functions}, self.modules)
 
+    def refuse_state(self) -> None:
+        if self.state:
+            raise InputError("only an ONNX model takes state")
+
     def refuse_for_compiled(self) -> None:
         """For a model that needs no import."""
+        self.refuse_state()
         if self.shapes:
             raise InputError(
-                "only a TFLite model takes shapes; those of a compiled model are fixed"
+                "only a TFLite or ONNX model takes shapes; those of a compiled model are fixed"
             )
         if self.network is not None:
             raise InputError("only a bundle or a TFLite model has networks by name")

@@ -118,6 +118,14 @@ def is_view(value: Value) -> bool:
     return value.op in OPERATORS and OPERATORS[value.op].is_view
 
 
+def is_elementwise(value: Value) -> bool:
+    """Whether it treats every position alike, so that it works in any order of axes."""
+    if value.op in ("input", "constant", "bias_add"):
+        return False
+    family = OPERATORS[value.op].build.__module__
+    return value.op == "reinterpret" or family.startswith("pyloader.ir.ops.elementwise.")
+
+
 def varies(value: Value) -> bool:
     """Whether it is an input, or another source of values that the host cannot know."""
     return value.op == "input" or (value.op != "constant" and OPERATORS[value.op].varies)

@@ -175,6 +175,8 @@ class Aliases:
     """By the input's own name."""
     outputs: Mapping[int, str] = field(default_factory=dict)
     """By position."""
+    float_layers: Mapping[str, str] = field(default_factory=dict)
+    """In a quantized model, why each layer that is float stays so, by its name."""
 
 
 def name_if_new(value: Value, name: str) -> None:

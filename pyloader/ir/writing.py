@@ -136,13 +136,15 @@ def _write(graph: Graph, primitive: bool, devices: Mapping[Value, int]) -> Packa
             writer.call(
                 "update", UPDATE, [entries[variable], entries[value]], [_stored(value.type)]
             )
-    labels = {
+    labels: dict[str, Any] = {
         "inputs": [_port(x.name, x, graph.aliases.inputs.get(x.name)) for x in graph.inputs],
         "outputs": [
             _port(graph.output_names[index], value, graph.aliases.outputs.get(index))
             for index, value in enumerate(graph.outputs)
         ],
     }
+    if graph.aliases.float_layers:
+        labels["float_layers"] = graph.aliases.float_layers
     return Package(writer.json([entries[value] for value in outputs], labels), params)
 
 

@@ -5,10 +5,18 @@ from collections.abc import Mapping
 
 from pyloader.base.errors import InputError, about
 from pyloader.base.files import Buffer, PathLike, read_file
-from pyloader.frontends.importing import Shapes
+from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.frontends.onnx.graph import import_model
+from pyloader.ir.passes.fusion import build
 from pyloader.ir.values import Graph
+from pyloader.package.package import Package
 from pyloader.weights.storage import ParamsSource
+
+
+def onnx_package(data: memoryview, options: ImportOptions) -> Package:
+    if options.network is not None:
+        raise InputError("an ONNX model is one network, which has no name")
+    return build(import_model(data, options.path, options.shapes, options.params, options.state))
 
 
 def from_onnx(

@@ -45,16 +45,18 @@ def _input_shapes(graph: Any, given: Mapping[str, Sequence[int]]) -> dict[str, l
     return shapes
 
 
+def _remove_named(items: Any, names: set[str]) -> None:
+    for index in reversed(range(len(items))):
+        if items[index].name in names:
+            del items[index]
+
+
 def _inline_small_initializers(graph: Any, helper: Any) -> bool:
     """Turns them into Constant nodes, which have no weight's name. False if there are none."""
     small = [item for item in graph.initializer if math.prod(item.dims) <= _MOST_SHAPE_ELEMENTS]
     for item in small:
         graph.node.insert(0, helper.make_node("Constant", [], [item.name], value=item))
-    names = {item.name for item in small}
-    for items in (graph.initializer, graph.input):
-        for index in reversed(range(len(items))):
-            if items[index].name in names:
-                del items[index]
+    _remove_named(graph.initializer, {item.name for item in small})
     return bool(small)
 
 
@@ -69,6 +71,8 @@ def compile_onnx(
     if not model.graph.output:
         raise FormatError("the ONNX model has no outputs, so it may be cut short")
     fixed = _input_shapes(model.graph, shapes)
+    # Older files list their weights among the inputs too, which TVM would take for the user's.
+    _remove_named(model.graph.input, {item.name for item in model.graph.initializer})
 
     def compiled() -> Package:
         with failing_as(UnsupportedError, "TVM cannot import the model"), warnings.catch_warnings():

@@ -30,6 +30,7 @@ def _opened(source: PathLike | Buffer) -> Iterator[memoryview]:
 
 
 def _imported(data: memoryview, options: ImportOptions) -> Imported:
+    options.refuse_state()
     file = read_tflite(data)
     network = file.network(options.network)
     return import_network(file, network, options.shapes, options.own_functions)

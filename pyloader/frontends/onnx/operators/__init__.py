@@ -11,6 +11,7 @@ from pyloader.frontends.onnx.operators import (
     movement,
     normalization,
     products,
+    qlinear,
     quantized,
     reductions,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "movement",
     "normalization",
     "products",
+    "qlinear",
     "quantized",
     "reductions",
 ]
