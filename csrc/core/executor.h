@@ -36,7 +36,7 @@ packrt_status prt_prepare_node(packrt_executor *executor, const prt_plan_node *n
 static inline packrt_status prt_start_state(packrt_executor *executor, packrt_error *error) {
   if (executor->start_state) return executor->start_state(executor, error);
   if (!(executor->model->flags & PRT_PLAN_HAS_STATE)) return PACKRT_OK;
-  return PACKRT_FAIL(error, PACKRT_MALFORMED, "the plan has state, but no built-in kernel for it");
+  return PACKRT_FAIL(error, PACKRT_MALFORMED, "no kernel for the state");
 }
 
 // Runs every node, and those in a loop at each step.
