@@ -13,6 +13,7 @@ from pyloader.frontends.onnx.operators import (
     products,
     qlinear,
     quantized,
+    recurrent,
     reductions,
 )
 
@@ -29,5 +30,6 @@ __all__ = [
     "products",
     "qlinear",
     "quantized",
+    "recurrent",
     "reductions",
 ]
