@@ -56,6 +56,15 @@ typedef struct prt_conv_s8_attrs {
   prt_range_s8 range;
 } prt_conv_s8_attrs;
 
+typedef struct prt_conv_s16_attrs {
+  prt_conv_geometry geometry;
+  prt_bounds bounds;
+} prt_conv_s16_attrs;
+
+typedef struct prt_narrow_sums_attrs {
+  prt_bounds bounds;
+} prt_narrow_sums_attrs;
+
 typedef struct prt_conv_f32_attrs {
   prt_conv_geometry geometry;
   prt_range_f32 bounds;
@@ -67,6 +76,15 @@ typedef struct prt_matmul_s8_attrs {
   prt_scale scale;  // unused if the output is the int32 sums
   prt_range_s8 range;
 } prt_matmul_s8_attrs;
+
+typedef struct prt_matmul_s16_attrs {
+  prt_scale scale;  // unused if the output is the int64 sums
+  prt_bounds bounds;
+} prt_matmul_s16_attrs;
+
+typedef struct prt_softmax_s16_attrs {
+  prt_scale scale;  // from the input's steps to those of the table of exponentials
+} prt_softmax_s16_attrs;
 
 // ---- Recurrent layers
 
@@ -144,7 +162,7 @@ typedef struct prt_pool_f32_attrs {
 typedef struct prt_resize_sample {
   int32_t before;
   int32_t after;
-  int32_t weight;  // of `after`: in 1/1024 for int8, and a float's bits for float32
+  int32_t weight;  // of `after`: in 1/1024, or a float's bits if the kernel works in floats
 } prt_resize_sample;
 
 // ---- Functions of one or two elements

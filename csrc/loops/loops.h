@@ -56,6 +56,7 @@ typedef struct prt_conv {
   // loops multiply raw inputs, and padding counts as input_zero_point. Then there is a bias, the
   // weights' zero point is 0, and the convolution is not transposed.
   bool folded;
+  bool wide_bias;           // for int16 inputs: whether the bias is int64, or would be
   const prt_scale *scales;  // NULL: the output is the int32 sums
   int32_t scale_step;       // 1 with a scale for each output channel, 0 with one for all
   prt_range_s8 range;
@@ -95,8 +96,11 @@ typedef struct prt_row {
 
 // The plain loops, which define the results.
 void prt_conv_s8_reference(const prt_conv *conv);
+void prt_conv_s16_reference(const prt_conv *conv);
 void prt_conv_f32_reference(const prt_conv *conv);
 void prt_pool_s8_reference(const prt_pool2d *pool);
+void prt_pool_s8_halves_up(const prt_pool2d *pool);
+void prt_pool_s16_reference(const prt_pool2d *pool);
 void prt_pool_f32_reference(const prt_pool2d *pool);
 void prt_add_s8_reference(const prt_binary_s8_attrs *add, const prt_row *row);
 

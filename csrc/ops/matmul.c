@@ -1,4 +1,5 @@
 // Batched matrix products: (a, b, a walk over both in whole matrices, [attributes,] output).
+#include "checks_s16.h"
 #include "walk.h"
 
 enum { A, B, WALK, ATTRS };
@@ -112,3 +113,47 @@ packrt_status packrt_prepare_batch_matmul_s8(const packrt_call *call, packrt_nee
 }
 
 packrt_status packrt_op_batch_matmul_s8(packrt_call *call) { return run(call, row_s8); }
+
+static void row_s16(const packrt_call *call, sizes size, int32_t a, int32_t b, int32_t output) {
+  enum { TILE = 16 };
+  const prt_matmul_s16_attrs *attrs = prt_data(call, ATTRS);
+  const prt_finish_s16 finish = {NULL, true, &attrs->scale, 0, attrs->bounds};
+  const packrt_tensor *result = prt_arg(call, call->count - 1);
+  const int16_t *left = (const int16_t *)prt_data(call, A) + a;
+  const int16_t *wide = prt_arg(call, B)->dtype.bits == 16 ? prt_data(call, B) : NULL;
+  const int8_t *narrow = prt_data(call, B);
+  for (int32_t first = 0, count; first < size.columns; first += count) {
+    count = prt_min(TILE, size.columns - first);
+    int64_t sums[TILE] = {0};
+    for (int32_t k = 0; k < size.depth; k++) {
+      const int32_t at = b + k * size.columns + first;
+      for (int32_t i = 0; i < count; i++) {
+        const int32_t product = left[k] * (wide ? wide[at + i] : narrow[at + i]);
+        sums[i] += product;
+      }
+    }
+    for (int32_t i = 0; i < count; i++) {
+      if (result->dtype.bits == 64) {
+        ((int64_t *)result->data)[output + first + i] = sums[i];
+      } else {
+        ((int16_t *)result->data)[output + first + i] = prt_finish_sum(&finish, 0, sums[i]);
+      }
+    }
+  }
+}
+
+packrt_status packrt_prepare_batch_matmul_s16(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  PRT_SIGNATURE(types, PRT_INT16, PRT_INT8 | PRT_INT16, PRT_ATTRS, PRT_ATTRS,
+                PRT_INT16 | PRT_INT64);
+  PACKRT_TRY(prepare(call, types));
+  const prt_matmul_s16_attrs *attrs = prt_data(call, ATTRS);
+  PRT_REQUIRE(call,
+              PRT_HOLDS(call, ATTRS, prt_matmul_s16_attrs) &&
+                  prt_are_sum_scales(&attrs->scale, 1) &&
+                  prt_are_s16_bounds(attrs->bounds.low, attrs->bounds.high),
+              "valid attributes");
+  return PACKRT_OK;
+}
+
+packrt_status packrt_op_batch_matmul_s16(packrt_call *call) { return run(call, row_s16); }

@@ -35,8 +35,7 @@ static bool windows_touch_image(const prt_axis *axis) {
          (axis->output - 1) * axis->stride - axis->padding < axis->input;
 }
 
-packrt_status prt_check_pool(const packrt_call *call, bool quantized) {
-  const prt_types type = quantized ? PRT_INT8 : PRT_FLOAT32;
+packrt_status prt_check_pool(const packrt_call *call, prt_types type) {
   const prt_types types[] = {type, PRT_ATTRS, type, PRT_END};
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call, prt_arg(call, INPUT)->rank == 4 && prt_arg(call, OUTPUT)->rank == 4,
@@ -51,6 +50,6 @@ packrt_status prt_check_pool(const packrt_call *call, bool quantized) {
   PRT_REQUIRE(call,
               prt_min(pool.y.taps, pool.y.input) * prt_min(pool.x.taps, pool.x.input) <= MAX_WINDOW,
               "a window of at most 2^23 pixels");
-  PRT_REQUIRE(call, !quantized || prt_valid_range(&pool.range), "bounds within int8");
+  PRT_REQUIRE(call, type != PRT_INT8 || prt_valid_range(&pool.range), "bounds within int8");
   return PACKRT_OK;
 }

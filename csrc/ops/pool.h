@@ -3,8 +3,9 @@
 #define PRT_POOL_H
 
 #include "../loops/tables.h"
+#include "args.h"
 
 prt_pool2d prt_read_pool(const packrt_call *call);
-packrt_status prt_check_pool(const packrt_call *call, bool quantized);
+packrt_status prt_check_pool(const packrt_call *call, prt_types type);
 
 #endif

@@ -3,7 +3,7 @@
 
 packrt_status packrt_prepare_pool2d_f32(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  return prt_check_pool(call, false);
+  return prt_check_pool(call, PRT_FLOAT32);
 }
 
 packrt_status packrt_op_pool2d_f32(packrt_call *call) {

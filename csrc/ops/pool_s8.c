@@ -3,7 +3,7 @@
 
 packrt_status packrt_prepare_pool2d_s8(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
-  return prt_check_pool(call, true);
+  return prt_check_pool(call, PRT_INT8);
 }
 
 packrt_status packrt_op_pool2d_s8(packrt_call *call) {

@@ -49,15 +49,19 @@ packrt_status packrt_op_softmax_f32(packrt_call *call) {
 
 // Entry d of the table is exp(-d * scale * beta), with 31 fractional bits. Beyond its end that is
 // 0.
-packrt_status packrt_prepare_softmax_s8(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  PRT_SIGNATURE(types, PRT_INT8, PRT_INT32 | PRT_CONSTANT, PRT_INT8);
+static inline packrt_status prepare_with_table(const packrt_call *call, const prt_types *types) {
   PACKRT_TRY(prepare(call, types));
   const int32_t *table = prt_data(call, CONSTANT);
   bool valid = table[0] == INT32_MAX;
   for (int32_t i = prt_elements(call, CONSTANT) - 1; i; i--) valid = valid && table[i] >= 0;
   PRT_REQUIRE(call, valid, "a table of exponentials");
   return PACKRT_OK;
+}
+
+packrt_status packrt_prepare_softmax_s8(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  PRT_SIGNATURE(types, PRT_INT8, PRT_INT32 | PRT_CONSTANT, PRT_INT8);
+  return prepare_with_table(call, types);
 }
 
 packrt_status packrt_op_softmax_s8(packrt_call *call) {
@@ -86,6 +90,42 @@ packrt_status packrt_op_softmax_s8(packrt_call *call) {
       output[i] =
           (int8_t)(prt_min(prt_rounding_shift(prt_high_product(inverse, power), shift), 255) +
                    INT8_MIN);
+    }
+  }
+  return PACKRT_OK;
+}
+
+packrt_status packrt_prepare_softmax_s8_to_s16(const packrt_call *call, packrt_needs *needs) {
+  (void)needs;
+  PRT_SIGNATURE(types, PRT_INT8, PRT_INT32 | PRT_CONSTANT, PRT_INT16);
+  return prepare_with_table(call, types);
+}
+
+packrt_status packrt_op_softmax_s8_to_s16(packrt_call *call) {
+  const int8_t *input = prt_data(call, INPUT);
+  int16_t *output = prt_data(call, OUTPUT);
+  const int32_t *table = prt_data(call, CONSTANT);
+  int32_t entries = prt_elements(call, CONSTANT);
+  int32_t length = row_length(call);
+  for (int32_t left = prt_elements(call, INPUT); left;
+       left -= length, input += length, output += length) {
+    int32_t largest = INT8_MIN;
+    uint64_t sum = 0;
+    for (int32_t i = 0; i < length; i++) largest = prt_max(largest, input[i]);
+    for (int32_t i = 0; i < length; i++) {
+      if (largest - input[i] < entries)
+        sum += (uint32_t)prt_rounding_shift(table[largest - input[i]], SUM_BITS);
+    }
+    // The sum is (1 + fraction) * 2^exponent.
+    int headroom = __builtin_clzll(sum);
+    int32_t exponent = 63 - headroom - (31 - SUM_BITS);
+    int32_t fraction = (int32_t)(sum << headroom >> 32 & INT32_MAX);
+    int32_t shift = exponent + 31 - 16;
+    int32_t inverse = shift <= 31 ? prt_reciprocal_of_one_plus(fraction) : 0;
+    for (int32_t i = 0; i < length; i++) {
+      int32_t power = largest - input[i] < entries ? table[largest - input[i]] : 0;
+      int32_t share = prt_rounding_shift(prt_high_product(inverse, power), prt_min(shift, 31));
+      output[i] = (int16_t)(prt_min(share, UINT16_MAX) + INT16_MIN);
     }
   }
   return PACKRT_OK;

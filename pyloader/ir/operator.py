@@ -38,6 +38,7 @@ class Fused:
     bias: Value | None = None
     """The vector, not the `bias_add`."""
     requantize: Value | None = None
+    """A `requantize`, or a `narrow_sums`."""
     activation: Value | None = None
     """A `clip`, or a `relu` of floats."""
 

@@ -31,6 +31,8 @@ void prt_conv_s8_portable(const prt_conv *conv, void *scratch);
 void prt_direct_s8_portable(const prt_conv *conv, void *scratch);
 bool prt_takes_depthwise(const prt_conv *conv, bool has_scratch);
 void prt_depthwise_s8_portable(const prt_conv *conv, void *scratch);
+bool prt_takes_conv_s16(const prt_conv *conv, bool has_scratch);
+void prt_conv_s16_portable(const prt_conv *conv, void *scratch);  // depthwise too
 void prt_conv_f32_portable(const prt_conv *conv, void *scratch);  // depthwise too
 void prt_add_s8_portable(const prt_binary_s8_attrs *add, const prt_row *row);
 void prt_pool_s8_portable(const prt_pool2d *pool);

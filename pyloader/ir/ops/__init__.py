@@ -74,8 +74,10 @@ from pyloader.ir.ops.indexing import (
 from pyloader.ir.ops.layers.detection import detect_boxes
 from pyloader.ir.ops.layers.images import (
     average_pool2d,
+    average_pool2d_halves_up,
     max_pool2d,
     resize_bilinear,
+    resize_bilinear_in_floats,
     resize_nearest,
 )
 from pyloader.ir.ops.layers.integer_lstm import integer_lstm
@@ -88,8 +90,9 @@ from pyloader.ir.ops.layers.products import (
     depthwise_conv2d,
 )
 from pyloader.ir.ops.layers.recurrent import gru, lstm, rnn
-from pyloader.ir.ops.layers.softmax import softmax
+from pyloader.ir.ops.layers.softmax import softmax, softmax_to_int16
 from pyloader.ir.ops.layers.svdf import svdf
+from pyloader.ir.ops.layers.wide_sums import narrow_sums
 from pyloader.ir.ops.movement import (
     broadcast_to,
     concatenate,
@@ -126,6 +129,7 @@ __all__ = [
     "arg_max",
     "arg_min",
     "average_pool2d",
+    "average_pool2d_halves_up",
     "batch_matmul",
     "bias_add",
     "broadcast_to",
@@ -187,6 +191,7 @@ __all__ = [
     "maximum",
     "minimum",
     "multiply",
+    "narrow_sums",
     "negative",
     "not_equal",
     "pad",
@@ -208,6 +213,7 @@ __all__ = [
     "requantize",
     "reshape",
     "resize_bilinear",
+    "resize_bilinear_in_floats",
     "resize_nearest",
     "result",
     "results",
@@ -222,6 +228,7 @@ __all__ = [
     "silu",
     "sin",
     "softmax",
+    "softmax_to_int16",
     "softplus",
     "sqrt",
     "squared_difference",

@@ -30,18 +30,29 @@ def _requantized(sums: Pattern) -> Pattern:
     return _activated(sums.then("requantize", name="requantize", dtype="int8"))
 
 
+def _narrowed(sums: Pattern) -> Pattern:
+    return sums.then("narrow_sums", wildcard("bias"), name="requantize")
+
+
+def _adds_no_bias(narrowed: Value) -> bool:
+    bias = narrowed.inputs[1]
+    return bias.shape == (0,) and bias.type.dtype_name == "int64"
+
+
 def _layer(product: Pattern) -> Pattern:
     padding = is_op("pad", name="padding").where(can_fuse_padding)
     padded = padding.then(("conv2d", "depthwise_conv2d"), wildcard(), name="operator")
     sums = (padded | product).optional("bias_add", wildcard("bias"))
-    return _requantized(sums) | _activated(sums).where(_is_float) | sums
+    narrowed = _activated(_narrowed(padded | product))
+    return _requantized(sums) | narrowed | _activated(sums).where(_is_float) | sums
 
 
 def _with_neighbours(operator: Pattern, fuses: Fuses) -> Pattern:
     if fuses is Fuses.LAYER:
         return _layer(operator)
     if fuses is Fuses.REQUANTIZATION:
-        return _requantized(operator) | operator
+        narrowed = _activated(_narrowed(operator).where(_adds_no_bias))
+        return _requantized(operator) | narrowed | operator
     return _activated(operator) if fuses is Fuses.ACTIVATION else operator
 
 

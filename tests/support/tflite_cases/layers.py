@@ -1,6 +1,7 @@
 """Operators with weights or windows."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,6 +42,8 @@ def _weighted(draw, x, shape, axis, result):
     weights = draw.constant(Tensor(tuple(shape), "int8", scales, axis=axis))
     weights.data = np.maximum(weights.data, -127)
     bias = integers(draw.random.integers(-9000, 9000, channels))
+    if draw.dtype == "int16":
+        bias = integers(bias.data * 200 + draw.between(0, 199), draw.one_of("int32", "int64"))
     bias.scales = tuple(first_scale(x) * scale for scale in scales)
     output = draw.result(result, bias.scales[0], 150 * math.sqrt(terms))
     return weights, bias if draw.chance(0.75) else None, output
@@ -65,6 +68,8 @@ def depthwise_conv_2d(draw, name):
     channels = depth * multiplier
     weights, bias, y = _weighted(draw, x, [1, *kernel, channels], 3, [*result, channels])
     options["DepthMultiplier"] = multiplier
+    if bias and draw.dtype == "int16":
+        bias = replace(bias, dtype="int64", data=bias.data.astype(np.int64))
     operands = [x, weights, bias] if bias else [x, weights]
     return Operator(name, operands, [y], "DepthwiseConv2D", options)
 
@@ -75,6 +80,8 @@ def transpose_conv(draw, name):
     large, kernel, small, options = _window(draw, channels, dilated=False)
     x = draw.tensor([*small, depth])
     weights, bias, y = _weighted(draw, x, [channels, *kernel, depth], 0, large.shape)
+    if bias and draw.dtype == "int16" and bias.dtype == "int32":
+        draw.reference = run_litert  # TFLite Micro reads such a bias as int64
     operands = [integers(large.shape), weights, x] + ([bias] if bias else [])
     return Operator(name, operands, [y], "TransposeConv", options)
 
@@ -102,7 +109,7 @@ def batch_matmul(draw, name):
     y = draw.result(
         [*np.broadcast_shapes(*batches), rows, columns],
         first_scale(a) * first_scale(b),
-        300 * math.sqrt(depth),
+        300 * math.sqrt(depth) * (256 if draw.dtype == "int16" else 1),
     )
     return Operator(name, [a, draw.maybe_constant(b)], [y], "BatchMatMul", flips)
 
@@ -120,6 +127,8 @@ def resize(draw, name):
     options = draw.one_of({}, {"AlignCorners": True}, {"HalfPixelCenters": True})
     table = "ResizeBilinear" if name == "RESIZE_BILINEAR" else "ResizeNearestNeighbor"
     if table == "ResizeNearestNeighbor" and "HalfPixelCenters" in options:
+        draw.reference = run_litert
+    if table == "ResizeBilinear" and draw.dtype == "int16":
         draw.reference = run_litert
     y = reshaped(x, [x.shape[0], *size, x.shape[3]])
     return Operator(name, [x, integers(size)], [y], table, options)

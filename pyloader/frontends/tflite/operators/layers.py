@@ -1,6 +1,7 @@
 """Convolutions, matrix products, pools and resizing."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,9 +9,9 @@ from pyloader.base.errors import FormatError, UnsupportedError
 from pyloader.frontends.tflite.converter import ANY, converts
 from pyloader.frontends.tflite.node import Node
 from pyloader.frontends.tflite.records import BOOL, FLOAT, INT8, INT32
-from pyloader.frontends.tflite.schema import Options
+from pyloader.frontends.tflite.schema import TYPE_NAMES, Options
 from pyloader.ir import ops
-from pyloader.ir.checks import of_rank, pair, require
+from pyloader.ir.checks import REAL_OR_INT16, Pair, of_rank, pair, require
 from pyloader.ir.values import Value
 
 _WINDOW = {"padding": INT8, "stride_w": INT32, "stride_h": INT32}
@@ -19,7 +20,14 @@ _DILATIONS = {
     "dilation_h_factor": INT32.defaulting_to(1),
 }
 
-_CONV = Options("Conv2DOptions", 1, **_WINDOW, fused_activation_function=INT8, **_DILATIONS)
+_CONV = Options(
+    "Conv2DOptions",
+    1,
+    **_WINDOW,
+    fused_activation_function=INT8,
+    **_DILATIONS,
+    quantized_bias_type=INT8,
+)
 _DEPTHWISE_CONV = Options(
     "DepthwiseConv2DOptions",
     2,
@@ -35,6 +43,8 @@ _FULLY_CONNECTED = Options(
     fused_activation_function=INT8,
     weights_format=INT8,
     keep_num_dims=BOOL,
+    asymmetric_quantize_inputs=None,
+    quantized_bias_type=INT8,
 )
 _BATCH_MATMUL = Options("BatchMatMulOptions", 101, adj_x=BOOL, adj_y=BOOL)
 _POOL = Options(
@@ -73,14 +83,27 @@ def _like(x: Value, weights: Value) -> Value:
     return ops.dequantize(weights) if compressed else weights
 
 
+def _narrowed(node: Node, sums: Value, bias: Value | None) -> Value:
+    if bias is None:
+        # Some layers can still ask for the arithmetic of an int32 bias.
+        stated = TYPE_NAMES.get(getattr(node.options, "quantized_bias_type", 0))
+        bias = ops.constant(np.zeros(0, np.int32 if stated == "int32" else np.int64))
+    elif bias.dtype == np.int16 and (values := node.known(bias)) is not None:
+        bias = ops.constant(values.astype(np.int64))
+    flat = bias if len(bias.shape) == 1 else ops.reshape(bias, [-1])
+    return ops.narrow_sums(sums, flat, node.required_quantization())
+
+
 def _finish_product(node: Node, sums: Value, bias: Value | None) -> Value:
+    if sums.dtype == np.int64:
+        return _narrowed(node, sums, bias)
     if bias is not None and 0 not in bias.shape:
         flat = bias if len(bias.shape) == 1 else ops.reshape(bias, [-1])
         sums = ops.bias_add(sums, _like(sums, flat))
     return ops.requantize(sums, node.required_quantization()) if sums.dtype == np.int32 else sums
 
 
-@converts("CONV_2D", _CONV)
+@converts("CONV_2D", _CONV, types=REAL_OR_INT16)
 def _conv(node: Node) -> Value:
     x, w = node.input(0), node.input(1)
     sums = ops.conv2d(
@@ -94,7 +117,7 @@ def _conv(node: Node) -> Value:
     return node.activated(_finish_product(node, sums, node.optional(2)))
 
 
-@converts("DEPTHWISE_CONV_2D", _DEPTHWISE_CONV)
+@converts("DEPTHWISE_CONV_2D", _DEPTHWISE_CONV, types=REAL_OR_INT16)
 def _depthwise_conv(node: Node) -> Value:
     x = node.input(0)
     sums = ops.depthwise_conv2d(
@@ -107,7 +130,7 @@ def _depthwise_conv(node: Node) -> Value:
     return node.activated(_finish_product(node, sums, node.optional(2)))
 
 
-@converts("TRANSPOSE_CONV", _TRANSPOSE_CONV, data_input=2, fixed=[0])
+@converts("TRANSPOSE_CONV", _TRANSPOSE_CONV, types=REAL_OR_INT16, data_input=2, fixed=[0])
 def _transpose_conv(node: Node) -> Value:
     x, w, strides = node.input(2), node.input(1), pair(_strides(node), "strides")
     size, window = node.integers(0, 4)[1:3], of_rank(w, 4, "the weights")[1:3]
@@ -125,7 +148,7 @@ def _transpose_conv(node: Node) -> Value:
     return node.activated(_finish_product(node, sums, node.optional(3)))
 
 
-@converts("FULLY_CONNECTED", _FULLY_CONNECTED)
+@converts("FULLY_CONNECTED", _FULLY_CONNECTED, types=REAL_OR_INT16)
 def _fully_connected(node: Node) -> Value:
     if node.options.weights_format:
         raise UnsupportedError("shuffled weights are not supported")
@@ -137,7 +160,7 @@ def _fully_connected(node: Node) -> Value:
     return ops.reshape(y, [*x.shape[:-1], units]) if keeps_rank else y
 
 
-@converts("BATCH_MATMUL", _BATCH_MATMUL)
+@converts("BATCH_MATMUL", _BATCH_MATMUL, types=REAL_OR_INT16)
 def _batch_matmul(node: Node) -> Value:
     def operand(x: Value, adjoint: bool) -> Value:
         return ops.transpose(x, [*range(len(x.shape) - 2), -1, -2]) if adjoint else x
@@ -147,24 +170,32 @@ def _batch_matmul(node: Node) -> Value:
     return _finish_product(node, ops.batch_matmul(a, b), None)
 
 
-def _pool(node: Node, pool: Callable[..., Value]) -> Value:
+def pooled(node: Node, pool: Callable[..., Value]) -> Value:
     window = node.options.filter_height, node.options.filter_width
     return node.activated(
         pool(node.input(), window, strides=_strides(node), padding=_padding(node))
     )
 
 
-@converts("AVERAGE_POOL_2D", _POOL)
+@converts("AVERAGE_POOL_2D", _POOL, types=REAL_OR_INT16)
 def _average_pool(node: Node) -> Value:
-    return _pool(node, ops.average_pool2d)
+    return pooled(node, ops.average_pool2d)
 
 
-@converts("MAX_POOL_2D", _POOL)
+@converts("MAX_POOL_2D", _POOL, types=REAL_OR_INT16)
 def _max_pool(node: Node) -> Value:
-    return _pool(node, ops.max_pool2d)
+    return pooled(node, ops.max_pool2d)
 
 
-def _resize(node: Node, resize: Callable[..., Value]) -> Value:
+@converts("L2_POOL_2D", _POOL, types=["float32"])
+def _l2_pool(node: Node) -> Value:
+    def root_mean_square(x: Value, window: Pair, **sliding: Any) -> Value:
+        return ops.sqrt(ops.average_pool2d(ops.multiply(x, x), window, **sliding))
+
+    return pooled(node, root_mean_square)
+
+
+def resized(node: Node, resize: Callable[..., Value]) -> Value:
     return resize(
         node.input(),
         node.integers(1, 2),
@@ -173,16 +204,18 @@ def _resize(node: Node, resize: Callable[..., Value]) -> Value:
     )
 
 
-@converts("RESIZE_BILINEAR", _RESIZE_BILINEAR, fixed=[1])
+@converts("RESIZE_BILINEAR", _RESIZE_BILINEAR, types=REAL_OR_INT16, fixed=[1])
 def _resize_bilinear(node: Node) -> Value:
-    return _resize(node, ops.resize_bilinear)
+    return resized(node, ops.resize_bilinear)
 
 
 @converts("RESIZE_NEAREST_NEIGHBOR", _RESIZE_NEAREST, types=ANY, fixed=[1])
 def _resize_nearest(node: Node) -> Value:
-    return _resize(node, ops.resize_nearest)
+    return resized(node, ops.resize_nearest)
 
 
-@converts("SOFTMAX", Options("SoftmaxOptions", 9, beta=FLOAT))
+@converts("SOFTMAX", Options("SoftmaxOptions", 9, beta=FLOAT), types=REAL_OR_INT16)
 def _softmax(node: Node) -> Value:
-    return node.with_fixed_range(ops.softmax(node.input(), node.options.beta))
+    widens = node.input().dtype == np.int8 and node.dtype == "int16"
+    softmax = ops.softmax_to_int16 if widens else ops.softmax
+    return node.with_fixed_range(softmax(node.input(), node.options.beta))

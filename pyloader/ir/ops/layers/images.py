@@ -6,7 +6,7 @@ import numpy as np
 
 from pyloader.base.arrays import Array
 from pyloader.ir import kernels
-from pyloader.ir.checks import REAL, Pair, of_rank, pair, require
+from pyloader.ir.checks import REAL_OR_INT16, Pair, of_rank, pair, require
 from pyloader.ir.kernels import attributes, bounds, kernel, suffix
 from pyloader.ir.operator import Built, Fused, Fuses, lowered, operator
 from pyloader.ir.ops.basic import constant
@@ -18,15 +18,20 @@ from pyloader.runtime.attributes import kind_number, pack_columns
 # ---- Pooling
 
 
-def _lower_pool(value: Value, fused: Fused) -> Value:
+def _pool_attributes(value: Value, fused: Fused, kind: str) -> Value:
     geometry = {
-        "kind": kind_number("pool", value.op.removesuffix("_pool2d")),
+        "kind": kind_number("pool", kind),
         "window": value.attrs["window"],
         "strides": value.attrs["strides"],
         "padding": value.attrs["padding"][:2],
     }
     limits = bounds(value, fused.activation)
-    attrs = attributes(f"pool_{suffix(value)}", geometry=geometry, bounds=limits)
+    struct = "pool_f32" if value.dtype.kind == "f" else "pool_s8"
+    return attributes(struct, geometry=geometry, bounds=limits)
+
+
+def _lower_pool(value: Value, fused: Fused) -> Value:
+    attrs = _pool_attributes(value, fused, value.op.removesuffix("_pool2d"))
     return kernel(f"pool2d_{suffix(value)}", value.type, value.inputs[0], attrs)
 
 
@@ -43,7 +48,7 @@ def _pool(x: Value, window: Pair, strides: Pair | None, padding: Padding) -> Bui
     return [x], result, {"window": size, **attrs}
 
 
-@operator(types=REAL, lower=_lower_pool, fuses=Fuses.ACTIVATION)
+@operator(types=REAL_OR_INT16, lower=_lower_pool, fuses=Fuses.ACTIVATION)
 def max_pool2d(
     x: Value, window: Pair, *, strides: Pair | None = None, padding: Padding = 0
 ) -> Built:
@@ -51,11 +56,24 @@ def max_pool2d(
     return _pool(x, window, strides, padding)
 
 
-@operator(types=REAL, lower=_lower_pool, fuses=Fuses.ACTIVATION)
+@operator(types=REAL_OR_INT16, lower=_lower_pool, fuses=Fuses.ACTIVATION)
 def average_pool2d(
     x: Value, window: Pair, *, strides: Pair | None = None, padding: Padding = 0
 ) -> Built:
     """The strides default to the window. Padding does not count towards the average."""
+    return _pool(x, window, strides, padding)
+
+
+def _lower_halves_up(value: Value, fused: Fused) -> Value:
+    attrs = _pool_attributes(value, fused, "average")
+    return kernel("average_pool2d_s8_halves_up", value.type, value.inputs[0], attrs)
+
+
+@operator(types=["int8"], lower=_lower_halves_up, fuses=Fuses.ACTIVATION)
+def average_pool2d_halves_up(
+    x: Value, window: Pair, *, strides: Pair | None = None, padding: Padding = 0
+) -> Built:
+    """Halves round up, where `average_pool2d` rounds them away from the stored value 0."""
     return _pool(x, window, strides, padding)
 
 
@@ -92,7 +110,7 @@ def _lower_nearest(value: Value) -> Value:
 def _bilinear_samples(value: Value, axis: int) -> Value:
     half_pixel = value.attrs["half_pixel_centers"]
     at: Array
-    if value.dtype == np.float32:
+    if value.dtype == np.float32 or value.op == "resize_bilinear_in_floats":
         at = _centres(value, axis) - np.float32(0.5 if half_pixel else 0)
         before, after = np.maximum(np.floor(at), 0), np.ceil(at)
         weights = (at - before).astype(np.float32).view(np.int32)
@@ -110,7 +128,10 @@ def _bilinear_samples(value: Value, axis: int) -> Value:
 
 def _lower_bilinear(value: Value) -> Value:
     rows, columns = _bilinear_samples(value, 1), _bilinear_samples(value, 2)
-    return kernel(f"resize_bilinear_{suffix(value)}", value.type, value.inputs[0], rows, columns)
+    variant = value.op.removeprefix("resize_bilinear")
+    return kernel(
+        f"resize_bilinear_{suffix(value)}{variant}", value.type, value.inputs[0], rows, columns
+    )
 
 
 def _resize(x: Value, size: Pair, align_corners: bool, half_pixel_centers: bool) -> Built:
@@ -132,8 +153,16 @@ def resize_nearest(
     return _resize(x, size, align_corners, half_pixel_centers)
 
 
-@operator(types=REAL, lower=_lower_bilinear)
+@operator(types=REAL_OR_INT16, lower=_lower_bilinear)
 def resize_bilinear(
     x: Value, size: Pair, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Built:
+    return _resize(x, size, align_corners, half_pixel_centers)
+
+
+@operator(types=["int8"], lower=_lower_bilinear)
+def resize_bilinear_in_floats(
+    x: Value, size: Pair, *, align_corners: bool = False, half_pixel_centers: bool = False
+) -> Built:
+    """Blends in single precision and rounds halves up, as TFLite does for uint8."""
     return _resize(x, size, align_corners, half_pixel_centers)

@@ -1,7 +1,7 @@
 """Convolutions and matrix products. Images are NHWC.
 
 With int8 arguments they give int32 sums of (x - zero point) * (w - zero point), which `bias_add`
-and `requantize` take further.
+and `requantize` take further. With int16 inputs they give int64 sums, for `narrow_sums`.
 """
 
 from typing import Any
@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from pyloader.base.arrays import Shape
-from pyloader.base.errors import InputError
+from pyloader.base.errors import InputError, UnsupportedError
 from pyloader.ir.checks import (
-    REAL,
+    REAL_OR_INT16,
     Pair,
     broadcast_shape,
+    of_dtype,
     of_rank,
     pair,
     quantization_of,
@@ -29,6 +30,7 @@ from pyloader.ir.kernels import (
     kernel,
     output_range,
     scale,
+    table,
     zero_point,
 )
 from pyloader.ir.operator import Built, Fused, Fuses, operator
@@ -43,11 +45,20 @@ _KERNELS = {
     "depthwise_conv2d": "depthwise_conv2d",
     "conv2d_transpose": "transpose_conv2d",
 }
-_INT32 = np.dtype(np.int32)
+_SUM_TYPES = {"int8": np.dtype(np.int32), "int16": np.dtype(np.int64)}
+
+
+def _check_operands(x: Value, w: Value, is_layer: bool) -> None:
+    if x.dtype != np.int16:
+        same_dtype(x, w)
+        return
+    of_dtype(w, *(["int8"] if is_layer else ["int8", "int16"]))
+    if zero_point(x) or zero_point(w):
+        raise UnsupportedError("an int16 layer's zero points must be 0")
 
 
 def _product_type(shape: Shape, x: Value, w: Value, channel_axis: int | None) -> TensorType:
-    same_dtype(x, w)
+    _check_operands(x, w, is_layer=channel_axis is not None)
     if x.dtype.kind == "f":
         return TensorType(shape, x.dtype)
     weights, input_scale = quantization_of(w), quantization_of(x).scale
@@ -56,7 +67,7 @@ def _product_type(shape: Shape, x: Value, w: Value, channel_axis: int | None) ->
         "the weights' scales must follow their output channels",
     )
     scales = [input_scale * each for each in weights.scales]
-    return TensorType(shape, _INT32, Quantization(scales, 0, len(shape) - 1))
+    return TensorType(shape, _SUM_TYPES[x.type.dtype_name], Quantization(scales, 0, len(shape) - 1))
 
 
 def _int8_range(fused: Fused) -> dict[str, float]:
@@ -64,6 +75,10 @@ def _int8_range(fused: Fused) -> dict[str, float]:
     if fused.requantize is None:
         return {"zero_point": 0, "low": -128, "high": 127}
     return output_range(fused.result, fused.activation)
+
+
+def _int16_bounds(fused: Fused) -> dict[str, float]:
+    return bounds(fused.result, fused.activation) if fused.requantize else {"low": 0, "high": 0}
 
 
 # ---- Convolutions, and dense layers as convolutions of one pixel
@@ -106,7 +121,12 @@ def _lower_convolution(value: Value, fused: Fused) -> Value:
     if x.dtype.kind == "f":
         attrs = attributes("conv_f32", geometry=geometry, bounds=bounds(result, fused.activation))
         return kernel(f"{name}_f32", result.type, x, w, bias, attrs)
-    factors = rescaling_factors(fused.requantize) if fused.requantize else absent(value)
+    factors = table(np.zeros(0, np.int32))
+    if fused.requantize:
+        factors = rescaling_factors(fused.requantize)
+    if x.dtype == np.int16:
+        attrs = attributes("conv_s16", geometry=geometry, bounds=_int16_bounds(fused))
+        return kernel(f"{name}_s16", result.type, x, w, bias, factors, attrs)
     attrs = attributes(
         "conv_s8",
         geometry=geometry,
@@ -117,7 +137,7 @@ def _lower_convolution(value: Value, fused: Fused) -> Value:
     return kernel(f"{name}_s8", result.type, x, w, bias, factors, attrs)
 
 
-@operator(types=REAL, lower=_lower_convolution, fuses=Fuses.LAYER)
+@operator(types=REAL_OR_INT16, lower=_lower_convolution, fuses=Fuses.LAYER)
 def conv2d(
     x: Value,
     w: Value,
@@ -139,7 +159,7 @@ def conv2d(
     return [x, w], result, {**attrs, "groups": int(groups), "kernel_layout": kernel_layout}
 
 
-@operator(types=REAL, lower=_lower_convolution, fuses=Fuses.LAYER)
+@operator(types=REAL_OR_INT16, lower=_lower_convolution, fuses=Fuses.LAYER)
 def depthwise_conv2d(
     x: Value, w: Value, *, strides: Pair = 1, padding: Padding = 0, dilations: Pair = 1
 ) -> Built:
@@ -151,7 +171,7 @@ def depthwise_conv2d(
     return [x, w], _product_type((*shape, channels), x, w, 3), attrs
 
 
-@operator(types=REAL, lower=_lower_convolution, fuses=Fuses.LAYER)
+@operator(types=REAL_OR_INT16, lower=_lower_convolution, fuses=Fuses.LAYER)
 def conv2d_transpose(
     x: Value,
     w: Value,
@@ -185,7 +205,7 @@ def conv2d_transpose(
     )
 
 
-@operator(types=REAL, lower=_lower_convolution, fuses=Fuses.LAYER)
+@operator(types=REAL_OR_INT16, lower=_lower_convolution, fuses=Fuses.LAYER)
 def dense(x: Value, w: Value) -> Built:
     """[rows, depth] times the transpose of [units, depth]."""
     (rows, depth), (units, weights_depth) = of_rank(x, 2), of_rank(w, 2, "the weights")
@@ -202,17 +222,21 @@ def _lower_batch_matmul(value: Value, fused: Fused) -> Value:
     matrices = broadcast_walk(value.shape[:-2], a.shape[:-2], b.shape[:-2])
     if a.dtype.kind == "f":
         return kernel("batch_matmul_f32", value.type, a, b, matrices)
+    factor = scale_fields(scale(value) / scale(fused.result))
+    if a.dtype == np.int16:
+        attrs = attributes("matmul_s16", scale=factor, bounds=_int16_bounds(fused))
+        return kernel("batch_matmul_s16", fused.result.type, a, b, matrices, attrs)
     attrs = attributes(
         "matmul_s8",
         a_zero_point=zero_point(a),
         b_zero_point=zero_point(b),
-        scale=scale_fields(scale(value) / scale(fused.result)),
+        scale=factor,
         range=_int8_range(fused),
     )
     return kernel("batch_matmul_s8", fused.result.type, a, b, matrices, attrs)
 
 
-@operator(types=REAL, lower=_lower_batch_matmul, fuses=Fuses.REQUANTIZATION)
+@operator(types=REAL_OR_INT16, lower=_lower_batch_matmul, fuses=Fuses.REQUANTIZATION)
 def batch_matmul(a: Value, b: Value) -> Built:
     """[..., rows, depth] times [..., depth, columns], broadcasting the leading axes."""
     require(
