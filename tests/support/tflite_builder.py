@@ -19,6 +19,16 @@ class Tensor:
     fed: np.ndarray | None = None
     """What to run it with, for an input that cannot take just any values."""
     is_variable: bool = False
+    sparsity: "Sparsity | None" = None
+    """Then `data` has only the values that are stored."""
+
+
+@dataclass
+class Sparsity:
+    order: list
+    blocked_axes: list
+    levels: list
+    """For each axis in that order: its length, or arrays of its segments and its indices."""
 
 
 @dataclass
@@ -62,6 +72,24 @@ class _Writer:
             return self.builder.EndVector()
         return value
 
+    def level(self, level):
+        if isinstance(level, int):
+            return self.table("DimensionMetadata", DenseSize=level)
+        fields = {}
+        for field_name, array in zip(["ArraySegments", "ArrayIndices"], level, strict=True):
+            vector = f"{array.dtype.name.capitalize()}Vector"
+            fields[field_name] = self.table(vector, Values=array)
+            fields[f"{field_name}Type"] = getattr(self.schema.SparseIndexVector, vector)
+        return self.table("DimensionMetadata", Format=1, **fields)
+
+    def sparsity(self, sparsity):
+        return self.table(
+            "SparsityParameters",
+            TraversalOrder=np.array(sparsity.order, np.int32),
+            BlockMap=np.array(sparsity.blocked_axes, np.int32),
+            DimMetadata=[self.level(level) for level in sparsity.levels],
+        )
+
     def tensor(self, tensor, number):
         quantization = None
         if tensor.scales:
@@ -78,6 +106,7 @@ class _Writer:
             Buffer=number + 1,
             Name=f"t{number}",
             Quantization=quantization,
+            Sparsity=tensor.sparsity and self.sparsity(tensor.sparsity),
             IsVariable=tensor.is_variable,
         )
 

@@ -16,6 +16,7 @@ from pyloader.frontends.tflite.file import File, Network, Operator, Subgraph
 from pyloader.frontends.tflite.node import Node, relabelled
 from pyloader.frontends.tflite.support import converter_for, refuse_unsupported
 from pyloader.frontends.tflite.tensor import Tensor
+from pyloader.frontends.tflite.unsigned.retyping import Retyper
 from pyloader.ir import ops
 from pyloader.ir.values import Aliases, Graph, Value, name_if_new
 
@@ -31,6 +32,7 @@ class _Importer:
         self.constants = Constants(file.size)
         self.state = State(self.constants)
         self.counter = StepCounter(self.constants)
+        self.retyper = Retyper()
         self.item_updates: list[ItemUpdate] = []
         self.weights: dict[Tensor, Value] = {}
         self._operators_left = _SPARE_OPERATORS + 2 * sum(len(s.operators) for s in file.subgraphs)
@@ -71,6 +73,8 @@ class _Scope:
                 raise FormatError(
                     f"{quoted(tensor.name)} has no data, and nothing computes it first"
                 )
+            if tensor.is_packed:
+                self._importer.constants.spend(tensor.type().shape)
             weights[tensor] = tensor.constant()
         return weights[tensor]
 
@@ -119,7 +123,7 @@ class _Scope:
             return self._call_function(op, inputs)
         options = op.options(converter.options)
         node = Node(op, inputs, options, importer.constants.known, importer.resized)
-        made = converter.convert(node)
+        made = importer.retyper.convert(converter, node)
         results = [made] if isinstance(made, Value) else made
         for tensor, value in node.updates.items():
             importer.state.assigned[tensor] = relabelled(value, tensor.quantization)

@@ -3,13 +3,14 @@
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 from pyloader.base.flatbuffer import FlatBuffer, damaged
 
 Record: TypeAlias = SimpleNamespace
+ReadAs: TypeAlias = Callable[["Layout"], Record]
 _Follow: TypeAlias = Callable[["RecordReader", int], Any]
 _SIGNED_AT, _OFFSET_AT = struct.Struct("<i").unpack_from, struct.Struct("<I").unpack_from
 
@@ -113,6 +114,8 @@ TEXT = Field("I", "", RecordReader.text)
 BYTES = Field("I", memoryview(b""), RecordReader.raw)
 PLACE = Field("I", None, lambda _, at: at)
 """Where a table is, to read it once its layout is known."""
+UNION = Field("I", None, lambda reader, at: partial(reader.record, at=at))
+"""A table of one of several layouts, as a `ReadAs`."""
 
 
 def numbers(code: str) -> Field:

@@ -10,6 +10,7 @@ from pyloader.frontends.tflite.records import (
     UINT8,
     UINT32,
     UINT64,
+    UNION,
     Field,
     Layout,
     numbers,
@@ -28,6 +29,20 @@ QuantizationParameters = Layout(
     details=None,
     quantized_dimension=INT32,
 )
+Int32Vector = Layout(values=numbers("i"))
+Uint16Vector = Layout(values=numbers("H"))
+Uint8Vector = Layout(values=BYTES)
+DimensionMetadata = Layout(
+    format=INT8,
+    dense_size=INT32,
+    array_segments_type=UINT8,
+    array_segments=UNION,
+    array_indices_type=UINT8,
+    array_indices=UNION,
+)
+SparsityParameters = Layout(
+    traversal_order=numbers("i"), block_map=numbers("i"), dim_metadata=tables(DimensionMetadata)
+)
 Tensor = Layout(
     shape=numbers("i"),
     type=INT8,
@@ -35,7 +50,7 @@ Tensor = Layout(
     name=TEXT,
     quantization=table(QuantizationParameters),
     is_variable=BOOL,
-    sparsity=PLACE,
+    sparsity=table(SparsityParameters).defaulting_to(None),
     shape_signature=None,
     has_rank=None,
     variant_tensors=None,

@@ -11,6 +11,7 @@ from pyloader.frontends.tflite.converter import ANY, Converter
 from pyloader.frontends.tflite.file import File, Operator, Subgraph
 from pyloader.frontends.tflite.operators import CONVERTERS
 from pyloader.frontends.tflite.tensor import Tensor
+from pyloader.frontends.tflite.unsigned.retyping import can_run_as_int8
 
 _SUPPLY_IT = "A custom operator needs a function of its name: pass `functions=` or `lib=`."
 # By how the name of a custom operator starts.
@@ -47,7 +48,8 @@ def _problems(op: Operator, converter: Converter | None, varying: set[Tensor]) -
         yield ""
     yield from _tensor_problems(op.inputs + op.outputs, (*ANY, "resource") if is_control else ANY)
     if converter:
-        yield from _tensor_problems(op.inputs[converter.data_input :][:1], converter.types)
+        if not can_run_as_int8(op, converter):
+            yield from _tensor_problems(op.inputs[converter.data_input :][:1], converter.types)
         for index in converter.fixed:
             if index < len(op.inputs) and op.inputs[index] in varying:
                 yield f" whose input {index} is not constant"

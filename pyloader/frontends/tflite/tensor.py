@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyloader.base.arrays import Shape
-from pyloader.base.errors import FormatError, InputError, UnsupportedError, quoted
-from pyloader.frontends.tflite import schema
+from pyloader.base.arrays import Array, Shape
+from pyloader.base.errors import FormatError, InputError, UnsupportedError, about, quoted
+from pyloader.frontends.tflite import packed, schema
 from pyloader.frontends.tflite.records import Record
+from pyloader.ir.ops.elementwise.signs import shifted
 from pyloader.ir.values import Quantization, TensorType, Value, frozen
 
 _QUANTIZED_TYPES = ("int8", "uint8", "int16")
+_NARROW_BITS = {"int4": 4, "int2": 2}
 _SMALLEST_SCALE = float(np.finfo(np.float32).tiny)
 
 
@@ -26,6 +28,9 @@ class Tensor:
     stored_quantization: Record
     is_variable: bool
     unsupported_storage: str
+    bits: int | None = None
+    """For weights that count as int8, but are stored with fewer bits."""
+    sparsity: Record | None = None
     _quantization: Quantization | None = None
 
     @property
@@ -50,6 +55,11 @@ class Tensor:
         except InputError as error:
             raise FormatError(f"{quoted(self.name)}: {error}") from None
 
+    def as_int8(self) -> "Tensor":
+        """What a quantized uint8 tensor's type becomes when its sign is flipped."""
+        quantization = self.quantization and shifted(self.quantization, -128)
+        return replace(self, dtype="int8", _quantization=quantization)
+
     def type(self, shape: Sequence[int] | None = None) -> TensorType:
         if shape is None:
             shape = [1 if dim == -1 else dim for dim in self.stored_shape]
@@ -59,22 +69,40 @@ class Tensor:
     def is_stored(self) -> bool:
         return len(self.data) > 0 or 0 in self.stored_shape
 
-    def constant(self) -> Value:
-        """A view of the file's bytes, unless they could change."""
-        stored = self.type()
-        needed = math.prod(stored.shape) * stored.dtype.itemsize
+    @property
+    def is_packed(self) -> bool:
+        """Whether its values take more room than they do in the file."""
+        return bool(self.bits or self.sparsity)
+
+    def _stored_values(self, stored: TensorType, count: int) -> Array:
+        needed = (count * (self.bits or 8 * stored.dtype.itemsize) + 7) // 8
         if needed != len(self.data):
             raise FormatError(
                 f"{quoted(self.name)} is {stored}, which takes {needed} bytes, but has "
                 f"{len(self.data)}"
             )
-        array = np.ndarray(stored.shape, stored.dtype.newbyteorder("<"), self.data)
-        return Value("constant", (), stored, name=self.name, data=frozen(array))
+        if self.bits:
+            return packed.widened(self.data, self.bits)[:count]
+        return np.ndarray(count, stored.dtype.newbyteorder("<"), self.data)
+
+    def constant(self) -> Value:
+        """A view of the file's bytes, unless they are packed or could change."""
+        stored = self.type()
+        count = math.prod(stored.shape)
+        if self.sparsity:
+            with about(quoted(self.name)):
+                places = packed.sparse_places(stored.shape, self.sparsity)
+            array = np.zeros(count, stored.dtype)
+            array[places] = self._stored_values(stored, len(places))
+        else:
+            array = self._stored_values(stored, count)
+        data = frozen(array.reshape(stored.shape))
+        return Value("constant", (), stored, name=self.name, data=data)
 
 
-def _unsupported_storage(tensor: Record) -> str:
-    if tensor.sparsity is not None:
-        return "sparse"
+def _unsupported_storage(tensor: Record, data: memoryview) -> str:
+    if tensor.sparsity is not None and not len(data):
+        return "computed sparse"
     if tensor.external_buffer:
         return "externally stored"
     return "specially quantized" if tensor.quantization.details_type else ""
@@ -82,5 +110,15 @@ def _unsupported_storage(tensor: Record) -> str:
 
 def read_tensor(stored: Record, name: str, data: memoryview) -> Tensor:
     dtype = schema.TYPE_NAMES.get(stored.type) or f"type {stored.type}"
-    storage = _unsupported_storage(stored)
-    return Tensor(name, dtype, stored.shape, data, stored.quantization, stored.is_variable, storage)
+    bits = _NARROW_BITS.get(dtype) if len(data) else None
+    return Tensor(
+        name,
+        "int8" if bits else dtype,
+        stored.shape,
+        data,
+        stored.quantization,
+        stored.is_variable,
+        _unsupported_storage(stored, data),
+        bits,
+        stored.sparsity,
+    )

@@ -53,6 +53,7 @@ from pyloader.ir.ops.elementwise.quantization import (
     quantize_to_even,
     requantize,
 )
+from pyloader.ir.ops.elementwise.signs import flip_sign
 from pyloader.ir.ops.elementwise.unary import (
     clip,
     hard_swish,
@@ -155,6 +156,7 @@ __all__ = [
     "erf",
     "exp",
     "expand_dims",
+    "flip_sign",
     "floor",
     "floor_divide",
     "floor_mod",

@@ -1,6 +1,7 @@
 """Convolutions, matrix products, pools and resizing."""
 
-from collections.abc import Callable
+import struct
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ _DEPTHWISE_CONV = Options(
     **_DILATIONS,
 )
 _TRANSPOSE_CONV = Options("TransposeConvOptions", 49, **_WINDOW, fused_activation_function=INT8)
+# A C struct: the padding (1 for same, 2 for valid), then the strides of the width and the height.
+_TRANSPOSE_BIAS_OPTIONS = struct.Struct("<3i")
 _FULLY_CONNECTED = Options(
     "FullyConnectedOptions",
     8,
@@ -130,22 +133,51 @@ def _depthwise_conv(node: Node) -> Value:
     return node.activated(_finish_product(node, sums, node.optional(2)))
 
 
-@converts("TRANSPOSE_CONV", _TRANSPOSE_CONV, types=REAL_OR_INT16, data_input=2, fixed=[0])
-def _transpose_conv(node: Node) -> Value:
-    x, w, strides = node.input(2), node.input(1), pair(_strides(node), "strides")
-    size, window = node.integers(0, 4)[1:3], of_rank(w, 4, "the weights")[1:3]
+def _transposed(node: Node, x: Value, size: Sequence[int], strides: Pair, padding: str) -> Value:
+    w, steps = node.input(1), pair(strides, "strides")
+    window = of_rank(w, 4, "the weights")[1:3]
     # The padding is that of the convolution that would lead from the output back to the input.
     sources, totals = [], []
-    for out, taps, step in zip(size, window, strides, strict=True):
-        sources.append(max(out + step - (1 if _padding(node) == "same" else taps), 0) // step)
+    for out, taps, step in zip(size, window, steps, strict=True):
+        sources.append(max(out + step - (1 if padding == "same" else taps), 0) // step)
         totals.append(max((sources[-1] - 1) * step + taps - out, 0))
     require(
         not node.resized or tuple(sources) == x.shape[1:3],
         f"the model fixes the output's size at {size}, which does not fit {x.type}",
     )
     sides = [total // 2 for total in totals] + [total - total // 2 for total in totals]
-    sums = ops.conv2d_transpose(x, _like(x, w), strides=strides, padding=sides, output_size=size)
+    return ops.conv2d_transpose(x, _like(x, w), strides=steps, padding=sides, output_size=size)
+
+
+@converts("TRANSPOSE_CONV", _TRANSPOSE_CONV, types=REAL_OR_INT16, data_input=2, fixed=[0])
+def _transpose_conv(node: Node) -> Value:
+    size = node.integers(0, 4)[1:3]
+    sums = _transposed(node, node.input(2), size, _strides(node), _padding(node))
     return node.activated(_finish_product(node, sums, node.optional(3)))
+
+
+@converts("Convolution2DTransposeBias", types=["float32"])
+def _transpose_conv_with_bias(node: Node) -> Value:
+    """MediaPipe's custom operator."""
+    options = node.operator.custom_options
+    if len(options) < _TRANSPOSE_BIAS_OPTIONS.size:
+        raise FormatError("its options must hold a kind of padding and two strides")
+    code, stride_w, stride_h = _TRANSPOSE_BIAS_OPTIONS.unpack_from(options)
+    if code not in (1, 2):
+        raise FormatError(f"{code} is not a kind of padding")
+    x, strides, padding = node.input(0), (stride_h, stride_w), "same" if code == 1 else "valid"
+    stored = node.operator.outputs[0].stored_shape
+    if node.resized or len(stored) != 4:
+        sums = ops.conv2d_transpose(x, _like(x, node.input(1)), strides=strides, padding=padding)
+    else:
+        sums = _transposed(node, x, stored[1:3], strides, padding)
+    return _finish_product(node, sums, node.optional(2))
+
+
+@converts("DENSIFY", types=ANY, fixed=[0])
+def _densify(node: Node) -> Value:
+    """Sparse weights are filled in on the host, so they take their whole size in flash."""
+    return node.input()
 
 
 @converts("FULLY_CONNECTED", _FULLY_CONNECTED, types=REAL_OR_INT16)
