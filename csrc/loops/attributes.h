@@ -70,6 +70,12 @@ typedef struct prt_conv_f32_attrs {
   prt_range_f32 bounds;
 } prt_conv_f32_attrs;
 
+typedef struct prt_conv_f32_compact_attrs {
+  prt_conv_geometry geometry;
+  prt_range_f32 bounds;
+  int32_t weight_zero_point;  // for int8 weights
+} prt_conv_f32_compact_attrs;
+
 typedef struct prt_matmul_s8_attrs {
   int32_t a_zero_point;
   int32_t b_zero_point;

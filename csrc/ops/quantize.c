@@ -1,4 +1,5 @@
 // Between float, int32 sums and 8 bits: (input, [scales,] attributes, output).
+#include "../loops/halves.h"
 #include "args.h"
 
 enum { INPUT, ATTRS, OUTPUT };
@@ -56,21 +57,13 @@ packrt_status packrt_prepare_dequantize(const packrt_call *call, packrt_needs *n
   return prepare(call, types);
 }
 
-static float widen(uint16_t half) {
-  uint32_t magnitude = half & 0x7FFFU;
-  uint32_t bits = (magnitude << 13) + (magnitude >= 0x7C00 ? 224U << 23 : 112U << 23);
-  float value;
-  memcpy(&value, &bits, sizeof value);
-  if (magnitude < 0x400) value = (float)magnitude * 0x1p-24F;
-  return half >> 15 ? -value : value;
-}
-
 packrt_status packrt_op_dequantize(packrt_call *call) {
   const packrt_tensor *input = prt_arg(call, INPUT);
   float *output = prt_data(call, OUTPUT);
   int32_t count = prt_elements(call, INPUT);
   if (prt_type_of(input) == PRT_FLOAT16) {
-    for (int32_t i = 0; i < count; i++) output[i] = widen(((const uint16_t *)input->data)[i]);
+    for (int32_t i = 0; i < count; i++)
+      output[i] = prt_float_of_half(((const uint16_t *)input->data)[i]);
     return PACKRT_OK;
   }
   prt_quantization_attrs from = read_attrs(call);

@@ -1,6 +1,8 @@
 // Every inner loop against the reference loop, on seeded odd shapes and extreme values. On Linux
 // each buffer touches a guard page; on a board, bytes around it are checked instead.
 #include "../../csrc/core/call.h"
+#include "../../csrc/loops/compact.h"
+#include "../../csrc/loops/portable/portable.h"
 #include "../../csrc/loops/row_sums.h"
 #include "../../csrc/loops/tables.h"
 #include "check.h"
@@ -249,6 +251,8 @@ static void start_round(const prt_loop_name *id, int round) {
 }
 
 static void check_convs(const prt_conv_loop *loop, bool depthwise, bool quantized) {
+  const bool asymmetric =
+      loop == prt_conv_s8_asymmetric_loops || loop == prt_depthwise_s8_asymmetric_loops;
   for (; loop->id.name; loop++) {
     if (!begin(&loop->id)) continue;
     int accepted = 0;
@@ -256,12 +260,83 @@ static void check_convs(const prt_conv_loop *loop, bool depthwise, bool quantize
       start_round(&loop->id, round);
       prt_conv conv;
       while (!draw_conv(&conv, depthwise, quantized)) continue;
+      if (asymmetric && !conv.folded) conv.weight_zero_point = any_s8();
       if (!run_conv(loop, conv)) continue;
       (quantized ? prt_conv_s8_reference : prt_conv_f32_reference)(&conv);
       CHECK(same_output(quantized));
       accepted++;
     }
     CHECK(accepted >= 20);
+  }
+}
+
+static int32_t count_weights(const prt_conv *conv) {
+  return conv->y.taps * conv->x.taps * (conv->input_channels / conv->groups) *
+         conv->output_channels;
+}
+
+// Takes the shapes of a float32 convolution, whose buffers are large enough.
+static void draw_conv_s16(prt_conv *conv) {
+  while (!draw_conv(conv, one_in(3), false)) continue;
+  const int32_t inputs = conv->batches * conv->y.input * conv->x.input * conv->input_channels;
+  const size_t channels = (size_t)conv->output_channels;
+  const bool lowest = one_in(8);
+  int16_t *input = buffer(INPUT, (size_t)inputs * 2, 2);
+  int8_t *weights = buffer(WEIGHTS, (size_t)count_weights(conv), 1);
+  int64_t *bias = buffer(BIAS, channels * 8, 8);
+  prt_scale *scales = buffer(SCALES, channels * sizeof *scales, 8);
+  for (int32_t i = 0; i < inputs; i++) input[i] = (int16_t)(lowest ? INT16_MIN : any_s32());
+  for (int32_t i = 0; i < count_weights(conv); i++)
+    weights[i] = (int8_t)(lowest ? INT8_MIN : any_s8());
+  for (size_t i = 0; i < channels; i++) {
+    bias[i] = between(-20000, 20000);
+    scales[i] = any_scale(lowest ? -22 : -10, false);
+  }
+  conv->input = input;
+  conv->weights = weights;
+  conv->bias = conv->bias ? bias : NULL;
+  conv->wide_bias = one_in(2);
+  conv->scales = scales;
+  conv->scale_step = !one_in(4);
+  conv->range = (prt_range_s8){0, one_in(2) ? 0 : INT16_MIN, INT16_MAX};
+  conv->output = buffer(EXPECTED, sizes[EXPECTED] / 2, 8);
+}
+
+static void conv_s16(void) {
+  for (const prt_conv_loop *loop = prt_conv_s16_loops; loop->id.name; loop++) {
+    for (int round = 0, rounds = begin(&loop->id) ? ROUNDS / 2 : 0; round < rounds; round++) {
+      start_round(&loop->id, round);
+      prt_conv conv;
+      draw_conv_s16(&conv);
+      CHECK(run_conv(loop, conv));
+      prt_conv_s16_reference(&conv);
+      CHECK(same_output(true));
+    }
+  }
+}
+
+// To the bit, against the portable loop on weights that are widened here.
+static void conv_f32_compact(void) {
+  const prt_loop_name id = {"portable", NULL};
+  for (int round = 0, rounds = begin(&id) ? ROUNDS / 2 : 0; round < rounds; round++) {
+    start_round(&id, round);
+    prt_conv conv;
+    while (!draw_conv(&conv, one_in(3), false)) continue;
+    const int32_t count = count_weights(&conv);
+    const int32_t channels = conv.output_channels;
+    const float *scales = values(SCALES, channels, false);
+    int8_t *stored = buffer(SCRATCH, (size_t)count, 1);
+    const prt_compact_weights weights = {stored, scales, one_in(2), any_s8()};
+    for (int32_t i = 0; i < count; i++) {
+      int32_t channel = conv.kind == PRT_CONV_DEPTHWISE ? i % channels : i / (count / channels);
+      stored[i] = (int8_t)any_s8();
+      ((float *)starts[WEIGHTS])[i] =
+          scales[channel * weights.scale_step] * (float)(stored[i] - weights.zero_point);
+    }
+    prt_conv_f32_portable(&conv, NULL);
+    conv.output = buffer(OUTPUT, sizes[EXPECTED], 8);
+    prt_conv_f32_compact(&conv, &weights);
+    CHECK(same_output(true));
   }
 }
 
@@ -344,6 +419,10 @@ static void row_sums(void) {
 
 static void conv_s8(void) { check_convs(prt_conv_s8_loops, false, true); }
 static void depthwise_s8(void) { check_convs(prt_depthwise_s8_loops, true, true); }
+static void conv_s8_asymmetric(void) { check_convs(prt_conv_s8_asymmetric_loops, false, true); }
+static void depthwise_s8_asymmetric(void) {
+  check_convs(prt_depthwise_s8_asymmetric_loops, true, true);
+}
 static void conv_f32(void) { check_convs(prt_conv_f32_loops, false, false); }
 static void depthwise_f32(void) { check_convs(prt_depthwise_f32_loops, true, false); }
 static void pool_s8(void) { check_pools(prt_pool_s8_loops, true); }
@@ -359,6 +438,10 @@ static void run_table(const char *name, void (*check)(void)) {
 int main(void) {
   run_table("conv_s8", conv_s8);
   run_table("depthwise_s8", depthwise_s8);
+  run_table("conv_s8_asymmetric", conv_s8_asymmetric);
+  run_table("depthwise_s8_asymmetric", depthwise_s8_asymmetric);
+  run_table("conv_s16", conv_s16);
+  run_table("conv_f32_compact", conv_f32_compact);
   run_table("conv_f32", conv_f32);
   run_table("depthwise_f32", depthwise_f32);
   run_table("pool_s8", pool_s8);

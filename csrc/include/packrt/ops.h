@@ -16,6 +16,8 @@
   X(lstm_f32) X(gru_f32) X(rnn_f32) \
   X(conv2d_s16) X(depthwise_conv2d_s16) X(transpose_conv2d_s16) X(batch_matmul_s16) \
   X(narrow_sums_s16) X(pool2d_s16) X(resize_bilinear_s16) X(softmax_s16) X(softmax_s8_to_s16) \
+  X(conv2d_s8_asymmetric) X(depthwise_conv2d_s8_asymmetric) \
+  X(conv2d_f32_compact) X(depthwise_conv2d_f32_compact) X(transpose_conv2d_f32_compact) \
   X(average_pool2d_s8_halves_up) X(resize_bilinear_s8_in_floats) \
   X(pool2d_s8) X(reduce_s8) X(softmax_s8) X(resize_bilinear_s8) X(add_s8) X(binary_s8) \
   X(pool2d_f32) X(reduce_f32) X(softmax_f32) X(resize_bilinear_f32) X(binary_f32) X(unary_f32) \

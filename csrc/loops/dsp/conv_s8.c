@@ -124,8 +124,9 @@ PRT_ALWAYS_INLINE void store(int8_t *output, ptrdiff_t second_pixel, const prt_s
   }
 }
 
-// The number of channels is even.
-PRT_NEVER_INLINE void multiply(const product *given, int8_t *output) {
+// The number of channels is even. `shares` is NULL, or has what the weights' zero point adds to
+// each pixel's sums.
+PRT_ALWAYS_INLINE void multiply_with(const product *given, int8_t *output, const int32_t *shares) {
   const product p = *given;
   const int8_t *w = p.weights;
   const int32_t *bias = p.bias;
@@ -140,6 +141,12 @@ PRT_NEVER_INLINE void multiply(const product *given, int8_t *output) {
     }
     int32_t a1 = a0;
     int32_t b1 = b0;
+    if (shares) {
+      a0 = prt_wrapping_add(a0, shares[0]);
+      b0 = prt_wrapping_add(b0, shares[0]);
+      a1 = prt_wrapping_add(a1, shares[1]);
+      b1 = prt_wrapping_add(b1, shares[1]);
+    }
     const int8_t *v = w;
     w += p.length;
     const pair *columns = p.columns;
@@ -177,12 +184,40 @@ PRT_NEVER_INLINE void multiply(const product *given, int8_t *output) {
   }
 }
 
-bool prt_dsp_takes_conv(const prt_conv *conv, bool has_scratch) {
-  return has_scratch && conv->kind == PRT_CONV_PLAIN && conv->groups == 1 && conv->scales &&
-         !conv->weight_zero_point && conv->output_channels >= 2 && prt_column_length(conv) >= 4;
+PRT_NEVER_INLINE void multiply(const product *given, int8_t *output) {
+  multiply_with(given, output, NULL);
 }
 
-void prt_dsp_conv_s8(const prt_conv *conv, void *scratch) {
+PRT_NEVER_INLINE void multiply_asymmetric(const product *given, int8_t *output,
+                                          const int32_t *shares) {
+  if (!shares) __builtin_unreachable();
+  multiply_with(given, output, shares);
+}
+
+static uint32_t total_of(const pair *column, int32_t length) {
+  uint32_t total = 0;
+  for (const pair *end = column + (length & ~3); column != end; column += 4) {
+    __asm__("smlad %0, %1, %3, %0\n smlad %0, %2, %3, %0"
+            : "+&r"(total)
+            : "r"(column[0]), "r"(column[2]), "r"(prt_pair_of(1)));
+  }
+  for (int32_t i = 0; i < length % 4; i++) {
+    const int32_t value = ((const half *)(column + 2 * (i % 2)))[i / 2];
+    total += (uint32_t)value;
+  }
+  return total;
+}
+
+bool prt_dsp_takes_asymmetric_conv(const prt_conv *conv, bool has_scratch) {
+  return has_scratch && conv->kind == PRT_CONV_PLAIN && conv->groups == 1 && conv->scales &&
+         conv->output_channels >= 2 && prt_column_length(conv) >= 4;
+}
+
+bool prt_dsp_takes_conv(const prt_conv *conv, bool has_scratch) {
+  return !conv->weight_zero_point && prt_dsp_takes_asymmetric_conv(conv, has_scratch);
+}
+
+PRT_ALWAYS_INLINE void run(const prt_conv *conv, void *scratch, bool asymmetric) {
   const int32_t pixels = prt_output_pixels(conv);
   const int32_t channels = conv->output_channels;
   const int32_t length = prt_column_length(conv);
@@ -210,9 +245,21 @@ void prt_dsp_conv_s8(const prt_conv *conv, void *scratch) {
     // With one pixel left, its results overwrite those of the stale second column.
     if (count == 1) p.second_pixel = last.second_pixel = 0;
     int8_t *output = (int8_t *)conv->output + first * channels;
-    multiply(&p, output);
-    if (channels % 2) multiply(&last, output + channels - 2);
+    if (asymmetric) {
+      int32_t shares[2] = {0};
+      for (int32_t i = 0; i < count; i++)
+        shares[i] = prt_share_of_total(conv, total_of((const pair *)scratch + i, length));
+      multiply_asymmetric(&p, output, shares);
+      if (channels % 2) multiply_asymmetric(&last, output + channels - 2, shares);
+    } else {
+      multiply(&p, output);
+      if (channels % 2) multiply(&last, output + channels - 2);
+    }
   }
   prt_apply_bounds(conv->output, pixels * channels, &conv->range);
 }
+
+void prt_dsp_conv_s8(const prt_conv *conv, void *scratch) { run(conv, scratch, false); }
+
+void prt_dsp_conv_s8_asymmetric(const prt_conv *conv, void *scratch) { run(conv, scratch, true); }
 #endif

@@ -2,6 +2,7 @@
 #include "dsp.h"
 
 #if PRT_HAS_DSP
+#include "../columns.h"
 #include "../row_sums.h"
 #include "pairs.h"
 
@@ -51,14 +52,17 @@ PRT_NEVER_INLINE void add_products(const int8_t *x, const int8_t *v, int32_t len
   for (int i = 0; i < 4; i++) totals[i] = sums[i];
 }
 
-bool prt_dsp_takes_dense(const prt_conv *conv, bool has_scratch) {
+bool prt_dsp_takes_asymmetric_dense(const prt_conv *conv, bool has_scratch) {
   (void)has_scratch;
-  return prt_is_one_row(conv) && conv->scales && !conv->weight_zero_point &&
-         conv->output_channels >= 4;
+  return prt_is_one_row(conv) && conv->scales && conv->output_channels >= 4;
 }
 
-void prt_dsp_dense_s8(const prt_conv *conv, void *scratch) {
-  (void)scratch;
+bool prt_dsp_takes_dense(const prt_conv *conv, bool has_scratch) {
+  return !conv->weight_zero_point && prt_dsp_takes_asymmetric_dense(conv, has_scratch);
+}
+
+// `share` is what the weights' zero point adds to every sum.
+PRT_ALWAYS_INLINE void run(const prt_conv *conv, int32_t share) {
   const int32_t length = conv->input_channels;
   const int32_t offset = prt_input_offset(conv);
   const int8_t *input = conv->input;
@@ -68,7 +72,8 @@ void prt_dsp_dense_s8(const prt_conv *conv, void *scratch) {
     const int8_t *weights = (const int8_t *)conv->weights + first * length;
     int32_t sums[4];
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; i++) sums[i] = conv->bias ? ((const int32_t *)conv->bias)[first + i] : 0;
+    for (int i = 0; i < 4; i++)
+      sums[i] = prt_wrapping_add(conv->bias ? ((const int32_t *)conv->bias)[first + i] : 0, share);
     add_products(input, weights, length, prt_pair_of(offset), sums);
     for (int32_t at = length & ~3; at < length; at++) {
       for (int i = 0; i < 4; i++)
@@ -88,6 +93,16 @@ void prt_dsp_dense_s8(const prt_conv *conv, void *scratch) {
     }
   }
   prt_apply_bounds(conv->output, conv->output_channels, &conv->range);
+}
+
+void prt_dsp_dense_s8(const prt_conv *conv, void *scratch) {
+  (void)scratch;
+  run(conv, 0);
+}
+
+void prt_dsp_dense_s8_asymmetric(const prt_conv *conv, void *scratch) {
+  (void)scratch;
+  run(conv, prt_share_of_column(conv, conv->input, conv->input_channels));
 }
 
 int32_t prt_dsp_sum_rows(const prt_row_sums *work) {

@@ -91,6 +91,56 @@ static void three_wide(const prt_depthwise_strip *s) {
 
 void prt_dsp_depthwise_s8(const prt_conv *conv, void *scratch) {
   (void)scratch;
-  prt_run_depthwise(conv, conv->x.taps == 3 && conv->x.dilation == 1 ? three_wide : any_window);
+  prt_depthwise_loop loop = conv->x.taps == 3 && conv->x.dilation == 1 ? three_wide : any_window;
+  prt_run_depthwise(conv, conv->weight_zero_point ? NULL : loop);
+}
+
+PRT_ALWAYS_INLINE void add_pair(uint32_t x, uint32_t w, int32_t *low, int32_t *high) {
+  __asm__("smlabb %0, %1, %2, %0" : "+r"(*low) : "r"(x), "r"(w));
+  __asm__("smlatt %0, %1, %2, %0" : "+r"(*high) : "r"(x), "r"(w));
+}
+
+// With `three_columns`, the window has three taps in each row, as far apart as the weights.
+PRT_ALWAYS_INLINE void run_asymmetric(const prt_depthwise_strip *s, bool three_columns) {
+  const prt_window *window = &s->window;
+  const uint32_t x_offsets = prt_pair_of(-s->input_zero_point);
+  const uint32_t w_offsets = prt_pair_of(-s->weight_zero_point);
+  const ptrdiff_t step = window->weights_step;
+  const ptrdiff_t x_step = three_columns ? step : window->input_step;
+  const int32_t columns = three_columns ? 3 : window->columns;
+  for (int32_t pixel = 0; pixel < s->pixels; pixel++) {
+    const prt_four_channels *four = s->fours;
+    for (int32_t first = 0; first < s->channels; first += 4, four++) {
+      int32_t sums[4] = {four->bias[0], four->bias[1], four->bias[2], four->bias[3]};
+      const int8_t *x = s->input + pixel * s->pixel_step + first;
+      const int8_t *w = s->weights + first;
+      for (int32_t rows = window->rows; rows;) {
+#pragma GCC unroll 3
+        for (int32_t tap = 0; tap < columns; tap++) {
+          const uint32_t x4 = prt_load_four(x + tap * x_step);
+          const uint32_t w4 = prt_load_four(w + tap * step);
+          add_pair(prt_even_plus(x4, x_offsets), prt_even_plus(w4, w_offsets), &sums[0], &sums[2]);
+          add_pair(prt_odd_plus(x4, x_offsets), prt_odd_plus(w4, w_offsets), &sums[1], &sums[3]);
+        }
+        if (!--rows) break;
+        x += window->input_row_step;
+        w += window->weights_row_step;
+      }
+      prt_store_four(s->output + pixel * step + first, four, s->nudge, sums);
+    }
+  }
+}
+
+static void asymmetric(const prt_depthwise_strip *s) {
+  if (s->window.columns == 3 && s->window.input_step == s->window.weights_step) {
+    run_asymmetric(s, true);
+  } else {
+    run_asymmetric(s, false);
+  }
+}
+
+void prt_dsp_depthwise_s8_asymmetric(const prt_conv *conv, void *scratch) {
+  (void)scratch;
+  prt_run_depthwise(conv, asymmetric);
 }
 #endif

@@ -18,6 +18,11 @@ bool prt_dsp_takes_dense(const prt_conv *conv, bool has_scratch);
 void prt_dsp_dense_s8(const prt_conv *conv, void *scratch);
 bool prt_dsp_takes_conv(const prt_conv *conv, bool has_scratch);
 void prt_dsp_conv_s8(const prt_conv *conv, void *scratch);
+bool prt_dsp_takes_asymmetric_conv(const prt_conv *conv, bool has_scratch);
+void prt_dsp_conv_s8_asymmetric(const prt_conv *conv, void *scratch);
+bool prt_dsp_takes_asymmetric_dense(const prt_conv *conv, bool has_scratch);
+void prt_dsp_dense_s8_asymmetric(const prt_conv *conv, void *scratch);
+void prt_dsp_depthwise_s8_asymmetric(const prt_conv *conv, void *scratch);
 void prt_dsp_depthwise_s8(const prt_conv *conv, void *scratch);
 
 #endif

@@ -72,8 +72,19 @@ static void fold_bias(product *job, int32_t zero_point) {
   }
 }
 
-static void run_columns(const prt_conv *conv, const int8_t *columns, int32_t pixels,
-                        int8_t *output) {
+// What the weights' zero point adds to every sum of a column.
+static int32_t share_of(const prt_conv *conv, const int8_t *column, int32_t length) {
+  int32_t total = 0;
+  int32_t done = 0;
+  for (; length - done > 16; done += 16) total = vaddvaq_s8(total, vldrbq_s8(column + done));
+  total = vaddvaq_s8(total, vldrbq_z_s8(column + done, vctp8q((uint32_t)(length - done))));
+  return prt_share_of_total(conv,
+                            (uint32_t)total - (uint32_t)length * (uint32_t)conv->input_zero_point);
+}
+
+// `shares` is NULL, or has room for one for each pixel.
+PRT_MVE_INLINE void run_columns_with(const prt_conv *conv, const int8_t *columns, int32_t pixels,
+                                     int8_t *output, int32_t *shares) {
   int32_t sums[MOST_PIXELS * PRT_LANES];
   const int32_t length = prt_column_length(conv);
   const int32_t channels = conv->output_channels;
@@ -84,14 +95,32 @@ static void run_columns(const prt_conv *conv, const int8_t *columns, int32_t pix
   job.sums = sums;
   job.overshoot = -length & 15;
   job.sums_end = sums + pixels * PRT_LANES;
+  for (int32_t i = 0; shares && i < pixels; i++)
+    shares[i] = share_of(conv, columns + i * length, length);
   for (int32_t left = channels; left > 0; left -= PRT_LANES) {
     int32_t channel = channels - prt_max(left, PRT_LANES);
     job.weights = (const int8_t *)conv->weights + channel * length;
     vstrwq_s32(job.bias, prt_mve_bias_of(conv, channel));
     if (must_fold) fold_bias(&job, conv->input_zero_point);
     multiply(&job);
+    for (int32_t i = 0; shares && i < pixels; i++)
+      vstrwq_s32(sums + i * PRT_LANES, vaddq_n_s32(vldrwq_s32(sums + i * PRT_LANES), shares[i]));
     prt_mve_store(conv, channel, sums, pixels, output);
   }
+}
+
+typedef void (*column_loop)(const prt_conv *conv, const int8_t *columns, int32_t pixels,
+                            int8_t *output);
+
+static void symmetric_columns(const prt_conv *conv, const int8_t *columns, int32_t pixels,
+                              int8_t *output) {
+  run_columns_with(conv, columns, pixels, output, NULL);
+}
+
+static void asymmetric_columns(const prt_conv *conv, const int8_t *columns, int32_t pixels,
+                               int8_t *output) {
+  int32_t shares[MOST_PIXELS];
+  run_columns_with(conv, columns, pixels, output, shares);
 }
 
 // These two return the end of what they wrote. A small C library's own go a byte at a time.
@@ -146,12 +175,16 @@ static void gather_taps(const prt_conv *conv, prt_cursor at, int8_t *column) {
   }
 }
 
-bool prt_mve_takes_conv(const prt_conv *conv, bool has_scratch) {
-  return conv->groups == 1 && conv->scales && !conv->weight_zero_point && conv->input_channels &&
+bool prt_mve_takes_asymmetric_conv(const prt_conv *conv, bool has_scratch) {
+  return conv->groups == 1 && conv->scales && conv->input_channels &&
          conv->output_channels >= PRT_LANES && (has_scratch || prt_is_matrix_product(conv));
 }
 
-void prt_mve_conv_s8(const prt_conv *conv, void *scratch) {
+bool prt_mve_takes_conv(const prt_conv *conv, bool has_scratch) {
+  return !conv->weight_zero_point && prt_mve_takes_asymmetric_conv(conv, has_scratch);
+}
+
+PRT_MVE_INLINE void run(const prt_conv *conv, void *scratch, column_loop run_columns) {
   const bool direct = prt_is_matrix_product(conv);
   const bool by_rows = conv->kind == PRT_CONV_PLAIN && conv->x.dilation == 1;
   const int32_t length = prt_column_length(conv);
@@ -164,6 +197,12 @@ void prt_mve_conv_s8(const prt_conv *conv, void *scratch) {
     run_columns(conv, direct ? (const int8_t *)conv->input + done * length : scratch, count,
                 (int8_t *)conv->output + done * conv->output_channels);
   }
+}
+
+void prt_mve_conv_s8(const prt_conv *conv, void *scratch) { run(conv, scratch, symmetric_columns); }
+
+void prt_mve_conv_s8_asymmetric(const prt_conv *conv, void *scratch) {
+  run(conv, scratch, asymmetric_columns);
 }
 
 #endif

@@ -24,6 +24,10 @@ PRT_MVE_INLINE int32x4_t accumulate(int32x4_t sums, int32x4_t values, int32x4_t 
   return vaddq_s32(sums, vmulq_s32(values, weights));
 }
 
+PRT_MVE_INLINE int32x4_t load_weights(const prt_conv *conv, const int8_t *weights) {
+  return vsubq_n_s32(vldrbq_s32(weights), conv->weight_zero_point);
+}
+
 static void start_strip(strip *s, const prt_conv *conv, int32_t channel) {
   const int8_t *weights = (const int8_t *)conv->weights + channel;
   const int32_t step = conv->output_channels;
@@ -31,11 +35,12 @@ static void start_strip(strip *s, const prt_conv *conv, int32_t channel) {
   s->channel = channel;
   s->bias = prt_mve_bias_of(conv, channel);
   for (int32_t tap = 0; !conv->folded && tap < conv->y.taps * conv->x.taps; tap++)
-    s->bias = vmlaq_n_s32(s->bias, vldrbq_s32(weights + tap * step), -conv->input_zero_point);
+    s->bias =
+        vmlaq_n_s32(s->bias, load_weights(conv, weights + tap * step), -conv->input_zero_point);
   if (!is_3x3(conv)) return;
 #pragma GCC unroll 9
   for (int32_t tap = 0; tap < SIDE * SIDE; tap++)
-    s->weights[tap] = vldrbq_s32(weights + tap * step);
+    s->weights[tap] = load_weights(conv, weights + tap * step);
 }
 
 // This and the next sum `count` pixels of one output row.
@@ -120,6 +125,19 @@ static void sum_3x3(const strip *s, prt_cursor at, int32_t count, int32_t *sums)
   } else {
     sum_any(s, at, count, sums);
   }
+}
+
+// Whether `sum_any`, which knows no zero point of the weights, has nothing to do.
+static bool needs_only_sum_rows(const prt_conv *conv) {
+  const prt_axis *y = &conv->y;
+  return is_3x3(conv) && y->padding <= 1 && y->input >= 2 &&
+         (y->output - 1) * y->stride - y->padding + 2 <= y->input;
+}
+
+bool prt_mve_takes_asymmetric_depthwise(const prt_conv *conv, bool has_scratch) {
+  prt_conv symmetric = *conv;
+  symmetric.weight_zero_point = 0;
+  return needs_only_sum_rows(conv) && prt_mve_takes_depthwise(&symmetric, has_scratch);
 }
 
 bool prt_mve_takes_depthwise(const prt_conv *conv, bool has_scratch) {

@@ -9,6 +9,9 @@
 #define PRT_HAS_MVE 1
 
 bool prt_mve_takes_conv(const prt_conv *conv, bool has_scratch);
+bool prt_mve_takes_asymmetric_conv(const prt_conv *conv, bool has_scratch);
+void prt_mve_conv_s8_asymmetric(const prt_conv *conv, void *scratch);
+bool prt_mve_takes_asymmetric_depthwise(const prt_conv *conv, bool has_scratch);
 void prt_mve_conv_s8(const prt_conv *conv, void *scratch);
 bool prt_mve_takes_depthwise(const prt_conv *conv, bool has_scratch);
 void prt_mve_depthwise_s8(const prt_conv *conv, void *scratch);

@@ -34,7 +34,8 @@ PRT_ALWAYS_INLINE void store(const strip *s, int32_t channel, const uint32_t sum
   }
 }
 
-PRT_NEVER_INLINE void multiply(const strip *s) {
+// `shares` is NULL, or has what the weights' zero point adds to each pixel's sums.
+PRT_ALWAYS_INLINE void multiply_with(const strip *s, const uint32_t *shares) {
   for (int32_t first = 0; first < s->channels; first += 2) {
     const int32_t second = prt_min(first + 1, s->channels - 1);
     const int8_t *v = s->weights + first * s->length;
@@ -68,12 +69,29 @@ PRT_NEVER_INLINE void multiply(const strip *s) {
       STEP(0) STEP(1) STEP(2) STEP(3) STEP(4) STEP(5) STEP(6) STEP(7)
     }
     for (ptrdiff_t i = 0; i < rest; i++) STEP(i)
+    if (shares) {
+#pragma GCC unroll 4
+      for (int i = 0; i < PIXELS; i++) {
+        a[i] += shares[i];
+        b[i] += shares[i];
+      }
+    }
     store(s, first, a);
     store(s, second, b);
   }
 }
 
-static void run_channels(const prt_conv *conv, strip *s, int8_t *output, int8_t *scratch) {
+PRT_NEVER_INLINE void multiply(const strip *s) { multiply_with(s, NULL); }
+
+PRT_NEVER_INLINE void multiply_asymmetric(const prt_conv *conv, const strip *s) {
+  uint32_t shares[PIXELS];
+  for (int i = 0; i < PIXELS; i++)
+    shares[i] = (uint32_t)prt_share_of_column(conv, s->columns[i], s->length);
+  multiply_with(s, shares);
+}
+
+PRT_ALWAYS_INLINE void run_channels(const prt_conv *conv, strip *s, int8_t *output, int8_t *scratch,
+                                    bool asymmetric) {
   const int32_t pixels = prt_output_pixels(conv);
   const bool gathers = !prt_is_matrix_product(conv);
   prt_cursor at = {0};
@@ -86,17 +104,24 @@ static void run_channels(const prt_conv *conv, strip *s, int8_t *output, int8_t 
                               : (const int8_t *)conv->input + (first + own) * s->length;
       s->outputs[i] = output + (first + own) * conv->output_channels;
     }
-    multiply(s);
+    if (asymmetric) {
+      multiply_asymmetric(conv, s);
+    } else {
+      multiply(s);
+    }
   }
 }
 
-bool prt_takes_columns(const prt_conv *conv, bool has_scratch) {
+bool prt_takes_asymmetric_columns(const prt_conv *conv, bool has_scratch) {
   return conv->kind == PRT_CONV_PLAIN && conv->groups == 1 && conv->scales &&
-         !conv->weight_zero_point && prt_output_pixels(conv) > 2 &&
-         (has_scratch || prt_is_matrix_product(conv));
+         prt_output_pixels(conv) > 2 && (has_scratch || prt_is_matrix_product(conv));
 }
 
-void prt_conv_s8_portable(const prt_conv *conv, void *scratch) {
+bool prt_takes_columns(const prt_conv *conv, bool has_scratch) {
+  return !conv->weight_zero_point && prt_takes_asymmetric_columns(conv, has_scratch);
+}
+
+PRT_ALWAYS_INLINE void run(const prt_conv *conv, void *scratch, bool asymmetric) {
   const int32_t *bias = conv->bias;
   int32_t folded[MOST_BIASES];
   strip s = {.scale_step = conv->scale_step,
@@ -112,7 +137,13 @@ void prt_conv_s8_portable(const prt_conv *conv, void *scratch) {
       folded[i] = prt_add_weights(bias ? bias[first + i] : 0, -conv->input_zero_point,
                                   s.weights + i * s.length, s.length, 1);
     }
-    run_channels(conv, &s, (int8_t *)conv->output + first, scratch);
+    run_channels(conv, &s, (int8_t *)conv->output + first, scratch, asymmetric);
   }
   prt_apply_bounds(conv->output, prt_output_pixels(conv) * conv->output_channels, &conv->range);
+}
+
+void prt_conv_s8_portable(const prt_conv *conv, void *scratch) { run(conv, scratch, false); }
+
+void prt_conv_s8_asymmetric_portable(const prt_conv *conv, void *scratch) {
+  run(conv, scratch, true);
 }

@@ -65,11 +65,12 @@ static void run_strip(const prt_conv *conv, int32_t first, prt_depthwise_strip *
 
 void prt_run_depthwise(const prt_conv *conv, prt_depthwise_loop loop) {
   const int32_t channels = conv->output_channels;
-  const int32_t in_fours = channels == conv->groups && !conv->weight_zero_point ? channels & ~3 : 0;
+  const int32_t in_fours = channels == conv->groups && loop ? channels & ~3 : 0;
   prt_depthwise_strip s;
   s.window = prt_start_window(conv, channels);
   s.pixel_step = (ptrdiff_t)prt_min(conv->x.stride, conv->x.input) * conv->input_channels;
   s.input_zero_point = conv->input_zero_point;
+  s.weight_zero_point = conv->weight_zero_point;
   s.nudge = prt_nudge_of(conv->range.zero_point);
   for (int32_t first = 0; first < in_fours; first += s.channels) {
     s.channels = prt_min(in_fours - first, PRT_STRIP_CHANNELS);
@@ -90,7 +91,7 @@ void prt_run_depthwise(const prt_conv *conv, prt_depthwise_loop loop) {
   prt_apply_bounds(conv->output, prt_output_pixels(conv) * channels, &conv->range);
 }
 
-static void four_at_a_time(const prt_depthwise_strip *s) {
+PRT_ALWAYS_INLINE void sum_fours(const prt_depthwise_strip *s, int32_t weight_zero_point) {
   const prt_window window = s->window;
   const int32_t zero_point = s->input_zero_point;
   for (int32_t first = 0; first < s->channels; first += 4) {
@@ -103,8 +104,9 @@ static void four_at_a_time(const prt_depthwise_strip *s) {
         for (int32_t tap = 0; tap < window.columns; tap++) {
 #pragma GCC unroll 4
           for (int i = 0; i < 4; i++) {
-            sums[i] = prt_wrapping_add(sums[i], (x[tap * window.input_step + i] - zero_point) *
-                                                    w[tap * window.weights_step + i]);
+            sums[i] = prt_wrapping_add(sums[i],
+                                       (x[tap * window.input_step + i] - zero_point) *
+                                           (w[tap * window.weights_step + i] - weight_zero_point));
           }
         }
       }
@@ -113,6 +115,10 @@ static void four_at_a_time(const prt_depthwise_strip *s) {
   }
 }
 
+static void symmetric_fours(const prt_depthwise_strip *s) { sum_fours(s, 0); }
+
+static void asymmetric_fours(const prt_depthwise_strip *s) { sum_fours(s, s->weight_zero_point); }
+
 bool prt_takes_depthwise(const prt_conv *conv, bool has_scratch) {
   (void)has_scratch;
   return conv->scales != NULL;
@@ -120,5 +126,10 @@ bool prt_takes_depthwise(const prt_conv *conv, bool has_scratch) {
 
 void prt_depthwise_s8_portable(const prt_conv *conv, void *scratch) {
   (void)scratch;
-  prt_run_depthwise(conv, four_at_a_time);
+  prt_run_depthwise(conv, conv->weight_zero_point ? NULL : symmetric_fours);
+}
+
+void prt_depthwise_s8_asymmetric_portable(const prt_conv *conv, void *scratch) {
+  (void)scratch;
+  prt_run_depthwise(conv, asymmetric_fours);
 }

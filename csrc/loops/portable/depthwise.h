@@ -25,6 +25,7 @@ typedef struct prt_depthwise_strip {
   int32_t input_zero_point;
   int32_t nudge;
   prt_four_channels fours[PRT_STRIP_CHANNELS / 4];
+  int32_t weight_zero_point;
 } prt_depthwise_strip;
 
 PRT_ALWAYS_INLINE void prt_store_four(int8_t *restrict output, const prt_four_channels *four,
@@ -38,6 +39,7 @@ PRT_ALWAYS_INLINE void prt_store_four(int8_t *restrict output, const prt_four_ch
 // `channels` is a multiple of four.
 typedef void (*prt_depthwise_loop)(const prt_depthwise_strip *strip);
 
+// With no loop, it takes one channel at a time.
 void prt_run_depthwise(const prt_conv *conv, prt_depthwise_loop loop);
 
 #endif

@@ -28,6 +28,9 @@ static inline int32_t prt_add_weights(int32_t bias, int32_t factor, const int8_t
 
 bool prt_takes_columns(const prt_conv *conv, bool has_scratch);
 void prt_conv_s8_portable(const prt_conv *conv, void *scratch);
+bool prt_takes_asymmetric_columns(const prt_conv *conv, bool has_scratch);
+void prt_conv_s8_asymmetric_portable(const prt_conv *conv, void *scratch);
+void prt_depthwise_s8_asymmetric_portable(const prt_conv *conv, void *scratch);
 void prt_direct_s8_portable(const prt_conv *conv, void *scratch);
 bool prt_takes_depthwise(const prt_conv *conv, bool has_scratch);
 void prt_depthwise_s8_portable(const prt_conv *conv, void *scratch);

@@ -11,6 +11,7 @@ from pyloader.base.files import Buffer, PathLike, read_file
 from pyloader.frontends.importing import Imported, ImportOptions, Shapes, collector_paused
 from pyloader.frontends.tflite.file import read_tflite
 from pyloader.frontends.tflite.importer import import_network
+from pyloader.ir.passes.compact_weights import with_compact_weights
 from pyloader.ir.passes.folding import fold_graph
 from pyloader.ir.passes.fusion import build
 from pyloader.ir.values import Graph
@@ -72,4 +73,5 @@ def tflite_signatures(data: memoryview) -> list[str]:
 
 @collector_paused()
 def tflite_package(data: memoryview, options: ImportOptions) -> Package:
-    return build(fold_graph(_imported(data, options).with_weights(options.params)))
+    graph = _imported(data, options).with_weights(options.params)
+    return build(fold_graph(with_compact_weights(graph)))

@@ -43,10 +43,9 @@ def _is_better_as_uint8(node: Node, converter: Converter) -> bool:
     """Some converters take uint8 too, and a flip before them would be wasted."""
     if "uint8" not in converter.types or node.operator.name in OWN_ROUNDING:
         return False
-    if node.operator.name == "CONCATENATION":
-        # TFLite rescales uint8 parts in a way of their own.
-        if len({each.quantization for each in _unsigned_tensors(node.operator)}) > 1:
-            return True
+    quantizations = {each.quantization for each in _unsigned_tensors(node.operator)}
+    if node.operator.name == "CONCATENATION" and len(quantizations) > 1:
+        return True  # TFLite rescales uint8 parts in a way of their own
     return not any(map(_is_flipped, node.inputs))
 
 

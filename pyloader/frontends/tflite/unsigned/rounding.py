@@ -13,9 +13,11 @@ from pyloader.frontends.tflite.node import Node, activated
 from pyloader.frontends.tflite.operators.layers import pooled, resized
 from pyloader.ir import ops
 from pyloader.ir.checks import quantization_of
-from pyloader.ir.values import Value
+from pyloader.ir.values import Quantization, Value
 
 _RELU_ACTIVATIONS = {"RELU_N1_TO_1": 2, "RELU6": 3}
+# Any product but zero saturates from this factor on, and none overflows.
+_SATURATING_FACTOR = 2**10
 _TABLE_INPUTS = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.int64)
 
 
@@ -49,9 +51,18 @@ def _bounded_relu(node: Node) -> Value:
     return activated(rescaled, _RELU_ACTIVATIONS[node.operator.name])
 
 
+def _multiply(node: Node) -> Value:
+    """TensorFlow 1 gave a product that was always zero in training a vanishing scale."""
+    a, b, result = node.input(0), node.input(1), node.required_quantization()
+    finest = quantization_of(a).scale * quantization_of(b).scale / _SATURATING_FACTOR
+    held = Quantization(max(result.scale, finest), result.zero_point)
+    return node.activated(ops.multiply(a, b, held))
+
+
 OWN_ROUNDING: dict[str, Convert] = {
     "AVERAGE_POOL_2D": lambda node: pooled(node, ops.average_pool2d_halves_up),
     "RESIZE_BILINEAR": lambda node: resized(node, ops.resize_bilinear_in_floats),
+    "MUL": _multiply,
     "LOGISTIC": _logistic,
     "TANH": _tanh,
     **dict.fromkeys(_RELU_ACTIVATIONS, _bounded_relu),

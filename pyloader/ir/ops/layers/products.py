@@ -2,6 +2,8 @@
 
 With int8 arguments they give int32 sums of (x - zero point) * (w - zero point), which `bias_add`
 and `requantize` take further. With int16 inputs they give int64 sums, for `narrow_sums`.
+
+A float32 layer may have int8 or float16 weights, which count as their `dequantize`.
 """
 
 from typing import Any
@@ -48,7 +50,19 @@ _KERNELS = {
 _SUM_TYPES = {"int8": np.dtype(np.int32), "int16": np.dtype(np.int64)}
 
 
+def takes_compact_weights(layer: Value, w: Value) -> bool:
+    """Whether the layer could take `w` itself, in place of `dequantize(w)`."""
+    if layer.op not in _KERNELS or layer.attrs.get("kernel_layout", "OHWI") != "OHWI":
+        return False
+    channel_axis = 3 if layer.op == "depthwise_conv2d" else 0
+    return w.dtype == np.float16 or (
+        w.dtype.itemsize == 1 and quantization_of(w).axis in (None, channel_axis)
+    )
+
+
 def _check_operands(x: Value, w: Value, is_layer: bool) -> None:
+    if is_layer and x.dtype == np.float32 and w.type.dtype_name in ("int8", "float16"):
+        return
     if x.dtype != np.int16:
         same_dtype(x, w)
         return
@@ -59,14 +73,14 @@ def _check_operands(x: Value, w: Value, is_layer: bool) -> None:
 
 def _product_type(shape: Shape, x: Value, w: Value, channel_axis: int | None) -> TensorType:
     _check_operands(x, w, is_layer=channel_axis is not None)
-    if x.dtype.kind == "f":
-        return TensorType(shape, x.dtype)
-    weights, input_scale = quantization_of(w), quantization_of(x).scale
     require(
-        weights.axis in (None, channel_axis),
+        w.dtype.kind == "f" or quantization_of(w).axis in (None, channel_axis),
         "the weights' scales must follow their output channels",
     )
-    scales = [input_scale * each for each in weights.scales]
+    if x.dtype.kind == "f":
+        return TensorType(shape, x.dtype)
+    input_scale = quantization_of(x).scale
+    scales = [input_scale * each for each in quantization_of(w).scales]
     return TensorType(shape, _SUM_TYPES[x.type.dtype_name], Quantization(scales, 0, len(shape) - 1))
 
 
@@ -118,6 +132,13 @@ def _lower_convolution(value: Value, fused: Fused) -> Value:
         w = lowered_transpose(w, [layout.index(axis) for axis in "OHWI"])
     name, result, bias = _KERNELS[value.op], fused.result, fused.bias or absent(value)
     geometry = _geometry(value, fused.padding)
+    if x.dtype.kind == "f" and w.dtype != x.dtype:
+        limits = bounds(result, fused.activation)
+        attrs = attributes(
+            "conv_f32_compact", geometry=geometry, bounds=limits, weight_zero_point=zero_point(w)
+        )
+        scales = table(np.array(w.quantization.scales if w.quantization else (), np.float32))
+        return kernel(f"{name}_f32_compact", result.type, x, w, bias, scales, attrs)
     if x.dtype.kind == "f":
         attrs = attributes("conv_f32", geometry=geometry, bounds=bounds(result, fused.activation))
         return kernel(f"{name}_f32", result.type, x, w, bias, attrs)
@@ -134,7 +155,8 @@ def _lower_convolution(value: Value, fused: Fused) -> Value:
         weight_zero_point=zero_point(w),
         range=_int8_range(fused),
     )
-    return kernel(f"{name}_s8", result.type, x, w, bias, factors, attrs)
+    variant = "_asymmetric" if zero_point(w) and value.op != "conv2d_transpose" else ""
+    return kernel(f"{name}_s8{variant}", result.type, x, w, bias, factors, attrs)
 
 
 @operator(types=REAL_OR_INT16, lower=_lower_convolution, fuses=Fuses.LAYER)
