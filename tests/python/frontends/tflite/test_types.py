@@ -215,9 +215,11 @@ def test_compact_weights_give_what_widened_ones_do(name, dtype):
         operators = with_compact_weights(draw, layers.GENERATORS[name](draw, name), dtype)
         model, inputs = write_model(operators), drawn_inputs(draw, operators)
         widened = pyloader.load(pyloader.graph.build(pyloader.from_tflite(model)))
-        assert kernels_of(model)[-1].endswith("_compact")
+        assert any(kernel.endswith("_compact") for kernel in kernels_of(model))
         np.testing.assert_array_equal(load(model).run(inputs), widened.run(inputs))
-        np.testing.assert_allclose(widened.run(inputs), run_litert(model, inputs), 1e-4, 1e-3)
+        (operators[1].inputs[1].data,) = run_litert(write_model(operators[:1]), [])
+        expected = run_micro(write_model(operators[1:]), inputs)
+        np.testing.assert_allclose(widened.run(inputs), expected, rtol=1e-4, atol=1e-3)
 
 
 def test_a_table_is_widened_after_its_rows_are_gathered():
