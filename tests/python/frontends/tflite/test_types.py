@@ -8,6 +8,7 @@ import pytest
 
 import pyloader
 import pyloader.graph
+from pyloader.frontends.importing import ImportOptions
 from pyloader.frontends.tflite import tflite_package
 from support import need_module
 from support.tflite_builder import (
@@ -28,7 +29,7 @@ LAYERS = ["CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"]
 
 
 def load(model):
-    return pyloader.load(tflite_package(memoryview(model), None))
+    return pyloader.load(tflite_package(memoryview(model), ImportOptions()))
 
 
 def drawn_inputs(draw, operators):
