@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pyloader.base.arrays import Shape
+from pyloader.base.arrays import DType, Shape
 from pyloader.base.errors import InputError, UnsupportedError
 from pyloader.ir.checks import (
     REAL_OR_INT16,
@@ -47,7 +47,7 @@ _KERNELS = {
     "depthwise_conv2d": "depthwise_conv2d",
     "conv2d_transpose": "transpose_conv2d",
 }
-_SUM_TYPES = {"int8": np.dtype(np.int32), "int16": np.dtype(np.int64)}
+_SUM_TYPES: dict[str, DType] = {"int8": np.dtype(np.int32), "int16": np.dtype(np.int64)}
 
 
 def takes_compact_weights(layer: Value, w: Value) -> bool:
