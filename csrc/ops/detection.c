@@ -1,7 +1,7 @@
 // The end of an SSD detector: (offsets, scores, anchors, attributes, boxes, classes, scores,
 // count). It decodes boxes, and keeps the best of those that overlap. Of equal scores, the first
 // wins.
-#include "../loops/maths.h"
+#include "../loops/elementary.h"
 #include "args.h"
 
 enum { OFFSETS, SCORES, ANCHORS, ATTRS, FOUND_BOXES, FOUND_CLASSES, FOUND_SCORES, FOUND_COUNT };
@@ -37,11 +37,6 @@ typedef struct detector {
 static float smaller(float a, float b) { return b < a ? b : a; }
 static float larger(float a, float b) { return b > a ? b : a; }
 
-static float exponential(float x) {
-  float power = prt_exp_of_negative(-__builtin_fabsf(x));
-  return x > 0 ? 1 / power : power;
-}
-
 static void add_candidate(detector *work, int32_t anchor, float score) {
   const float *offset = work->offsets + (ptrdiff_t)anchor * work->offset_columns;
   const float *prior = work->anchors + (ptrdiff_t)anchor * SIDES;
@@ -49,7 +44,7 @@ static void add_candidate(detector *work, int32_t anchor, float score) {
   candidate *added = &work->candidates[work->candidate_count++];
   for (int axis = 0; axis < 2; axis++) {
     float centre = offset[axis] / divisors[axis] * prior[axis + 2] + prior[axis];
-    float half = 0.5F * exponential(offset[axis + 2] / divisors[axis + 2]) * prior[axis + 2];
+    float half = 0.5F * prt_exp(offset[axis + 2] / divisors[axis + 2]) * prior[axis + 2];
     added->bounds.low[axis] = centre - half;
     added->bounds.high[axis] = centre + half;
   }
