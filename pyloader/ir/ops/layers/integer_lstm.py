@@ -19,8 +19,7 @@ _GATE_SCALE = 2.0**-15
 
 
 def _to_gates(vector: Value, weight_scales: Sequence[float]) -> list[dict[str, int]]:
-    products = (np.float32(scale(vector)) * np.float32(each) for each in weight_scales)
-    return [scale_fields(float(product) / _GATE_SUM_SCALE) for product in products]
+    return [scale_fields(scale(vector) * each / _GATE_SUM_SCALE) for each in weight_scales]
 
 
 def _fraction_bits(cell: Value) -> int:

@@ -1,7 +1,5 @@
 """A layer that remembers features of its last inputs: a low-rank filter over time."""
 
-import numpy as np
-
 from pyloader.ir.checks import REAL, of_dtype, of_rank, output_quantization, require, same_dtype
 from pyloader.ir.fixed_point import scale_fields
 from pyloader.ir.kernels import attributes, kernel, output_range, scale, zero_point
@@ -11,9 +9,7 @@ from pyloader.ir.values import Quantization, TensorType, Value
 
 
 def _factor(a: Value, b: Value, result: Value) -> dict[str, int]:
-    """In single precision, as TFLite Micro works it out."""
-    with np.errstate(over="ignore"):
-        return scale_fields(float(np.float32(scale(a) * scale(b)) / np.float32(scale(result))))
+    return scale_fields(scale(a) * scale(b) / scale(result))
 
 
 def _lower(value: Value) -> Value:

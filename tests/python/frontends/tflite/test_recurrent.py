@@ -35,7 +35,8 @@ def assert_same(outputs, expected):
 
 @pytest.mark.parametrize("kind", [k for k in KINDS if operator_of(k) in recurrent.GENERATORS])
 def test_state_lasts_between_runs(kind):
-    for seed in range(SEEDS):
+    # Those two show whether an SVDF's and an LSTM's factors are worked out in double precision.
+    for seed in (*range(SEEDS), 207, 235):
         case = generate(kind, seed)
         model, reference = loaded(case.model), micro_runner(case.model)
         for run in range(22):
