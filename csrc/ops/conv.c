@@ -6,7 +6,8 @@
 static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, prt_conv_format format) {
   bool quantized = format != PRT_CONV_FLOAT;
   const void *attrs = prt_data(call, call->count - 2);
-  prt_conv conv = prt_read_conv(call, kind, quantized, format == PRT_CONV_INT8_FOLDED);
+  prt_conv conv = {0};
+  prt_read_conv(call, kind, quantized, format == PRT_CONV_INT8_FOLDED, &conv);
   if (quantized) {
     const prt_conv_s8_attrs *more = (const prt_conv_s8_attrs *)attrs;
     conv.input_zero_point = more->input_zero_point;

@@ -22,26 +22,24 @@ static inline prt_axis prt_read_conv_axis(const packrt_call *call, const prt_con
   return read;
 }
 
-// Everything but the scales, zero points and bounds.
-static inline prt_conv prt_read_conv(const packrt_call *call, prt_conv_kind kind, bool quantized,
-                                     bool folded) {
+// Sets everything but the scales, zero points and bounds.
+static inline void prt_read_conv(const packrt_call *call, prt_conv_kind kind, bool quantized,
+                                 bool folded, prt_conv *conv) {
   const prt_conv_geometry *attrs = prt_data(call, call->count - 2);
   int32_t last = prt_arg(call, INPUT)->rank - 1;
-  return (prt_conv){
-      .kind = kind,
-      .quantized = quantized,
-      .folded = folded,
-      .batches = last == 3 ? prt_dim(call, INPUT, 0) : 1,
-      .y = prt_read_conv_axis(call, attrs, 0),
-      .x = prt_read_conv_axis(call, attrs, 1),
-      .input_channels = prt_dim(call, INPUT, last),
-      .output_channels = prt_dim(call, call->count - 1, last),
-      .groups = attrs->groups,
-      .input = prt_data(call, INPUT),
-      .weights = prt_data(call, WEIGHTS),
-      .bias = prt_elements(call, BIAS) ? prt_data(call, BIAS) : NULL,
-      .output = prt_data(call, call->count - 1),
-  };
+  conv->kind = kind;
+  conv->quantized = quantized;
+  conv->folded = folded;
+  conv->batches = last == 3 ? prt_dim(call, INPUT, 0) : 1;
+  conv->y = prt_read_conv_axis(call, attrs, 0);
+  conv->x = prt_read_conv_axis(call, attrs, 1);
+  conv->input_channels = prt_dim(call, INPUT, last);
+  conv->output_channels = prt_dim(call, call->count - 1, last);
+  conv->groups = attrs->groups;
+  conv->input = prt_data(call, INPUT);
+  conv->weights = prt_data(call, WEIGHTS);
+  conv->bias = prt_elements(call, BIAS) ? prt_data(call, BIAS) : NULL;
+  conv->output = prt_data(call, call->count - 1);
 }
 
 static inline packrt_status prt_check_conv_ranks(const packrt_call *call) {

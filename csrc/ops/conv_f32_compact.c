@@ -14,7 +14,8 @@ enum { ATTRS = SCALES + 1 };
 
 static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind) {
   const prt_conv_f32_compact_attrs *attrs = prt_data(call, ATTRS);
-  prt_conv conv = prt_read_conv(call, kind, false, false);
+  prt_conv conv = {0};
+  prt_read_conv(call, kind, false, false, &conv);
   memcpy(&conv.bounds, &attrs->bounds, sizeof conv.bounds);
   return conv;
 }

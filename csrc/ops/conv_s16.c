@@ -12,7 +12,8 @@ static bool has_scales_for(const packrt_call *call, int32_t index, int32_t chann
 
 static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind) {
   const prt_conv_s16_attrs *attrs = prt_data(call, ATTRS);
-  prt_conv conv = prt_read_conv(call, kind, true, false);
+  prt_conv conv = {0};
+  prt_read_conv(call, kind, true, false, &conv);
   conv.wide_bias = prt_type_of(prt_arg(call, BIAS)) == PRT_INT64;
   conv.scales = prt_elements(call, SCALES) ? prt_data(call, SCALES) : NULL;
   conv.scale_step = prt_elements(call, SCALES) > 2;
