@@ -66,10 +66,12 @@ def gemm(node: Node, a: Value, b: Value, c: Value | None) -> Value:
     return ops.add(_reshaped(products, shape), c)
 
 
-@converts("Gemm", FLOAT32, **GEMM_ATTRIBUTES, beta=1.0)
-def _convert_gemm(node: Node) -> Value:
+def _float_gemm(node: Node) -> Value:
     c, beta = node.optional(2), node.attrs.beta
     return gemm(node, node.input(0), node.input(1), _scaled(c, beta) if c and beta else None)
+
+
+converts("Gemm", FLOAT32, **GEMM_ATTRIBUTES, beta=1.0)(_float_gemm)
 
 
 @converts(
@@ -84,7 +86,7 @@ def _convert_gemm(node: Node) -> Value:
 def _fused_gemm(node: Node) -> Value:
     given = node.attrs.activation_alpha, node.attrs.activation_beta
     parameters = [each for each in given if each is not None]
-    return activated(_convert_gemm(node), node.attrs.activation, parameters)
+    return activated(_float_gemm(node), node.attrs.activation, parameters)
 
 
 def _operand(x: Value, transposed: bool, rows_lead: bool) -> Value:
