@@ -10,6 +10,8 @@ from pyloader.base.arrays import Array, raw_bytes
 from pyloader.base.errors import InputError, about
 from pyloader.base.files import PathLike
 from pyloader.bundle.running import FixedShapeModel, check_target
+from pyloader.bundle.stage import BundleStage
+from pyloader.model.model import Model
 from pyloader.runtime.devices import Device, checked_devices
 from pyloader.runtime.functions import PythonFunction
 
@@ -52,6 +54,16 @@ def _fault(index: int, found: Array, wanted: Array, tolerance: float) -> str | N
     )
 
 
+def _first_faults(model: Model, stage: BundleStage, tolerance: float) -> tuple[str, ...]:
+    """Those of the first sample that has any, since later ones follow from it."""
+    for sample, (inputs, wanted) in enumerate(stage.references()):
+        pairs = enumerate(zip(model.run(inputs), wanted, strict=True))
+        if faults := [fault for i, pair in pairs if (fault := _fault(i, *pair, tolerance))]:
+            where = f"sample {sample}, " if stage.plan.variables else ""
+            return tuple(where + fault for fault in faults)
+    return ()
+
+
 def check(
     path: PathLike,
     *,
@@ -73,15 +85,11 @@ def check(
         check_target(bundle)
         for name in bundle.networks if network is None else [network]:
             for index, stage in enumerate(bundle.stages_of(name)):
-                faults: list[str | None] = []
-                if references := stage.references():
+                faults: tuple[str, ...] = ()
+                if checked := any(stage.references()):
                     with FixedShapeModel(stage, 1, functions or {}, {}, drivers) as model:
-                        outputs = model.run(references[0])
-                    pairs = enumerate(zip(outputs, references[1], strict=True))
-                    faults = [_fault(i, found, wanted, tolerance) for i, (found, wanted) in pairs]
-                results.append(
-                    StageCheck(name, index, bool(references), tuple(filter(None, faults)))
-                )
+                        faults = _first_faults(model, stage, tolerance)
+                results.append(StageCheck(name, index, checked, faults))
         if not any(result.checked for result in results):
             raise InputError("there is no reference data to check: pack it with reference inputs")
     return CheckResult(tuple(results))

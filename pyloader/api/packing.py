@@ -34,7 +34,7 @@ from pyloader.package.folder import earlier_model
 from pyloader.package.package import Package, port_labels
 from pyloader.runtime.devices import Device, Devices, checked_devices
 from pyloader.runtime.functions import FunctionTable
-from pyloader.runtime.inputs import checked_inputs
+from pyloader.runtime.inputs import checked_inputs, samples_in
 from pyloader.targets.cpus import ANY, target_named
 from pyloader.toolchain.libraries import KernelFile, kernel_alignment, load_kernels, may_define
 from pyloader.weights.storage import ParamsSource
@@ -253,11 +253,13 @@ def _stages(models: Any, options: PackOptions, signatures: list[Signature]) -> I
 def with_references(
     stage: BundleStage, inputs: Any, functions: Functions | None = None, devices: Devices = ()
 ) -> BundleStage:
-    arrays = checked_inputs(stage.input_specs, inputs)
+    given = samples_in(stage.input_specs, inputs) if stage.plan.variables else [inputs]
+    samples = [checked_inputs(stage.input_specs, sample) for sample in given]
     # A stage's own plan may be older than its weights.
     (stored,) = read_bundle(Bundle(ANY, [stage]).payload).stages
     with FixedShapeModel(stored, 1, functions or {}, {}, devices) as model:
-        outputs = model.run(arrays)
+        outputs = [array for sample in samples for array in model.run(sample)]
+    arrays = [array for sample in samples for array in sample]
     return stage.changed(reference_inputs=joined(arrays), reference_outputs=joined(outputs))
 
 
@@ -362,7 +364,8 @@ def pack(
         dynamic_axes: like `{"image": {0: "batch"}, "output0": {0: "batch"}}`, or a list of axes
             for every input and output.
         reference_inputs: what `Model.run` takes, or for several stages a list of that. They are
-            stored with the outputs that they give here.
+            stored with the outputs that they give here. For a model with variables, a first axis
+            may hold a sequence of samples.
         strip_graph: leaves out the graph JSON, which running does not need.
         reuse_inputs: lets later tensors overwrite the inputs, for a smaller arena.
         custom_module: a library whose functions come before the kernels'.

@@ -65,24 +65,54 @@ def first_difference(
     return next(filter(None, (_difference(i, *pair, tolerance) for i, pair in pairs)), None)
 
 
-def first_wrong_node(
+@dataclass(frozen=True)
+class Blame:
+    node: Node
+    difference: Difference
+    sample: int
+    step: int | None
+    """None for a node that runs once."""
+
+
+def _wrong_call(
     board: BoardModel, stage: int, host: Model, inputs: Sequence[Array], tolerance: float
-) -> tuple[Node, Difference] | None:
-    """Checksums say which nodes to fetch. Floats may fail theirs, and still be close enough."""
-    nodes = board._stages[stage].plan.nodes
+) -> tuple[int, Difference] | None:
+    """Its place in the running order. Checksums say which nodes to fetch. Floats may fail theirs,
+    and still be close enough."""
+    plan, order = board._stages[stage].plan, board._orders[stage]
+    wanted: list[list[Array]] = []
+    host.run(list(inputs), hook=lambda _, outputs: wanted.append(outputs))
+    if len(wanted) != len(order):
+        return None
+    # A run that changes variables cannot be repeated, so it shows every node.
+    every_node = range(len(plan.nodes) if plan.variables else 0)
+    done = board._run(stage, inputs, checksums=True, shown=every_node)
+    shown = done.shown
+    for call, (checksum, outputs) in enumerate(zip(done.checksums, wanted, strict=True)):
+        if checksum == zlib.crc32(b"".join(map(to_wire, outputs))):
+            continue
+        if call not in shown:
+            span = range(order[call], len(plan.nodes))[: _NODES_PER_RUN if shown else 1]
+            shown |= board._run(stage, inputs, shown=span).shown
+        if difference := first_difference(shown[call], outputs, tolerance):
+            return call, difference
+    return None
+
+
+def first_wrong_node(
+    board: BoardModel, stage: int, host: Model, samples: Sequence[Sequence[Array]], tolerance: float
+) -> Blame | None:
+    """Runs the samples again from a reset, since a wrong variable may show only in a later one."""
+    nodes, order = board._stages[stage].plan.nodes, board._orders[stage]
     ours, theirs = ([(plain_name(n.function), n.outputs) for n in ns] for ns in (nodes, host.nodes))
     if ours != theirs:
         return None
-    wanted: list[list[Array]] = []
-    host.run(list(inputs), hook=lambda _, outputs: wanted.append(outputs))
-    checksums = board._run(stage, inputs, checksums=True).checksums
-    shown: dict[int, list[Array]] = {}
-    for node, checksum, outputs in zip(nodes, checksums, wanted, strict=True):
-        if checksum == zlib.crc32(b"".join(map(to_wire, outputs))):
-            continue
-        if node.index not in shown:
-            span = range(node.index, len(nodes))[: _NODES_PER_RUN if shown else 1]
-            shown = board._run(stage, inputs, shown=span).shown
-        if difference := first_difference(shown[node.index], outputs, tolerance):
-            return node, difference
+    board.reset()
+    host.reset()
+    for sample, inputs in enumerate(samples):
+        if wrong := _wrong_call(board, stage, host, inputs, tolerance):
+            call, difference = wrong
+            index = order[call]
+            step = order[:call].count(index) if order.count(index) > 1 else None
+            return Blame(nodes[index], difference, sample, step)
     return None

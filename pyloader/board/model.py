@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from pyloader.base.arrays import Array
@@ -14,6 +15,7 @@ from pyloader.board.protocol import Frame, Kind, from_wire, to_wire
 from pyloader.board.trace import InstructionTrace
 from pyloader.bundle.stage import BundleStage
 from pyloader.model.real_values import real_outputs, stored_inputs
+from pyloader.package.loops import running_order
 from pyloader.runtime.executor import NodeHook
 from pyloader.runtime.inputs import checked_inputs
 from pyloader.runtime.plan import Node, TensorSpec
@@ -23,6 +25,7 @@ _T = TypeVar("_T")
 _ATTEMPTS = 4
 _READ_BYTES = 1024
 _SLOWEST_BYTES_PER_SECOND = 960
+_NODE_FRAME_BYTES = 48
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,9 @@ class BoardRun:
     instructions: list[int] | None
     """For each node."""
     checksums: list[int]
+    """In running order, where a node in a loop has a place for each step."""
     shown: dict[int, list[Array]]
+    """By the place in that order."""
 
 
 def _retried(action: Callable[[], _T]) -> _T:
@@ -67,7 +72,7 @@ class BoardModel:
     """A network on a board; `pyloader.open_board` makes one. Threads take turns on it.
 
     With several stages, the inputs must have exactly the shapes of one, and the attributes describe
-    the first.
+    the first. The board holds one stage's variables, so going to another resets them.
     """
 
     inputs: list[TensorSpec]
@@ -95,6 +100,14 @@ class BoardModel:
     def ram_bytes(self) -> int:
         """The arena that the firmware has."""
         return self._channel.greeting.arena_bytes
+
+    @property
+    def variables(self) -> list[TensorSpec]:
+        return list(self._first.plan.variables)
+
+    @cached_property
+    def _orders(self) -> dict[int, list[int]]:
+        return {number: running_order(stage.plan) for number, stage in self._stages.items()}
 
     def _choose(self, inputs: Any) -> tuple[int, list[Array]]:
         faults = []
@@ -124,40 +137,61 @@ class BoardModel:
             data += _retried(read_piece)
         return from_wire(bytes(data), spec.dtype, spec.shape)
 
-    def _run_once(
+    def _select(self, number: int) -> None:
+        """Starts the stage anew."""
+        self._selected = None
+        self._channel.call("agent.select", number, repeatable=True)
+        self._selected = number
+
+    def _start_run(
         self, number: int, arrays: Sequence[Array], checksums: bool, shown: range
-    ) -> BoardRun:
-        stage = self._stages[number]
-        nodes = stage.plan.nodes
+    ) -> list[Frame]:
+        """If it raises LostFrameError, the board has not run."""
+        nodes, order = self._stages[number].plan.nodes, self._orders[number]
         if self._selected != number:
-            self._selected = None
-            self._channel.call("agent.select", number, repeatable=True)
-            self._selected = number
+            self._select(number)
         for index, array in enumerate(arrays):
             self._write(index, array)
-        size = sum(spec.nbytes for index in shown for spec in nodes[index].outputs)
-        seconds = size / _SLOWEST_BYTES_PER_SECOND
-        answer = self._channel.call(
-            "agent.run", checksums, shown.start, len(shown), extra_seconds=seconds
+        size = sum(
+            spec.nbytes for index in order if index in shown for spec in nodes[index].outputs
         )
-        reports = _by_node(answer.events)
-        if len(reports) != len(nodes):
+        seconds = (size + _NODE_FRAME_BYTES * (len(order) - len(nodes))) / _SLOWEST_BYTES_PER_SECOND
+        return self._channel.call(
+            "agent.run", checksums, shown.start, len(shown), extra_seconds=seconds
+        ).events
+
+    def _results(self, number: int, events: Sequence[Frame], shown: range) -> BoardRun:
+        stage, order = self._stages[number], self._orders[number]
+        nodes, reports = stage.plan.nodes, _by_node(events)
+        is_whole = len(reports) == len(order)
+        if not is_whole and (shown or not stage.plan.variables):
             raise LostFrameError(
-                f"the board reported {len(reports)} nodes, and the model has {len(nodes)}"
+                f"the board reported {len(reports)} nodes, and the model has {len(order)}"
             )
-        counts = self._trace.take(len(nodes)) if self._trace else [count for count, _, _ in reports]
+        counts = self._trace.take(len(order)) if self._trace else [count for count, _, _ in reports]
+        instructions = [0] * len(nodes)
+        for index, count in zip(order, counts, strict=False):
+            instructions[index] += count
         return BoardRun(
             [self._read(index, spec) for index, spec in enumerate(stage.output_specs)],
-            counts if any(counts) else None,
+            instructions if is_whole and any(instructions) else None,
             [checksum for _, checksum, _ in reports],
-            {index: _arrays(reports[index][2], nodes[index].outputs) for index in shown},
+            {
+                call: _arrays(reports[call][2], nodes[index].outputs)
+                for call, index in enumerate(order)
+                if index in shown
+            },
         )
 
     def _run(
         self, number: int, arrays: Sequence[Array], checksums: bool = False, shown: range = range(0)
     ) -> BoardRun:
+        start = partial(self._start_run, number, arrays, checksums, shown)
         with self._lock:
-            return _retried(lambda: self._run_once(number, arrays, checksums, shown))
+            if self._stages[number].plan.variables:
+                # To run again after noise would move the variables on twice.
+                return self._results(number, _retried(start), shown)
+            return _retried(lambda: self._results(number, start(), shown))
 
     def run(self, inputs: Any = None, *, hook: NodeHook | None = None) -> list[Array]:
         """As `Model.run`, except that `hook` is called for the nodes once the run has ended."""
@@ -165,9 +199,15 @@ class BoardModel:
         nodes = self._stages[number].plan.nodes
         done = self._run(number, arrays, shown=range(len(nodes) if hook else 0))
         if hook:
-            for node in nodes:
-                hook(node, done.shown[node.index])
+            for call, index in enumerate(self._orders[number]):
+                hook(nodes[index], done.shown[call])
         return done.outputs
+
+    def reset(self) -> None:
+        """Gives the variables their initial values."""
+        with self._lock:
+            if self._selected is not None:
+                self._select(self._selected)
 
     def predict(self, inputs: Any = None) -> dict[str, Array]:
         """As `Model.predict`."""

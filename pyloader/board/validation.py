@@ -18,15 +18,15 @@ from pyloader.board.connect import BoardOptions, Connection, connect
 from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.model.model import Model
-from pyloader.runtime.inputs import in_order
+from pyloader.runtime.inputs import samples_in
 from pyloader.runtime.plan import TensorSpec
-from pyloader.runtime.tensors import as_array
 from pyloader.targets.boards import board_named
 from pyloader.targets.cpus import target_named, this_machine
 from pyloader.weights.storage import ParamsSource
 
 DEFAULT_TOLERANCE = 1e-4
 _STACK_GUARD_BYTES = 64
+_SEQUENCE_SAMPLES = 8
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,21 @@ class Mismatch:
     """The first that differs. None if the reference has other nodes, or if none is to blame."""
     node_name: str | None
     in_node: Difference | None
+    node_sample: int | None = None
+    """Where the node first differs. With variables, that may be before the outputs do."""
+    node_step: int | None = None
+    """In a loop, how often the node had already run for that sample."""
 
     def __str__(self) -> str:
         blame = "no node could be named"
         if self.in_node:
+            when = (
+                "" if self.node_sample in (None, self.sample) else f" in sample {self.node_sample},"
+            )
+            when += "" if self.node_step is None else f" at step {self.node_step},"
             blame = (
-                f"the first node that differs is {self.node}, {quoted(self.node_name)}, in its "
-                f"{self.in_node}"
+                f"the first node that differs is {self.node}, {quoted(self.node_name)},{when} in "
+                f"its {self.in_node}"
             )
         return f"sample {self.sample}, {self.in_outputs}\n{blame}"
 
@@ -90,24 +98,14 @@ def _seeded(spec: TensorSpec, random: np.random.Generator) -> Array:
     return np.asarray(random.integers(0, 2, spec.shape)).astype(spec.dtype)
 
 
-def _split(inputs: Any, specs: Sequence[TensorSpec]) -> list[Any]:
-    """Arrays that all have one more axis than the model's inputs hold a sample in each row."""
-    arrays = [as_array(value, "an input") for value in in_order(specs, inputs)]
-    if not arrays or any(a.ndim != len(s.shape) + 1 for a, s in zip(arrays, specs, strict=True)):
-        return [inputs]
-    if len(counts := sorted({len(array) for array in arrays})) > 1 or not counts[0]:
-        raise InputError(f"each input must have as many samples, and some, but they have {counts}")
-    return [[array[row, ...] for array in arrays] for row in range(counts[0])]
-
-
 def _samples(connection: Connection, inputs: Any, most: int | None) -> Iterator[Any]:
     if inputs is not None:
         given = inputs(connection.model.inputs) if callable(inputs) else inputs
-        yield from _split(given, connection.model.inputs)[:most]
+        yield from samples_in(connection.model.inputs, given)[:most]
         return
     random = np.random.default_rng(0)
     for stage in connection.stages.values():
-        for _ in range(most or 1):
+        for _ in range(most or (_SEQUENCE_SAMPLES if stage.packed.plan.variables else 1)):
             yield [_seeded(spec, random) for spec in stage.packed.input_specs]
 
 
@@ -172,6 +170,7 @@ def validate(
         model, board, and the options from `port` on: as for `open_board`.
         inputs: what `Model.run` takes, or the same with a first axis of samples, or a function from
             the model's input specs to either. By default they are drawn from a fixed seed.
+            For a model with variables, the samples are a sequence that starts from a reset.
         samples: the most samples to run, or without inputs how many to draw for each stage.
         tolerance: a float may differ by this much, times one plus the size of the host's value.
             Integers must be equal.
@@ -204,6 +203,7 @@ def validate(
     host_model = cache(lambda stage: _host_model(connection.stages[stage], board, reference))
     supply = None if chosen.firmware else chosen.ram or board_named(board).ram_bytes
     count, mismatch, costs = 0, None, list[NodeCost]()
+    history: dict[int, list[Sequence[Array]]] = {}
     with connection.model as device:
         for count, sample in enumerate(_samples(connection, inputs, samples), 1):
             stage, arrays = device._choose(sample)
@@ -212,6 +212,9 @@ def validate(
                 raise InputError(
                     "the reference's outputs have other types or shapes than the model's"
                 )
+            # Only the samples that an answer depends on are kept.
+            history[stage] = history.get(stage, []) if packed.plan.variables else []
+            history[stage].append(arrays)
             wanted, done = host.run(arrays), device._run(stage, arrays)
             ram, stack = _memory(connection, supply)
             costs = costs or [
@@ -224,9 +227,15 @@ def validate(
             ]
             if difference := first_difference(done.outputs, wanted, tolerance):
                 mismatch = Mismatch(count - 1, difference, None, None, None)
-                if blamed := first_wrong_node(device, stage, host, arrays, tolerance):
-                    node, in_node = blamed
-                    mismatch = Mismatch(count - 1, difference, node.index, node.name, in_node)
+                if blame := first_wrong_node(device, stage, host, history[stage], tolerance):
+                    mismatch = replace(
+                        mismatch,
+                        node=blame.node.index,
+                        node_name=blame.node.name,
+                        in_node=blame.difference,
+                        node_sample=count - len(history[stage]) + blame.sample,
+                        node_step=blame.step,
+                    )
                 break
     return Validation(
         board=board,

@@ -2,7 +2,7 @@
 
 import json
 import struct
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
@@ -89,11 +89,17 @@ class BundleStage(Stage):
         if not isinstance(self.metadata, dict) or len(parts.axes) % AXIS.size:
             raise FormatError("a stage's metadata or dynamic axes are not valid")
         self.input_specs, self.output_specs = labelled_ports(plan, self.metadata.get("ports", {}))
-        for blob, ports in (
-            (parts.reference_inputs, self.input_specs),
-            (parts.reference_outputs, self.output_specs),
-        ):
-            if blob and len(blob) != sum(port.nbytes for port in ports):
+        sizes = [
+            sum(spec.nbytes for spec in side) for side in (self.input_specs, self.output_specs)
+        ]
+        blobs = parts.reference_inputs, parts.reference_outputs
+        self._sample_count = 1
+        if any(blobs) and plan.variables:
+            self._sample_count = max(
+                len(b) // (size or 1) for b, size in zip(blobs, sizes, strict=True)
+            )
+        for blob, size in zip(blobs, sizes, strict=True):
+            if blob and len(blob) != size * self._sample_count:
                 raise FormatError(
                     f"the reference data of {quoted(self.network)} has the wrong size"
                 )
@@ -214,12 +220,18 @@ class BundleStage(Stage):
             return self
         return self._replanned(self.package(), alignment)
 
-    def references(self) -> tuple[list[Array], list[Array]] | None:
-        """The inputs and the outputs, if the stage has both."""
+    def references(self) -> Iterator[tuple[list[Array], list[Array]]]:
+        """The inputs and the outputs of each sample, if the stage has both. Only a stage with
+        variables has several."""
         inputs, outputs = self.parts.reference_inputs, self.parts.reference_outputs
         if not outputs or (not inputs and any(port.nbytes for port in self.inputs)):
-            return None
-        return _arrays(inputs, self.input_specs), _arrays(outputs, self.output_specs)
+            return
+
+        def piece(blob: Blob, sample: int, specs: Sequence[TensorSpec]) -> list[Array]:
+            return _arrays(Blob(blob.data[sample * len(blob) // self._sample_count :]), specs)
+
+        for sample in range(self._sample_count):
+            yield piece(inputs, sample, self.input_specs), piece(outputs, sample, self.output_specs)
 
     def ram_bytes(self, target: str) -> int:
         known = target_named(target if target in TARGETS else ANY)

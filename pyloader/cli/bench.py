@@ -1,6 +1,7 @@
 """packrt bench"""
 
 import argparse
+import itertools
 import statistics
 import time
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from pyloader import Model
 from pyloader.cli import options
 from pyloader.cli.text import print_json, print_table
+from pyloader.runtime.inputs import in_order, samples_in
 
 _NODES_SHOWN = 20
 
@@ -29,11 +31,13 @@ def register(commands: options.Commands) -> None:
     options.add_json(parser)
 
 
-def _latencies(model: Model, inputs: Any, runs: int | None) -> list[float]:
-    model.run(inputs)
+def _latencies(model: Model, samples: list[Any], runs: int | None) -> list[float]:
+    sequence = itertools.cycle(samples)
+    model.run(next(sequence))
     times: list[float] = []
     deadline = time.perf_counter() + 1
     while len(times) < (runs or 3) or (not runs and time.perf_counter() < deadline):
+        inputs = next(sequence)
         start = time.perf_counter()
         model.run(inputs)
         times.append((time.perf_counter() - start) * 1e6)
@@ -47,16 +51,24 @@ def _bench(args: argparse.Namespace) -> None:
     inputs = options.read_inputs(args.input, model.inputs)
     if not args.input:
         inputs = {spec.name: np.zeros(spec.shape, spec.dtype) for spec in model.inputs}
-    times = _latencies(model, inputs, args.runs)
+    samples = [inputs]
+    if model.variables:
+        # By name, as Model.run is quickest with that.
+        names = [spec.name for spec in model.inputs]
+        samples = [
+            dict(zip(names, in_order(model.inputs, sample), strict=True))
+            for sample in samples_in(model.inputs, inputs)
+        ]
+    times = _latencies(model, samples, args.runs)
     latency = {
         "best": times[0],
         "median": statistics.median(times),
         "p90": times[len(times) * 9 // 10],
     }
-    costs = model.profile(inputs, runs=max(3, len(times) // 2))
+    costs = model.profile(samples[0], runs=max(3, len(times) // 2))
     nodes: list[dict[str, Any]] = [
         {"index": node.index, "name": node.name, "function": node.function, "us": seconds * 1e6}
-        for node, seconds in zip(model._stage_for(inputs).nodes, costs, strict=True)
+        for node, seconds in zip(model._stage_for(samples[0]).nodes, costs, strict=True)
     ]
     if args.json:
         print_json(

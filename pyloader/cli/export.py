@@ -44,6 +44,8 @@ def _export(args: argparse.Namespace) -> None:
     print(f"  weights and plans  {made.data_bytes:>11,} bytes")
     for name, arena in made.arenas.items():
         print(f"  arena              {arena:>11,} bytes for model_{name}")
+    if made.arena_bytes > max(made.arenas.values()):
+        print(f"  shared arena       {made.arena_bytes:>11,} bytes, with every model's variables")
     if made.firmware:
         print(f"  flash in all       {made.firmware.flash_bytes:>11,} bytes")
         print(f"  static RAM in all  {made.firmware.ram_bytes:>11,} bytes, with the arena")

@@ -30,6 +30,7 @@ _PEAK = "#c62828"
 _GREY = "#555"
 _EDGE_COLOURS = ("#1f6fb5", "#b3591b", "#2e7d32", "#8e44ad", "#00838f")
 _LEGEND: dict[Kind, str] = {
+    "variable": "variable",
     "input": "input",
     "call": "intermediate",
     "output": "output",

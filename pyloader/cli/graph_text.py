@@ -18,6 +18,11 @@ def graph_lines(outline: Outline) -> Iterator[str]:
             result = f"%{step.node.index}"
             for position, tensor in enumerate(step.writes):
                 names[tensor] = f"{result}.{position}" if len(step.writes) > 1 else result
+            around = [loop for loop in reversed(outline.loops) if step.node.index in loop.nodes]
+            for depth, loop in enumerate(around):
+                if loop.nodes.start == step.node.index:
+                    yield f"{'  ' * depth}{loop.count} times:"
+            result = "  " * len(around) + result
             yield f"{result} = {printable(step.node.function)}({arguments}) -> {step.types}"
         elif step.kind == "input":
             names[step.writes[0]] = step.name

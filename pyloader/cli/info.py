@@ -73,6 +73,7 @@ def _describe(
         "inputs": inputs,
         "outputs": outputs,
         "weights": weights,
+        "variables": plan.variables,
         "unused_params": unused,
         "functions": [
             {"name": name, "calls": calls[name], "compiler": compiler or None}
@@ -82,7 +83,8 @@ def _describe(
         "nodes": len(plan.nodes),
         "weight_bytes": sum(spec.nbytes for spec in weights),
         "ram_bytes": plan.ram_bytes(),
-        "tensor_bytes": arenas.pop(lib.PACKRT_DEVICE_CPU),
+        "tensor_bytes": arenas.pop(lib.PACKRT_DEVICE_CPU) - plan.variable_bytes,
+        "variable_bytes": plan.variable_bytes,
         "scratch_known": all(node.scratch_bytes is not None for node in plan.nodes),
         "devices": [{"type": device, "bytes": size} for device, size in arenas.items()],
     }
@@ -103,7 +105,7 @@ def _print(facts: dict[str, Any], everything: bool) -> None:
     if signatures := facts["signatures"]:
         advice = "; --network chooses one" if len(signatures) > 1 else ""
         _print_list(f"Signatures ({len(signatures)}{advice})", [(s,) for s in signatures], True)
-    for key in ("inputs", "outputs", "weights"):
+    for key in ("inputs", "outputs", *(["variables"] if facts["variables"] else []), "weights"):
         _print_list(
             f"{key.capitalize()} ({len(facts[key])})",
             [spec_row(spec) for spec in facts[key]],
@@ -131,6 +133,7 @@ def _print(facts: dict[str, Any], everything: bool) -> None:
         [
             ("weights", facts["weight_bytes"], "bytes"),
             ("tensors and scratch" if known else "tensors", facts["tensor_bytes"], "bytes"),
+            *([("variables", facts["variable_bytes"], "bytes")] if facts["variables"] else []),
             ("arena, with bookkeeping", facts["ram_bytes"], "bytes"),
             *(
                 (f"device type {device['type']}", device["bytes"], "bytes")
@@ -246,7 +249,7 @@ def _info(args: argparse.Namespace) -> None:
                 **facts,
                 **{
                     key: list(map(spec_json, facts[key]))
-                    for key in ("inputs", "outputs", "weights")
+                    for key in ("inputs", "outputs", "variables", "weights")
                 },
             }
         )

@@ -1,5 +1,6 @@
 """A plan as steps and blocks of memory, for showing. All of its text is printable."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -7,10 +8,11 @@ from typing import Literal
 
 from pyloader.base.arrays import type_text
 from pyloader.base.errors import printable
+from pyloader.package.loops import repetitions
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Node, Plan, TensorSpec
 
-Kind = Literal["input", "call", "view", "output", "weight", "scratch"]
+Kind = Literal["input", "call", "view", "output", "weight", "scratch", "variable"]
 
 COLOURS: dict[Kind, str] = {
     "input": "#bfe5c6",
@@ -19,7 +21,9 @@ COLOURS: dict[Kind, str] = {
     "output": "#fbd9a8",
     "weight": "#d9d2c5",
     "scratch": "#e3cdf0",
+    "variable": "#f5c2c7",
 }
+_NODE_KINDS: dict[str, Kind] = {"__nop": "view", "packrt.variable": "variable"}
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,7 @@ class Outline:
 
     def __init__(self, plan: Plan, outputs: Sequence[TensorSpec]) -> None:
         self.plan = plan
+        self.loops = repetitions(plan)
         self.steps: list[Step] = []
         self.writer: dict[int, int] = {}
         """The step that gives each tensor its value. Weights have none."""
@@ -82,9 +87,10 @@ class Outline:
         self._latest = {self._identity(tensor): tensor for tensor in arguments}
         for node in plan.nodes:
             tensors, count = plan.arguments(node.index), len(node.inputs)
+            runs = math.prod(loop.count for loop in self.loops if node.index in loop.nodes)
             self._add(
-                "view" if node.function == "__nop" else "call",
-                f"#{node.index} {node.function}",
+                _NODE_KINDS.get(node.function, "call"),
+                f"#{node.index} {node.function}{f' ({runs} times)' if runs > 1 else ''}",
                 node.name,
                 tensors[:count],
                 tensors[count:],
@@ -133,39 +139,48 @@ class Outline:
             Step(kind, printable(title), printable(name), types, weights, reads, writes, node)
         )
 
+    def _new_block(self, tensor: int, offset: int, row: int) -> Block:
+        """Outputs, variables, copied weights and inputs that may not be reused are kept."""
+        place, step, end = self.plan.tensors[tensor], self.steps[row], len(self.steps) - 1
+        where, name = (place.device, offset, place.spec.nbytes), printable(place.spec.name)
+        if place.constant:
+            return Block("weight", name, *where, 0, end)
+        if step.node is None:
+            return Block("input", name, *where, 0, row if self.plan.reuses_inputs else end)
+        if step.kind == "variable":
+            return Block("variable", name, *where, 0, end)
+        return Block("call", f"#{step.node.index}", *where, row, row)
+
     def blocks(self) -> list[Block]:
-        """Follows the planner: a tensor lives until the last use of any view of it, and outputs,
-        copied weights and inputs that may not be reused are kept."""
-        end, reused = len(self.steps) - 1, self.plan.reuses_inputs
+        """Follows the planner: a tensor lives until the last use of any view of it, and to the end
+        of a loop that reads it at every step."""
+        rows = {step.node.index: row for row, step in enumerate(self.steps) if step.node}
+        loops = [range(rows[loop.nodes[0]], rows[loop.nodes[-1]] + 1) for loop in self.loops]
         blocks: list[Block] = []
         homes: dict[int, Block] = {}
+        latest: dict[tuple[int, int, int], Block] = {}
         for row, step in enumerate(self.steps):
             for tensor in (*step.reads, *step.writes):
                 place = self.plan.tensors[tensor]
                 if place.offset is None or not place.spec.nbytes:
                     continue
                 if tensor not in homes:
+                    where = place.device, place.offset, place.spec.nbytes
                     if step.kind == "view" and tensor in step.writes and step.reads[0] in homes:
                         homes[tensor] = homes[step.reads[0]]
+                    elif where in latest and latest[where].last >= row:
+                        # It is written in place, or is the next value of what lives there.
+                        homes[tensor] = latest[where]
                     else:
-                        size = place.spec.nbytes
-                        block = Block("call", "", place.device, place.offset, size, row, row)
-                        if place.constant or step.node is None:
-                            block.kind = "weight" if place.constant else "input"
-                            block.label, block.first, block.last = (
-                                printable(place.spec.name),
-                                0,
-                                row if reused and not place.constant else end,
-                            )
-                        else:
-                            block.label = f"#{step.node.index}"
-                        homes[tensor] = block
-                        blocks.append(block)
+                        homes[tensor] = latest[where] = self._new_block(tensor, place.offset, row)
+                        blocks.append(homes[tensor])
                     homes[tensor].contents.append(described(place.spec))
                 home = homes[tensor]
-                home.last = max(home.last, row)
+                ends = [loop[-1] for loop in loops if home.first < loop.start <= row]
+                home.last = max(home.last, row, *ends)
                 if step.kind == "output":
-                    home.kind, home.last = "output" if home.kind == "call" else home.kind, end
+                    home.kind = "output" if home.kind == "call" else home.kind
+                    home.last = len(self.steps) - 1
             if step.node and (scratch := step.node.scratch_bytes):
                 offset, cpu = self.plan.scratch_offset(step.node.index), lib.PACKRT_DEVICE_CPU
                 contents = [f"scratch of {step.title}"]

@@ -36,11 +36,12 @@ class Export:
     _bundle: Bundle = field(repr=False)
     _stages: list[ExportedStage] = field(repr=False)
     """In the bundle's order, with their ports' names and quantization."""
+    _shared_arena: int = field(repr=False)
 
     @property
     def arena_bytes(self) -> int:
-        """An arena that suits every model, one at a time."""
-        return max(self.arenas.values())
+        """An arena that suits every model, one at a time, and keeps the variables of all."""
+        return self._shared_arena
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def write_project(program: Program, folder: Path, options: ProjectOptions) -> Ex
     data_bytes = sum(map(len, program.arrays.values()))
     flash, ram = options.flash or board.flash_bytes, options.ram or board.ram_bytes
     building.check_fit("the model", "flash for weights and plans", data_bytes, flash)
-    building.check_fit("the model", "RAM for its arena", max(program.arenas), ram)
+    building.check_fit("the model", "RAM for its arena", program.shared_arena, ram)
 
     files = folder_files(program, "agent" if options.agent else "demo", options.messages)
     builds = options.build or options.toolchain is not None
@@ -85,7 +86,16 @@ def write_project(program: Program, folder: Path, options: ProjectOptions) -> Ex
     destination.write(files)
     stages = list(program.stages)
     arenas = dict(zip((stage.identifier for stage in stages), program.arenas, strict=True))
-    return Export(folder, program.target, data_bytes, arenas, firmware, program.bundle, stages)
+    return Export(
+        folder,
+        program.target,
+        data_bytes,
+        arenas,
+        firmware,
+        program.bundle,
+        stages,
+        program.shared_arena,
+    )
 
 
 @protecting_inputs()

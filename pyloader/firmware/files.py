@@ -30,6 +30,8 @@ _JSON_SYMBOLS = (
 def _runtime(program: Program, tables: Sequence[StageTable], main: Main) -> dict[str, bytes]:
     paths: list[str] = []
     symbols = [symbol for table in tables for symbol in table.symbols]
+    if any(program.variable_bytes):
+        symbols.append("packrt_reset")
     if main == "agent":
         paths += files_under("boards/agent/")
     if program.graphs:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import cast
 
 from pyloader.bundle import rules
@@ -27,6 +28,31 @@ class Program:
     @property
     def alignment(self) -> int:
         return max(stage.packed.parts.alignment for stage in self.stages)
+
+    @property
+    def variable_bytes(self) -> list[int]:
+        return [stage.packed.plan.variable_bytes for stage in self.stages]
+
+    @property
+    def shares_variables(self) -> bool:
+        """Whether an arena for all the stages starts with a place for the variables of each."""
+        return len(self.stages) > 1 and any(self.variable_bytes)
+
+    @property
+    def variable_offsets(self) -> list[int]:
+        """Of those places, and then of their end."""
+        sizes = (size + -size % self.alignment for size in self.variable_bytes)
+        return list(accumulate(sizes, initial=0))
+
+    @property
+    def shared_arena(self) -> int:
+        """The bytes that suit every stage, one at a time."""
+        if not self.shares_variables:
+            return max(self.arenas)
+        # What a stage from JSON needs for parsing is not its variables'.
+        apart = [0] * len(self.arenas) if self.graphs else self.variable_bytes
+        working = max(arena - size for arena, size in zip(self.arenas, apart, strict=True))
+        return self.alignment - 1 + self.variable_offsets[-1] + working
 
     @property
     def compiled_kernels(self) -> list[CompiledKernels]:

@@ -121,3 +121,13 @@ def in_order(specs: Sequence[TensorSpec], inputs: Any) -> list[Any]:
 
 def checked_inputs(specs: Sequence[TensorSpec], inputs: Any) -> list[Array]:
     return [checked_input(*pair) for pair in zip(specs, in_order(specs, inputs), strict=True)]
+
+
+def samples_in(specs: Sequence[TensorSpec], inputs: Any) -> list[Any]:
+    """Arrays that all have one more axis than the model's inputs hold a sample in each row."""
+    arrays = [as_array(value, "an input") for value in in_order(specs, inputs)]
+    if not arrays or any(a.ndim != len(s.shape) + 1 for a, s in zip(arrays, specs, strict=True)):
+        return [inputs]
+    if len(counts := sorted({len(array) for array in arrays})) > 1 or not counts[0]:
+        raise InputError(f"each input must have as many samples, and some, but they have {counts}")
+    return [[array[row, ...] for array in arrays] for row in range(counts[0])]

@@ -177,7 +177,7 @@ def test_a_new_weight_drops_stale_references_and_spares_other_networks(adder, x,
     (weight,) = first.weights()
     with pytest.warns(UserWarning, match="dropped the reference outputs of 'a'"):
         changed = bundle.with_weight(weight, memoryview(x.tobytes()), [first])
-    assert [bool(stage.references()) for stage in changed.stages] == [False, True]
+    assert [any(stage.references()) for stage in changed.stages] == [False, True]
     np.testing.assert_array_equal(
         [bundle_model(changed, n).run(x)[0] for n in "ab"], [x + x, x + w]
     )
