@@ -44,11 +44,19 @@ def test_published_models_validate_and_repeat_after_a_reset(published, network):
     inputs, options = recorded["input0"][:4], {"firmware": made.firmware.elf, "network": network}
     result = pyloader.validate(models, made.target, inputs, **options)
     assert result and result.samples == len(inputs) and result.instructions
+    rounds = []
     with pyloader.open_board(models, made.target, **options) as board:
         for _ in range(2):
-            for given, wanted in zip(inputs, recorded["output0"], strict=False):
-                assert_outputs(board.run(given), [wanted])
+            # A wake word's score may stay the same for a while, so its layers are compared too.
+            rounds.append([])
+            first = board.run(
+                inputs[0], hook=lambda _, found: rounds[-1].append(found[0].tobytes())
+            )
+            outputs = [first, *map(board.run, inputs[1:])]
+            for found, wanted in zip(outputs, recorded["output0"], strict=False):
+                assert_outputs(found, [wanted], 1e-4)
             board.reset()
+    assert rounds[0] == rounds[1]
 
 
 def delayed(factor=2):
