@@ -323,7 +323,8 @@ typedef enum prt_extreme_kind {
 typedef struct prt_extreme_attrs {
   prt_middle_axis axis;
   int32_t kind;
-  int32_t smallest;  // or else the largest
+  int32_t smallest;         // or else the largest
+  int32_t may_be_infinite;  // or else a maximum of floats is at least -FLT_MAX, as in TFLite
 } prt_extreme_attrs;
 
 typedef struct prt_top_indices_attrs {

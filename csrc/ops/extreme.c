@@ -38,7 +38,7 @@
 #define ORDERED(x, factor) ((x) * (factor))
 #define NAMED(name) name##_f32
 #define ELEMENT float
-#define LOWEST (-FLT_MAX)
+#define LOWEST (attrs->may_be_infinite ? -__builtin_inff() : -FLT_MAX)
 #include "extreme_loop.h"
 
 void prt_extreme_f32(const packrt_call *call, const prt_extreme_attrs *attrs) {

@@ -1,18 +1,19 @@
 // The loops of one `extreme` kernel. extreme.c includes this once for each type, with:
 //   NAMED(name)          the name with the type's suffix
-//   ELEMENT, LOWEST      the type, and what a maximum starts from
+//   ELEMENT, LOWEST      the type, and what a maximum starts from, which may depend on `attrs`
 //   ORDERED(x, factor)   x if the factor is 1, and if it is -1 a value in the opposite order
 
 static inline ELEMENT NAMED(larger)(ELEMENT best, ELEMENT x) { return x > best ? x : best; }
 
-static ELEMENT NAMED(row_extreme)(const ELEMENT *row, int32_t length, ELEMENT factor) {
+static ELEMENT NAMED(row_extreme)(const ELEMENT *row, int32_t length, ELEMENT factor,
+                                  ELEMENT start) {
   // Several maxima at once, so that this is vectorised.
   enum { LANES = 64 / sizeof(ELEMENT) };
-  ELEMENT best = LOWEST;
+  ELEMENT best = start;
   int32_t k = 0;
   if (length >= 2 * LANES) {
     ELEMENT lanes[LANES];
-    for (int32_t i = 0; i < LANES; i++) lanes[i] = LOWEST;
+    for (int32_t i = 0; i < LANES; i++) lanes[i] = start;
     for (; k <= length - LANES; k += LANES) {
       PRT_KEEP_AS_LOOP
       for (int32_t i = 0; i < LANES; i++)
@@ -25,14 +26,14 @@ static ELEMENT NAMED(row_extreme)(const ELEMENT *row, int32_t length, ELEMENT fa
 }
 
 static void NAMED(extreme_values)(ELEMENT *output, const ELEMENT *input, prt_middle_axis axis,
-                                  ELEMENT factor) {
+                                  ELEMENT factor, ELEMENT start) {
   for (int32_t outer = 0; outer < axis.outer; outer++, output += axis.inner) {
     if (axis.inner == 1) {
-      *output = NAMED(row_extreme)(input, axis.length, factor);
+      *output = NAMED(row_extreme)(input, axis.length, factor, start);
       input += axis.length;
       continue;
     }
-    for (int32_t i = 0; i < axis.inner; i++) output[i] = LOWEST;
+    for (int32_t i = 0; i < axis.inner; i++) output[i] = start;
     for (int32_t k = 0; k < axis.length; k++, input += axis.inner) {
       for (int32_t i = 0; i < axis.inner; i++)
         output[i] = NAMED(larger)(output[i], ORDERED(input[i], factor));
@@ -63,7 +64,7 @@ static void NAMED(extreme)(const packrt_call *call, const prt_extreme_attrs *att
   prt_middle_axis axis = attrs->axis;
   ELEMENT factor = attrs->smallest ? -1 : 1;
   if (attrs->kind == PRT_EXTREME_VALUE) {
-    NAMED(extreme_values)(output->data, input, axis, factor);
+    NAMED(extreme_values)(output->data, input, axis, factor, LOWEST);
     return;
   }
   bool backwards = attrs->kind == PRT_EXTREME_LAST_INDEX;

@@ -17,11 +17,16 @@ packrt_status packrt_op_log_softmax_f32(packrt_call *call) {
   for (int32_t left = prt_elements(call, 0); left;
        left -= length, input += length, output += length) {
     float largest = input[0];
-    float sum = 0;
     for (int32_t i = 1; i < length; i++) largest = input[i] > largest ? input[i] : largest;
     for (int32_t i = 0; i < length; i++) output[i] = prt_exp_of_negative(input[i] - largest);
-    for (int32_t i = 0; i < length; i++) sum += output[i];
-    float logarithm = prt_log(sum);
+    // The sum is 1 + rest. A rest too small to change that 1 still counts in the logarithm.
+    float rest = 0;
+    int32_t ones = 0;
+    for (int32_t i = 0; i < length; i++) ones += output[i] == 1;
+    for (int32_t i = 0; i < length; i++) rest += output[i] == 1 ? 0 : output[i];
+    rest += (float)(ones - 1);
+    float sum = 1 + rest;
+    float logarithm = prt_log(sum) + (rest - (sum - 1)) / sum;
     for (int32_t i = 0; i < length; i++) output[i] = input[i] - largest - logarithm;
   }
   return PACKRT_OK;

@@ -225,22 +225,41 @@ def _lower_extreme(value: Value) -> Value:
     x, sizes = _middle_axis(value.inputs[0], axes)
     if not sizes["length"]:
         return _of_no_elements(value, value.op == "reduce_all")
-    if x.type.dtype_name in REAL and value.op in ("reduce_max", "arg_max"):
+    may_be_infinite = value.attrs.get("may_be_infinite", False)
+    if x.type.dtype_name in REAL and value.op in ("reduce_max", "arg_max") and not may_be_infinite:
         return _reduce_kernel(value, x, sizes)
     kind = "last_index" if last else "first_index" if gives_index else "value"
     smallest = value.op.endswith(("_min", "_all"))
-    attrs = attributes("extreme", axis=sizes, kind=kind_number("extreme", kind), smallest=smallest)
+    attrs = attributes(
+        "extreme",
+        axis=sizes,
+        kind=kind_number("extreme", kind),
+        smallest=smallest,
+        may_be_infinite=may_be_infinite,
+    )
     return kernel(f"extreme_{'s8' if x.dtype == bool else suffix(x)}", value.type, x, attrs)
 
 
-@operator(types=NUMBERS, lower=_lower_extreme)
-def reduce_max(x: Value, axes: int | Sequence[int], keep_dims: bool = False) -> Built:
-    return _reduce(x, axes, keep_dims, x.quantization)
+def _extreme(x: Value, axes: int | Sequence[int], keep_dims: bool, may_be_infinite: bool) -> Built:
+    inputs, result, attrs = _reduce(x, axes, keep_dims, x.quantization)
+    if may_be_infinite and x.dtype.kind == "f":
+        attrs["may_be_infinite"] = True
+    return inputs, result, attrs
 
 
 @operator(types=NUMBERS, lower=_lower_extreme)
-def reduce_min(x: Value, axes: int | Sequence[int], keep_dims: bool = False) -> Built:
-    return _reduce(x, axes, keep_dims, x.quantization)
+def reduce_max(
+    x: Value, axes: int | Sequence[int], keep_dims: bool = False, *, may_be_infinite: bool = False
+) -> Built:
+    """Unless it `may_be_infinite`, the maximum of only -inf is the lowest finite float."""
+    return _extreme(x, axes, keep_dims, may_be_infinite)
+
+
+@operator(types=NUMBERS, lower=_lower_extreme)
+def reduce_min(
+    x: Value, axes: int | Sequence[int], keep_dims: bool = False, *, may_be_infinite: bool = False
+) -> Built:
+    return _extreme(x, axes, keep_dims, may_be_infinite)
 
 
 @operator(types=["bool"], lower=_lower_extreme)

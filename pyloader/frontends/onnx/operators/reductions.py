@@ -70,14 +70,16 @@ def _mean(x: Value, axes: Sequence[int], keep: bool) -> Value:
 def _largest(x: Value, axes: Sequence[int], keep: bool) -> Value:
     if x.dtype == np.bool_:
         return ops.reduce_any(x, axes, keep)
-    return _of_no_elements(x, axes, keep, _limits(x)[0]) or ops.reduce_max(widened(x), axes, keep)
+    of_nothing = _of_no_elements(x, axes, keep, _limits(x)[0])
+    return of_nothing or ops.reduce_max(widened(x), axes, keep, may_be_infinite=True)
 
 
 @_reduces("ReduceMin", NUMBERS_OR_BOOL)
 def _smallest(x: Value, axes: Sequence[int], keep: bool) -> Value:
     if x.dtype == np.bool_:
         return ops.reduce_all(x, axes, keep)
-    return _of_no_elements(x, axes, keep, _limits(x)[1]) or ops.reduce_min(widened(x), axes, keep)
+    of_nothing = _of_no_elements(x, axes, keep, _limits(x)[1])
+    return of_nothing or ops.reduce_min(widened(x), axes, keep, may_be_infinite=True)
 
 
 @_reduces("ReduceL1", NUMBERS)
