@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from onnx import AttributeProto
 
@@ -11,6 +11,7 @@ from pyloader.frontends.onnx.node import Node
 from pyloader.ir.values import Value
 
 Convert: TypeAlias = Callable[[Node], Value | Sequence[Value | None]]
+_Convert = TypeVar("_Convert", bound=Convert)
 FLOAT32 = ("float32",)
 """A converter of these is also given float16 inputs as float32, and its results are narrowed."""
 MICROSOFT = "com.microsoft."
@@ -52,7 +53,7 @@ CONVERTERS: dict[str, Converter] = {}
 
 def converts(
     name: str, types: Sequence[str] = ANY, /, **attributes: Attribute | int | float
-) -> Callable[[Convert], Convert]:
+) -> Callable[[_Convert], _Convert]:
     """Registers a converter. Its docstring, if it has one, is the operator's note in the manual.
 
     Args:
@@ -65,7 +66,7 @@ def converts(
         for key, each in attributes.items()
     }
 
-    def register(convert: Convert) -> Convert:
+    def register(convert: _Convert) -> _Convert:
         CONVERTERS[name] = Converter(convert, types, declared)
         return convert
 

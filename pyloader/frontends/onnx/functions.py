@@ -74,8 +74,8 @@ def _check_fit(
     attributes: Mapping[str, AttributeProto],
     inputs: Sequence[Value | None],
 ) -> None:
-    if len(inputs) < schema.min_input or None in inputs[: schema.min_input]:
-        raise FormatError(f"it needs {schema.min_input} inputs")
+    if None in inputs[: schema.min_input]:
+        raise FormatError(f"input {inputs.index(None)} is missing")
     if not schema.min_output <= len(node.output) <= schema.max_output:
         raise FormatError(f"it cannot have {len(node.output)} outputs")
     for name, declared in schema.attributes.items():
@@ -92,7 +92,8 @@ def standard_function(
     inputs: Sequence[Value | None],
     opset: int,
 ) -> Function | None:
-    """For an operator that `has_standard_body`. None if ONNX gives none for this node."""
+    """For an operator that `has_standard_body`, with a right count of inputs. None if ONNX gives no
+    body for this node."""
     schema = schema_of(text(node.op_type), opset)
     _check_fit(schema, node, attributes, inputs)
     declared = schema.attributes

@@ -18,7 +18,12 @@ from pyloader.frontends.onnx.converter import GRAPH, Converter
 from pyloader.frontends.onnx.file import FOUR_BITS, TensorReader, text
 from pyloader.frontends.onnx.node import Node, advice_to_fix
 from pyloader.frontends.onnx.operators import CONVERTERS
-from pyloader.frontends.onnx.opsets import checked_opsets, domain_of, has_changed_since, schema_of
+from pyloader.frontends.onnx.opsets import (
+    check_input_count,
+    checked_opsets,
+    domain_of,
+    has_changed_since,
+)
 from pyloader.frontends.refusals import Refusals
 from pyloader.ir import ops
 from pyloader.ir.operator import output_types
@@ -174,8 +179,7 @@ class Importer:
         function = self._functions.get((domain, op_type, text(node.overload)))
         if not function and not domain:
             refuse([f" of opset {opset}"] if has_changed_since(op_type, opset) else [])
-            if (schema := schema_of(op_type, opset)) and len(node.input) > schema.max_input:
-                raise FormatError(f"it takes at most {schema.max_input} inputs")
+            check_input_count(op_type, opset, len(node.input))
         if converter := None if function else CONVERTERS.get(full_name):
             given = [scope.values.get(text(each)) for each in node.input]
             refuse(

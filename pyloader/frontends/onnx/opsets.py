@@ -7,7 +7,7 @@ from typing import Any
 import onnx
 from onnx import NodeProto, OperatorSetIdProto
 
-from pyloader.base.errors import UnsupportedError
+from pyloader.base.errors import FormatError, UnsupportedError
 from pyloader.frontends.onnx.file import text
 
 OLDEST_OPSET = 7
@@ -32,6 +32,14 @@ def has_changed_since(op_type: str, opset: int) -> bool:
     """Any other operator means the same in an opset before OLDEST_OPSET as in that one."""
     schema = schema_of(op_type, OLDEST_OPSET)
     return bool(schema and schema.since_version > opset)
+
+
+def check_input_count(op_type: str, opset: int, count: int) -> None:
+    schema = schema_of(op_type, opset)
+    if schema and count > schema.max_input:
+        raise FormatError(f"it takes at most {schema.max_input} inputs")
+    if schema and count < schema.min_input:
+        raise FormatError(f"input {count} is missing")
 
 
 def checked_opsets(

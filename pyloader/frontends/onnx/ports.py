@@ -31,7 +31,10 @@ def _batch_axis(declared: Sequence[int | str]) -> int:
 def typed_array(given: Any, dtype: DType, name: str) -> Array:
     """A Python number or list takes the type that the model wants, if that holds its values."""
     is_plain = isinstance(given, bool | int | float | list | tuple)
-    array = np.asarray(given) if is_plain else as_array(given, quoted(name))
+    try:
+        array = np.asarray(given) if is_plain else as_array(given, quoted(name))
+    except ValueError:
+        raise InputError(f"the lists for {quoted(name)} differ in length") from None
     if is_plain and array.dtype.kind in "biuf":
         with np.errstate(all="ignore"):
             converted = array.astype(dtype)

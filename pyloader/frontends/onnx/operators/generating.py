@@ -69,6 +69,14 @@ def _eye_like(node: Node) -> Value:
     return ops.constant(np.eye(rows, columns, node.attrs.k, dtype))
 
 
+@converts("NonZero")
+def _non_zero(node: Node) -> Value:
+    """The input must be constant."""
+    x = node.fixed(0)
+    node.constants.spend([x.ndim, x.size])
+    return ops.constant(np.argwhere(x).T.astype(np.int64))
+
+
 @converts("Trilu", upper=1)
 def _trilu(node: Node) -> Value:
     """The diagonal must be constant."""

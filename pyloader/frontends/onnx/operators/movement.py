@@ -8,7 +8,8 @@ import numpy as np
 
 from pyloader.base.errors import FormatError, UnsupportedError
 from pyloader.frontends.onnx.converter import FLOAT, INT, INTS, converts, one_of
-from pyloader.frontends.onnx.node import Node, distinct_axes, required, sliced
+from pyloader.frontends.onnx.elements import plus
+from pyloader.frontends.onnx.node import Node, distinct_axes, required, scalar, sliced
 from pyloader.ir import ops
 from pyloader.ir.checks import axis_of, broadcast_shape, of_rank
 from pyloader.ir.values import Value
@@ -233,6 +234,32 @@ def _gather_elements(node: Node) -> Value:
 @converts("GatherND", batch_dims=0)
 def _gather_nd(node: Node) -> Value:
     return ops.gather_nd(node.input(), node.input(1), node.attrs.batch_dims)
+
+
+@converts("Compress", axis=INT)
+def _compress(node: Node) -> Value:
+    """The condition must be constant."""
+    x, axis = node.input(), node.attrs.axis
+    node.constants.spend(of_rank(node.input(1), 1, "the condition"))
+    kept = ops.constant(np.flatnonzero(node.fixed(1)))
+    return ops.take(ops.reshape(x, [-1]), kept) if axis is None else ops.take(x, kept, axis)
+
+
+@converts("ReverseSequence", batch_axis=one_of(1, 0), time_axis=one_of(0, 1))
+def _reverse_sequence(node: Node) -> Value:
+    x, lengths = node.input(), node.input(1)
+    batch, time = distinct_axes([node.attrs.batch_axis, node.attrs.time_axis], len(x.shape))
+    steps = x.shape[time]
+    if lengths.shape != (x.shape[batch],):
+        raise FormatError(f"the lengths {lengths.type} do not fit {x.type}")
+    if (known := node.known(1)) is not None and (known == steps).all():
+        return sliced(x, {time: range(steps)[::-1]})
+    node.constants.spend([steps])
+    places = ops.constant(np.expand_dims(np.arange(steps), batch))
+    mirrored = ops.subtract(ops.expand_dims(plus(lengths, -1), time), places)
+    sources = ops.select(ops.less(mirrored, scalar(0, mirrored)), places, mirrored)
+    spread = ops.broadcast_to(ops.expand_dims(sources, 2, len(x.shape) - 2), x.shape)
+    return ops.gather_elements(x, spread, time)
 
 
 @converts("Scatter", axis=0)
