@@ -24,3 +24,7 @@ def test_the_manifest_of_sources_is_current():
     for name in BOARD_NAMES:
         need_tool(board_named(name).compiler)
     assert_current("generate_manifest.py", normal=lambda text: set(text.splitlines()))
+
+
+def test_the_page_of_onnx_operators_is_current():
+    assert_current("generate_onnx_operators.py")
