@@ -28,6 +28,11 @@ def damaged(data, draw):
     return bytes(data[: draw.randrange(len(data))] if draw.random() < 0.1 else data)
 
 
+def damaged_seed(target, seeds, draw):
+    is_inside = target.damage_inside and draw.random() < 0.8
+    return (target.damage_inside if is_inside else damaged)(draw.choice(seeds), draw)
+
+
 def main(name, count, seed="1"):
     """Each input that finds a fault stays in build/fuzz, even if it ends the process."""
     target, draw, faults = python_targets.TARGETS[name], random.Random(int(seed)), 0
@@ -37,7 +42,7 @@ def main(name, count, seed="1"):
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as folder:
         seeds = target.seeds(Path(first))
         for index in range(int(count)):
-            data, finding = damaged(draw.choice(seeds), draw), findings / f"{name}-{seed}-{index}"
+            data, finding = damaged_seed(target, seeds, draw), findings / f"{name}-{seed}-{index}"
             finding.write_bytes(data)
             faulthandler.dump_traceback_later(MOST_SECONDS, exit=True)
             try:

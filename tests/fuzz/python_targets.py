@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import pyloader
+from fuzz import onnx_models
 from fuzz.collecting import collecting, keeping_errors
 from fuzz.commands import use_everywhere
 from pyloader import containers, graph
@@ -28,6 +29,8 @@ class Target:
     seeds: Callable
     read: Callable
     short_round: int = 400
+    damage_inside: Callable | None = None
+    """Changes a seed in a way that keeps its outer format."""
 
     def run(self, data, folder):
         # A new file each time, since the last one may still be mapped.
@@ -49,11 +52,19 @@ def _tflite_seeds(_folder):
     return [case.model for cases in recorded_cases().values() for case in cases[:2]]
 
 
-def _read_tflite(data, _path):
-    package = graph.build(pyloader.from_tflite(data))
+def _run_imported(imported):
+    package = graph.build(imported)
     if _describe(package).ram_bytes() <= MOST_ARENA_BYTES:
         model = pyloader.load(package)
         model.run([np.ones(spec.shape, spec.dtype) for spec in model.inputs])
+
+
+def _read_tflite(data, _path):
+    _run_imported(pyloader.from_tflite(data))
+
+
+def _read_onnx(_data, path):
+    _run_imported(pyloader.from_onnx(path))
 
 
 def _bmodel_seeds(_folder):
@@ -197,6 +208,7 @@ def _use_everywhere(data, path):
 TARGETS = {
     "commands": Target(_command_seeds, _use_everywhere, short_round=100),
     "tflite": Target(_tflite_seeds, _read_tflite),
+    "onnx": Target(onnx_models.seeds, _read_onnx, 1000, onnx_models.damaged),
     "bmodel": Target(_bmodel_seeds, _read_container),
     "bundle_file": Target(_bundle_seeds, _read_bundle),
     "tensor_cache": Target(_cache_seeds, _read_cache),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fuzz import c_seeds, corpus, python_targets
-from fuzz.damage import damaged
+from fuzz.damage import damaged_seed
 from support import missing, need_tool, run
 
 C_RUNS = 20_000
@@ -28,6 +28,6 @@ def test_python_target(name, tmp_path_factory):
     target, draw = python_targets.TARGETS[name], random.Random(1)
     seeds, folder = target.seeds(tmp_path_factory.mktemp("seeds")), tmp_path_factory.mktemp("files")
     for data in corpus.findings(name) + [
-        damaged(draw.choice(seeds), draw) for _ in range(target.short_round)
+        damaged_seed(target, seeds, draw) for _ in range(target.short_round)
     ]:
         target.run(data, folder)
