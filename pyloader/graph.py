@@ -13,6 +13,7 @@ from pyloader.ir.ops import (
     batch_matmul,
     bias_add,
     call,
+    carried,
     clip,
     concatenate,
     constant,
@@ -40,6 +41,7 @@ from pyloader.ir.ops import (
     reduce_sum,
     reinterpret,
     relu,
+    repeat,
     requantize,
     reshape,
     resize_bilinear,
@@ -53,6 +55,7 @@ from pyloader.ir.ops import (
     subtract,
     tanh,
     transpose,
+    variable,
 )
 from pyloader.ir.passes.binding import bind_params, explain_folding
 from pyloader.ir.passes.folding import evaluate, fold_graph, fold_package
@@ -83,6 +86,7 @@ __all__ = [
     "bind_params",
     "build",
     "call",
+    "carried",
     "clip",
     "concatenate",
     "constant",
@@ -118,6 +122,7 @@ __all__ = [
     "reduce_sum",
     "reinterpret",
     "relu",
+    "repeat",
     "requantize",
     "reshape",
     "resize_bilinear",
@@ -133,6 +138,7 @@ __all__ = [
     "tanh",
     "to_package",
     "transpose",
+    "variable",
     "wildcard",
 ]
 

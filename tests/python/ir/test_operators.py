@@ -97,7 +97,11 @@ each_operator = pytest.mark.parametrize(
 
 
 def test_every_public_operator_has_a_case():
-    assert {value.op for value, _ in INFERRED} >= {name for name in g.__all__ if name in OPERATORS}
+    tested = {value.op for value, _ in INFERRED}
+    # State and loops have tests of their own.
+    assert tested >= {
+        name for name in g.__all__ if name in OPERATORS and not OPERATORS[name].varies
+    }
 
 
 @each_operator

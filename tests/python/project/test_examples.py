@@ -1,11 +1,12 @@
 """Runs the examples, which also cover the three ways to use the C library from another project."""
 
 import os
+import re
 import sys
 
 import pytest
 
-from support import DIGITS, ROOT, need_tool, run
+from support import DIGITS, ROOT, need_module, need_tool, run
 
 EXAMPLES = ROOT / "examples"
 MODEL_FILES = (DIGITS / "graph.json", DIGITS / "model.params")
@@ -89,3 +90,11 @@ def test_ctypes_drives_the_shared_library_through_the_stack(cmake_build, tmp_pat
     )
     script = EXAMPLES / "ctypes_stack" / "main.py"
     assert run(sys.executable, "-S", script, library, *MODEL_FILES, kernels) == "I see a 1\n"
+
+
+def test_onnx_to_firmware():
+    need_module("onnxruntime"), need_tool("arm-none-eabi-gcc"), need_tool("qemu-system-arm")
+    printed = run(sys.executable, EXAMPLES / "onnx_to_firmware" / "main.py")
+    as_float, as_int8 = re.findall(r"matches the host, in ([\d,]+) instructions", printed)
+    assert int(as_int8.replace(",", "")) < int(as_float.replace(",", "")) / 2
+    assert "models.h" in printed

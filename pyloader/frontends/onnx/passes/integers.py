@@ -44,7 +44,7 @@ def _table(
 class _Integers:
     def __init__(self, constants: Constants) -> None:
         self._constants = constants
-        self.stored = StoredValues()
+        self.stored = StoredValues(constants)
         self.reasons: dict[str, str] = {}
         """Why a layer stays float, by its name."""
 

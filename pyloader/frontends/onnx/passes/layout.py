@@ -13,6 +13,7 @@ from typing import Any
 from pyloader.base.arrays import Shape
 from pyloader.frontends.constants import Constants
 from pyloader.frontends.onnx.passes.arrangement import Arrangement, Run, viewed
+from pyloader.ir import ops
 from pyloader.ir.operator import OPERATORS, is_elementwise, is_view
 from pyloader.ir.values import Graph, Value, name_if_new
 
@@ -126,6 +127,18 @@ class _Layout:
         kept = [axis for axis in range(len(order)) if axis not in gone]
         return _from_order(made, [kept.index(axis) for axis in order if axis in kept])
 
+    def _dense(self, value: Value) -> Arrangement | None:
+        """After a Flatten, the weights change their order in place of the image."""
+        x, weights = self._arrangement(value.inputs[0]), value.inputs[1]
+        rows, depth = x.axes
+        in_memory = sorted(depth, key=lambda run: -run.stride)
+        if weights in self._arranged or list(depth) == in_memory:
+            return None
+        split = ops.reshape(weights, [weights.shape[0], *(run.size for run in depth)])
+        moved = ops.transpose(split, [0, *(1 + depth.index(run) for run in in_memory)])
+        unmoved = self._make(replace(x, axes=(rows, tuple(in_memory))), value.inputs[0].name)
+        return Arrangement.of(value._with_inputs((unmoved, ops.reshape(moved, weights.shape))))
+
     def _rearranged(self, value: Value) -> Arrangement | None:
         operands = (value, *value.inputs)
         if not value.inputs or any(0 in v.shape or _has_channel_scales(v) for v in operands):
@@ -136,7 +149,7 @@ class _Layout:
             return self._elementwise(value)
         if is_view(value):
             return self._reshaped(value.inputs[0], value.shape)
-        return self._along_axes(value)
+        return self._dense(value) if value.op == "dense" else self._along_axes(value)
 
     def add(self, value: Value) -> None:
         if self._constants.note(value):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyloader.base.errors import Error
+from pyloader.frontends.constants import Constants
 from pyloader.frontends.onnx.passes.layout import rebuilt
 from pyloader.ir import ops
 from pyloader.ir.checks import EIGHT_BITS, quantization_of
@@ -48,6 +49,14 @@ def moved(value: Value, data: Sequence[Value]) -> Value:
     )
 
 
+def _is_half_weights(real: Value) -> bool:
+    return (
+        real.op == "dequantize"
+        and real.inputs[0].op == "constant"
+        and real.inputs[0].dtype == np.float16
+    )
+
+
 def _relabelled(x: Value, quantization: Quantization | None) -> Value:
     while x.op == "reinterpret":
         x = x.inputs[0]
@@ -57,7 +66,8 @@ def _relabelled(x: Value, quantization: Quantization | None) -> Value:
 class StoredValues:
     """The integer kernels take int8, so uint8 is moved down by 128 along with its zero point."""
 
-    def __init__(self) -> None:
+    def __init__(self, constants: Constants) -> None:
+        self._constants = constants
         self._of_real: dict[Value, Value] = {}
         self._of_bytes: dict[Value, Value] = {}
 
@@ -97,9 +107,15 @@ class StoredValues:
         self._of_bytes[result] = signed
         return result
 
+    def _as_stored_weights(self, moved: Value) -> Value:
+        """Moved weights become a constant at once, so that they stay small under a float layer."""
+        if len(moved.inputs) != 1 or (weights := moved.inputs[0]).data is None:
+            return moved
+        return ops.constant(self._constants.known(moved), moved.quantization, weights.name)
+
     def _real(self, stored: Value, name: str) -> Value:
-        real = ops.dequantize(stored).named(name)
-        self._of_real[real] = stored
+        real = ops.dequantize(self._as_stored_weights(stored)).named(name)
+        self._of_real[real] = real.inputs[0]
         return real
 
     def _moved_reals(self, value: Value) -> Value:
@@ -124,4 +140,6 @@ class StoredValues:
             self._of_bytes[value] = moved(value, [self._of_bytes[each] for each in data])
         elif data and all(each in self._of_real for each in data):
             return self._moved_reals(value)
+        elif value.op in ("reshape", "transpose") and _is_half_weights(x):
+            return ops.dequantize(self._as_stored_weights(rebuilt(value, x.inputs)))
         return value
