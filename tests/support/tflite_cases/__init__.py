@@ -43,12 +43,12 @@ def operator_of(kind):
 def generate(kind, seed):
     name, dtype = kind.split("-")
     draw = Draw([zlib.crc32(kind.encode()), seed], dtype)
-    operators = [_GENERATORS[kind](draw, name)]
+    operators = [GENERATORS_BY_KIND[kind](draw, name)]
     model = write_model(operators)
     inputs = [draw.values(x) if x.fed is None else x.fed for x in model_inputs(operators)]
     return Case(model, inputs, draw.reference(model, inputs))
 
 
-_GENERATORS = _find_generators()
-KINDS = sorted(_GENERATORS)
+GENERATORS_BY_KIND = _find_generators()
+KINDS = sorted(GENERATORS_BY_KIND)
 """Each operator with each dtype of its input, like "ADD-int8"."""
