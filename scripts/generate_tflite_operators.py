@@ -21,7 +21,9 @@ def generated_files() -> dict[Path, str]:
     rows: dict[tuple[str, str], list[str]] = {}
     for name in sorted(CONVERTERS):
         rows.setdefault(_cells(CONVERTERS[name]), []).append(name)
-    lines = [f"| {', '.join(names)} | {types} | {note} |\n" for (types, note), names in rows.items()]
+    lines = [
+        f"| {', '.join(names)} | {types} | {note} |\n" for (types, note), names in rows.items()
+    ]
     table = re.escape(_HEADING) + r"(\|.*\n)*"
     return {_PAGE: re.sub(table, lambda _: _HEADING + "".join(lines), _PAGE.read_text(), count=1)}
 

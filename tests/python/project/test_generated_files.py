@@ -28,3 +28,7 @@ def test_the_manifest_of_sources_is_current():
 
 def test_the_page_of_onnx_operators_is_current():
     assert_current("generate_onnx_operators.py")
+
+
+def test_the_table_of_tflite_operators_is_current():
+    assert_current("generate_tflite_operators.py")

@@ -85,13 +85,17 @@ class RandomGraph:
         result = self.graph.ReduceMean(x, np.int64([axis]), keepdims=int(keep))
         return result, like.mean(axis, keepdims=keep)
 
+    def dense(self, x, like):
+        weights = self.floats(3, like.size // len(like)) / np.float32(like.size**0.5)
+        return self.graph.Gemm(self.graph.Flatten(x), weights, transB=1), np.zeros((len(like), 3))
+
     def softmax(self, x, like):
         return self.graph.Softmax(x, axis=self.axis(like)), like
 
     def grow(self):
         steps = [self.transpose, self.reshape, self.convolve] * 2
         steps += [self.activate, self.scale, self.subtract, self.concatenate, self.pad]
-        steps += [self.slice, self.gather, self.reduce, self.softmax]
+        steps += [self.slice, self.gather, self.dense, self.reduce, self.softmax]
         source = self.tensors[-int(self.random.choice([1, 1, 1, min(2, len(self.tensors))]))]
         made = steps[self.random.integers(len(steps))](*source)
         if made[1].size < 20_000:
@@ -135,3 +139,12 @@ def test_a_cnn_has_a_transpose_at_each_end_and_keeps_its_names(space):
     assert {node.name for node in working} <= {node.name for node in g.nodes}
     layers = [node.name for node in working if node.function == "packrt.conv2d_f32"]
     assert sorted(layers) == sorted(node.name for node in g.nodes if node.op_type == "Conv")
+
+
+def test_a_classifier_has_no_transpose_before_its_dense_layer():
+    drawn, g = RandomGraph(0), OnnxGraph()
+    image = g.Relu(g.Conv(g.input([1, 3, 4, 5]), drawn.floats(2, 3, 1, 1)))
+    model = g.model(g.Gemm(g.Flatten(image), drawn.floats(7, 40), transB=1))
+    loaded, inputs = pyloader.load(pyloader.from_onnx(model)), [drawn.floats(1, 3, 4, 5)]
+    np.testing.assert_allclose(loaded.run(inputs)[0], run_as_written(model, inputs)[0], atol=1e-4)
+    assert [node.function for node in loaded.nodes].count("packrt.copy") == 1

@@ -177,3 +177,18 @@ def test_dynamic_quantization_gives_exact_sums(op_type):
         pyloader.load(pyloader.from_onnx(model)).run([x]), run_as_written(model, [x]), strict=True
     ):
         np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16"])
+def test_small_weights_stay_small_under_a_float_layer(dtype):
+    g, random = OnnxGraph(), np.random.default_rng(0)
+    stored = random.integers(-100, 100, (32, 4, 3, 3)).astype(dtype)
+    if dtype == "int8":
+        x = random.normal(size=IMAGE).astype(np.float32)
+        weights = g.DequantizeLinear(stored, random.uniform(1, 2, 32).astype(np.float32), axis=0)
+    else:
+        x, weights = random.normal(size=IMAGE).astype(np.float16), stored
+    model = g.model(g.Conv(g.input(IMAGE, x.dtype), weights))
+    loaded = pyloader.load(pyloader.from_onnx(model))
+    np.testing.assert_allclose(loaded.run([x])[0], run_as_written(model, [x])[0], 2e-3, 1e-2)
+    assert sum(weight.nbytes for weight in loaded.weights) < stored.nbytes + 400

@@ -29,6 +29,8 @@ def feeding(source, target):
 
 def takes_any_values(tensor, dtype):
     is_free = tensor.data is None and tensor.fed is None and not tensor.is_variable
+    # TFLite Micro pads int16 with 0 whatever the zero point, which only a softmax's output has.
+    is_free &= dtype != "int16" or tensor.zero_point == 0
     return is_free and tensor.dtype == dtype and len(tensor.scales) == 1 and all(tensor.shape)
 
 
