@@ -138,8 +138,7 @@ class StageChoosingModel(Model):
         index, arrays, given = network.choose(inputs)
         model = network.models[index]
         if given is None:
-            # Model.run has a quick path for a dict by name.
-            return model.run(inputs if type(inputs) is dict else arrays, hook=hook)
+            return model.run(arrays, hook=hook)
         loaded, bundle, stage = model._open(), network.file.pointer, network.first + index
 
         def run_padded() -> list[Array]:

@@ -21,7 +21,7 @@ from pyloader.runtime.functions import (
     is_built_in,
     registered_functions,
 )
-from pyloader.runtime.inputs import checked_inputs
+from pyloader.runtime.inputs import checked_inputs, positions
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Node, TensorSpec
 from pyloader.runtime.planning import build_plan
@@ -111,14 +111,31 @@ class Model:
         arrays = stored_inputs(self.inputs, inputs)
         return real_outputs(self._stage_for(arrays).outputs, self.run(arrays))
 
+    @cached_property
+    def _aliases(self) -> list[str]:
+        """Each input's alias, or its name if no alias means it."""
+        meant = positions(self._specs)
+        return [
+            spec.alias if spec.alias and meant[spec.alias] == index else spec.name
+            for index, spec in enumerate(self._specs)
+        ]
+
     def _run_on(self, loaded: Loaded, inputs: Any, hook: NodeHook | None) -> list[Array]:
         executor = loaded.take()
         try:
-            # The usual call, a dict of exactly matching arrays, skips the general checks.
+            # The usual call, with exactly matching arrays, skips the general checks.
+            given: Sequence[Any] = ()
             matched = 0
-            if type(inputs) is dict and len(inputs) == len(self._names):
+            if type(inputs) is _ARRAY:
+                given = (inputs,)
+            elif type(inputs) is list:
+                given = inputs
+            elif type(inputs) is dict and inputs and len(inputs) == len(self._names):
+                names = self._names if self._names[0] in inputs else self._aliases
+                given = [*map(inputs.get, names)]
+            if len(given) == len(self._names):
                 for place, shape, dtype in executor.input_types:
-                    value = inputs.get(self._names[matched])
+                    value = given[matched]
                     if type(value) is not _ARRAY or value.shape != shape or value.dtype != dtype:
                         break
                     place[...] = value
