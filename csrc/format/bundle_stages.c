@@ -82,8 +82,7 @@ static bool has_one_model(const packrt_bundle *bundle) {
 packrt_status packrt_bundle_find(const packrt_bundle *bundle, const char *network, uint32_t *stage,
                                  packrt_error *error) {
   for (*stage = 0; *stage < bundle->stage_count; ++*stage) {
-    if (network ? strcmp(network_of(bundle, *stage), network) == 0
-                : has_one_model(bundle))
+    if (network ? strcmp(network_of(bundle, *stage), network) == 0 : has_one_model(bundle))
       return PACKRT_OK;
   }
   if (network) {

@@ -14,6 +14,10 @@ from pyloader.ir.values import Aliases, Graph
 from pyloader.targets.boards import board_named
 from support import DATA, need_tool, run
 from support.references import arrays
+from support.tflite_builder import Operator, Tensor, write_model
+from support.tflite_cases.detection import detection
+from support.tflite_cases.draw import Draw
+from support.tflite_subgraphs import Subgraph, write_subgraphs
 
 TWO = DATA / "keras" / "signatures.tflite"
 ORDER = DATA / "keras" / "output_order.tflite"
@@ -130,6 +134,33 @@ def test_a_file_that_is_named_like_a_signature_stays_its_first_subgraph(tmp_path
     pyloader.pack(shutil.copy(TWO, tmp_path / "encode.tflite"), tmp_path / "a.prt")
     assert_is(pyloader.load(tmp_path / "a.prt", network="encode"), "decode")
     assert_is(pyloader.load(tmp_path / "a.prt", network="encode.encode"), "encode")
+
+
+def test_a_signature_that_cannot_be_imported_is_left_out(tmp_path):
+    a, b, c, d = (Tensor((4,), "float32") for _ in range(4))
+    model = write_subgraphs(
+        Subgraph(inputs=[a], operators=[Operator("RELU", [a], [b])], outputs=[b]),
+        Subgraph(
+            inputs=[c],
+            operators=[Operator("FlexReluGrad", [c], [d], custom_options=b"")],
+            outputs=[d],
+        ),
+        signatures={"infer": (0, {"x": a}, {"y": b}), "train": (1, {"x": c}, {"y": d})},
+    )
+    (tmp_path / "m.tflite").write_bytes(model)
+    with pytest.warns(UserWarning, match=r"left out the signature 'train'.*FlexReluGrad"):
+        pyloader.pack(tmp_path / "m.tflite", tmp_path / "a.prt")
+    assert networks(tmp_path / "a.prt") == ["m", "infer"]
+
+
+def test_the_users_function_comes_before_our_custom_operator(command, tmp_path):
+    name, path = "TFLite_Detection_PostProcess", tmp_path / "m.tflite"
+    path.write_bytes(write_model([detection(Draw(0, "float32"), name)]))
+    assert name not in [node.function for node in pyloader.load(path).nodes]
+    assert [n.function for n in pyloader.load(path, functions={name: print}).nodes] == [name]
+    (tmp_path / "own.c").write_text(f"int {name}(void) {{ return 0; }}")
+    facts = json.loads(command("info", path, "--lib", tmp_path / "own.c", "--json").out)
+    assert [function["name"] for function in facts["functions"]] == [name]
 
 
 def test_the_header_has_the_names(tmp_path, static_library):
