@@ -13,6 +13,7 @@ static void conv_f32_reference(const prt_conv *conv, void *scratch) {
 const prt_conv_loop prt_conv_f32_loops[] = {
 #if PRT_HAS_AVX2
     {{"avx2 dense", prt_cpu_has_avx2}, NULL, prt_avx2_takes_dense, prt_avx2_dense_f32},
+    {{"avx2 few outputs", prt_cpu_has_avx2}, &prt_avx2_few_outputs_f32, prt_avx2_has_few_outputs, NULL},
     {{"avx2", prt_cpu_has_avx2}, &prt_avx2_conv_f32, NULL, NULL},
 #endif
 #if PRT_HAS_NEON
@@ -26,6 +27,7 @@ const prt_conv_loop prt_conv_f32_loops[] = {
 
 const prt_conv_loop prt_depthwise_f32_loops[] = {
 #if PRT_HAS_AVX2
+    {{"avx2 direct", prt_cpu_has_avx2}, NULL, prt_avx2_takes_depthwise_f32, prt_avx2_direct_depthwise_f32},
     {{"avx2", prt_cpu_has_avx2}, &prt_avx2_depthwise_f32, NULL, NULL},
 #endif
 #if PRT_HAS_NEON

@@ -16,20 +16,22 @@ void prt_conv_prepare(const packrt_call *call, const prt_conv_loop *loops, const
   if (!PRT_HAS_TILINGS || !constant_weights || !call->keeper) return;
   for (const prt_conv_loop *loop = loops;
        !needs->state && !prt_runs_on_stored_weights(loop, conv, true); loop++) {
-    size_t bytes = loop->tiling && prt_usable(&loop->id) ? prt_tiled_bytes(loop->tiling, conv) : 0;
+    bool suits =
+        loop->tiling && prt_usable(&loop->id) && (!loop->accepts || loop->accepts(conv, true));
+    size_t bytes = suits ? prt_tiled_bytes(loop->tiling, conv) : 0;
     void *memory = packrt_keep(call, bytes);
     if (memory) needs->state = prt_tiled_pack(loop->tiling, conv, memory);
   }
 }
 
-typedef struct dense_job {
+typedef struct shared_job {
   const prt_conv_loop *loop;
   const prt_conv *conv;
-} dense_job;
+} shared_job;
 
 static packrt_status run_some_channels(packrt_call *call, int index, int count, void *closure) {
   (void)call;
-  const dense_job *job = closure;
+  const shared_job *job = closure;
   prt_conv part = *job->conv;
   ptrdiff_t width = part.quantized ? 1 : 4;
   ptrdiff_t first = (ptrdiff_t)((int64_t)part.output_channels * index / count);
@@ -40,6 +42,24 @@ static packrt_status run_some_channels(packrt_call *call, int index, int count, 
   if (part.scales) part.scales += first * part.scale_step;
   job->loop->run(&part, NULL);
   return PACKRT_OK;
+}
+
+static packrt_status run_some_rows(packrt_call *call, int index, int count, void *closure) {
+  (void)call;
+  const shared_job *job = closure;
+  prt_conv part = *job->conv;
+  int32_t first = (int32_t)((int64_t)part.y.output * index / count);
+  part.y.output = (int32_t)((int64_t)part.y.output * (index + 1) / count) - first;
+  part.y.padding -= first * part.y.stride;
+  part.output = (float *)part.output + (ptrdiff_t)first * part.x.output * part.output_channels;
+  job->loop->run(&part, NULL);
+  return PACKRT_OK;
+}
+
+static bool is_large_float_depthwise(const prt_conv *conv) {
+  enum { LEAST_OUTPUTS = 16 * 1024 };
+  return conv->kind == PRT_CONV_DEPTHWISE && !conv->quantized && conv->batches == 1 &&
+         conv->y.output * conv->x.output * conv->output_channels >= LEAST_OUTPUTS;
 }
 
 static bool is_large_dense(const prt_conv *conv) {
@@ -59,8 +79,10 @@ packrt_status prt_conv_run(packrt_call *call, const prt_conv_loop *loops, const 
   if (PRT_HAS_TILINGS && call->pool && is_large_dense(conv) &&
       conv->output_channels >= 8 * call->pool->threads &&
       prt_runs_on_stored_weights(loop, conv, false)) {
-    return packrt_parallel(call, run_some_channels, &(dense_job){loop, conv}, 0);
+    return packrt_parallel(call, run_some_channels, &(shared_job){loop, conv}, 0);
   }
+  if (PRT_HAS_TILINGS && call->pool && is_large_float_depthwise(conv))
+    return packrt_parallel(call, run_some_rows, &(shared_job){loop, conv}, 0);
   void *scratch = available ? packrt_scratch_alloc(call, bytes) : NULL;
   if (available && !scratch) return PACKRT_NO_MEMORY;
   loop->run(conv, scratch);

@@ -94,6 +94,16 @@ typedef struct prt_row {
   int32_t count;
 } prt_row;
 
+// [rows, depth] times [depth, columns].
+typedef struct prt_matmul_f32 {
+  const float *a;
+  const float *b;
+  float *output;
+  int32_t rows;
+  int32_t depth;
+  int32_t columns;
+} prt_matmul_f32;
+
 // The plain loops, which define the results.
 void prt_conv_s8_reference(const prt_conv *conv);
 void prt_conv_s16_reference(const prt_conv *conv);

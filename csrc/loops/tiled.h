@@ -31,6 +31,7 @@ typedef struct prt_tile {
   const int32_t *run_offsets;
   int32_t runs;
   int32_t steps;
+  int32_t run_length;  // in elements. Only staged integers may be read beyond it.
   // The header, then the weights as [run][step][lane][group], or if depthwise [tap
   // group][lane][group].
   const uint8_t *block;

@@ -71,10 +71,10 @@ static bool shape_phase(prt_tiled *plan, prt_tiled_phase *phase) {
   const prt_conv *conv = &plan->conv;
   const prt_axis *y = &phase->y.window;
   const prt_axis *x = &phase->x.window;
-  phase->staged =
-      tiling->stage || tiling->group > 1 || !reads_only_image(y) || !reads_only_image(x) ||
-      (is_depthwise(plan) &&
-       (conv->input_channels != conv->output_channels || conv->output_channels < tiling->lanes));
+  phase->staged = tiling->stage || (conv->quantized && tiling->group > 1) || !reads_only_image(y) ||
+                  !reads_only_image(x) ||
+                  (is_depthwise(plan) && (conv->input_channels != conv->output_channels ||
+                                          conv->output_channels < tiling->lanes));
   phase->width = phase->staged ? prt_span(x, x->output) : x->input;
   phase->row_pixels = x->output / plan->merged_pixels;
   size_t row_bytes = prt_multiply((size_t)phase->width,
@@ -99,7 +99,8 @@ static bool shape_phase(prt_tiled *plan, prt_tiled_phase *phase) {
   int32_t depth = conv->input_channels / conv->groups;
   phase->joined = joined;
   phase->runs = joined ? y->taps : y->taps * x->taps;
-  phase->steps = divide_up(joined ? x->taps * depth : depth, tiling->group);
+  phase->run_length = joined ? x->taps * depth : depth;
+  phase->steps = divide_up(phase->run_length, tiling->group);
   if (is_depthwise(plan)) phase->runs = divide_up(phase->runs, tiling->group) * tiling->group;
   return band_bytes < MOST_BAND_BYTES && band_bytes < 16 * (size_t)BAND_BYTES + 16 * image_bytes &&
          prt_multiply(output_bytes, (size_t)phase->band_rows * (size_t)phase->y.output_step) <

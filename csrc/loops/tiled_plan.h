@@ -22,6 +22,7 @@ typedef struct prt_tiled_phase {
   int32_t row_pixels;  // as the loop counts them
   int32_t runs;
   int32_t steps;
+  int32_t run_length;
   const int32_t *input_offsets;
   const int32_t *output_offsets;
   const int32_t *run_offsets;

@@ -115,6 +115,7 @@ static void run_phase(const job *work, const prt_tiled_phase *phase, int32_t bat
                    .run_offsets = phase->run_offsets,
                    .runs = phase->runs,
                    .steps = phase->steps,
+                   .run_length = phase->run_length,
                    .range = conv->range,
                    .bounds = conv->bounds};
   for (int32_t row = rows.first; row < rows.end; row += phase->band_rows) {

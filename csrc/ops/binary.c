@@ -1,5 +1,6 @@
 // Arithmetic with broadcasting: (a, b, a walk over both, attributes, output).
 #include "../loops/tables.h"
+#include "../loops/wide.h"
 #include "broadcast.h"
 #include "kinds.h"
 
@@ -44,23 +45,31 @@ packrt_status packrt_prepare_add_s8(const packrt_call *call, packrt_needs *needs
 
 packrt_status packrt_op_add_s8(packrt_call *call) { return prt_run_rows(call, add_s8); }
 
+#if PRT_HAS_AVX2
+#define DONE_IN_VECTORS(attrs, row) (prt_cpu_has_avx2() && prt_avx2_binary_s8(attrs, row))
+#else
+#define DONE_IN_VECTORS(attrs, row) false
+#endif
+
 // `result` is an expression of `a` and `b`, each less its zero point.
-#define DEFINE_S8(kind, result)                                                 \
-  static void kind##_row_s8(const void *context, const prt_row *given) {        \
-    const prt_binary_s8_attrs attrs = *(const prt_binary_s8_attrs *)context;    \
-    const prt_row row = *given;                                                 \
-    for (ptrdiff_t i = 0; i < row.count; i++) {                                 \
-      int32_t a = ((const int8_t *)row.a)[i * row.a_step] - attrs.a_zero_point; \
-      int32_t b = ((const int8_t *)row.b)[i * row.b_step] - attrs.b_zero_point; \
-      ((int8_t *)row.output)[i] = (int8_t)prt_finish_s8(result, attrs.range);   \
-    }                                                                           \
-  }                                                                             \
+#define DEFINE_S8(kind, result)                                                             \
+  static inline int32_t kind##_s8(const prt_binary_s8_attrs *attrs, int32_t a, int32_t b) { \
+    a -= attrs->a_zero_point;                                                               \
+    b -= attrs->b_zero_point;                                                               \
+    return prt_finish_s8(result, attrs->range);                                             \
+  }                                                                                         \
+  static void kind##_row_s8(const void *context, const prt_row *given) {                    \
+    if (DONE_IN_VECTORS(context, given)) return;                                            \
+    const prt_binary_s8_attrs attrs = *(const prt_binary_s8_attrs *)context;                \
+    const prt_row row = *given;                                                             \
+    PRT_MAP_ROW_QUICKLY(row, int8_t, int8_t, kind##_s8(&attrs, a, b))                       \
+  }                                                                                         \
   PRT_KIND(binary_s8, kind) { return prt_run_rows(call, kind##_row_s8); }
 
-DEFINE_S8(multiply, prt_rescale(a *b, attrs.scale))
+DEFINE_S8(multiply, prt_rescale(a *b, attrs->scale))
 DEFINE_S8(maximum, prt_max(a, b))
 DEFINE_S8(minimum, prt_min(a, b))
-DEFINE_S8(prelu, a >= 0 ? prt_rescale(a, attrs.a_scale) : prt_rescale(a * b, attrs.scale))
+DEFINE_S8(prelu, a >= 0 ? prt_rescale(a, attrs->a_scale) : prt_rescale(a * b, attrs->scale))
 
 packrt_status packrt_prepare_binary_s8(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
@@ -86,19 +95,24 @@ packrt_status packrt_op_binary_s8(packrt_call *call) {
     ((float *)row.output)[i] = prt_finish_f32(result, attrs.bounds); \
   }
 
-// Constant steps let the compiler vectorise the usual case.
-#define DEFINE_F32(kind, result)                                          \
-  static void kind##_row_f32(const void *context, const prt_row *given) { \
-    prt_binary_f32_attrs attrs;                                           \
-    memcpy(&attrs, context, sizeof attrs);                                \
-    const prt_row row = *given;                                           \
-    if (row.a_step == 1 && row.b_step == 1) {                             \
-      FLOAT_ROW(1, 1, result)                                             \
-    } else {                                                              \
-      FLOAT_ROW(row.a_step, row.b_step, result)                           \
-    }                                                                     \
-  }                                                                       \
-  PRT_KIND(binary_f32, kind) { return prt_run_rows(call, kind##_row_f32); }
+// Constant steps let the compiler vectorise the usual cases.
+#define DEFINE_F32(kind, result)                                                             \
+  static void kind##_row_f32(const void *context, const prt_row *given) {                    \
+    prt_binary_f32_attrs attrs;                                                              \
+    memcpy(&attrs, context, sizeof attrs);                                                   \
+    const prt_row row = *given;                                                              \
+    if (row.a_step == 1 && row.b_step == 1) {                                                \
+      FLOAT_ROW(1, 1, result)                                                                \
+    } else if (PRT_ON_HOST && row.a_step == 1 && row.b_step == 0) {                          \
+      FLOAT_ROW(1, 0, result)                                                                \
+    } else if (PRT_ON_HOST && row.a_step == 0 && row.b_step == 1) {                          \
+      FLOAT_ROW(0, 1, result)                                                                \
+    } else {                                                                                 \
+      FLOAT_ROW(row.a_step, row.b_step, result)                                              \
+    }                                                                                        \
+  }                                                                                          \
+  PRT_DEFINE_WIDE(kind##_row_f32, (const void *context, const prt_row *row), (context, row)) \
+  PRT_KIND(binary_f32, kind) { return prt_run_rows(call, wide_##kind##_row_f32); }
 
 DEFINE_F32(add, a + b)
 DEFINE_F32(subtract, a - b)

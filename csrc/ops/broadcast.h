@@ -12,7 +12,7 @@ typedef void (*prt_row_loop)(const void *attrs, const prt_row *row);
 packrt_status prt_prepare_broadcast(const packrt_call *call, prt_types inputs, prt_types output,
                                     size_t attribute_bytes);
 
-// Gives `loop` each run of the walk.
+// Gives `loop` each run of the walk. A host joins short runs into longer ones.
 packrt_status prt_run_rows(const packrt_call *call, prt_row_loop loop);
 
 #define PRT_ROW_WITH_STEPS(row, Input, Output, a_step, b_step, result) \
@@ -33,6 +33,10 @@ packrt_status prt_run_rows(const packrt_call *call, prt_row_loop loop);
     PRT_ROW_WITH_STEPS(row, Input, Output, 1, 1, result) \
   } else if ((row).a_step == 1 && (row).b_step == 0) {   \
     PRT_ROW_WITH_STEPS(row, Input, Output, 1, 0, result) \
+  } else if ((row).a_step == 0 && (row).b_step == 1) {   \
+    PRT_ROW_WITH_STEPS(row, Input, Output, 0, 1, result) \
+  } else if ((row).a_step == 0 && (row).b_step == 0) {   \
+    PRT_ROW_WITH_STEPS(row, Input, Output, 0, 0, result) \
   } else {                                               \
     PRT_MAP_ROW(row, Input, Output, result)              \
   }

@@ -1,6 +1,8 @@
 // Copying elements of any type along a walk.
 #include "copy.h"
 
+#include "../loops/wide.h"
+
 static inline void copy_each(uint8_t *to, const uint8_t *from, prt_walk_loop loop,
                              ptrdiff_t width) {
   for (ptrdiff_t i = 0; i < loop.length; i++)
@@ -25,6 +27,63 @@ static void copy_run(uint8_t *to, const uint8_t *from, prt_walk_loop loop, ptrdi
 #ifdef PACKRT_HOSTED
 // A host takes the two innermost loops, a plane, at once. That costs more code than firmware
 // spares.
+
+// A short row is two moves of a constant size, which may overlap.
+static inline void move_ends(uint8_t *to, ptrdiff_t to_step, const uint8_t *from,
+                             ptrdiff_t from_step, ptrdiff_t rows, ptrdiff_t bytes, size_t size) {
+  const ptrdiff_t last = bytes - (ptrdiff_t)size;
+  for (ptrdiff_t y = 0; y < rows; y++) {
+    uint8_t ends[2][16];
+    memcpy(ends[0], from + y * from_step, size);
+    memcpy(ends[1], from + y * from_step + last, size);
+    memcpy(to + y * to_step, ends[0], size);
+    if (last) memcpy(to + y * to_step + last, ends[1], size);
+  }
+}
+
+void prt_copy_rows(uint8_t *to, ptrdiff_t to_step, const uint8_t *from, ptrdiff_t from_step,
+                   ptrdiff_t rows, ptrdiff_t bytes) {
+  if (bytes > 32) {
+    for (ptrdiff_t y = 0; y < rows; y++)
+      memmove(to + y * to_step, from + y * from_step, (size_t)bytes);
+  } else if (bytes >= 16) {
+    move_ends(to, to_step, from, from_step, rows, bytes, 16);
+  } else if (bytes >= 8) {
+    move_ends(to, to_step, from, from_step, rows, bytes, 8);
+  } else if (bytes >= 4) {
+    move_ends(to, to_step, from, from_step, rows, bytes, 4);
+  } else if (bytes >= 2) {
+    move_ends(to, to_step, from, from_step, rows, bytes, 2);
+  } else if (bytes) {
+    move_ends(to, to_step, from, from_step, rows, 1, 1);
+  }
+}
+
+typedef uint32_t __attribute__((may_alias)) word;
+
+// Takes a word from each of several lines in turn, as from the planes of a picture.
+static inline void weave(word *to, const word *from, ptrdiff_t count, ptrdiff_t apart, int ways) {
+  for (ptrdiff_t i = 0; i < count; i++) {
+    for (int way = 0; way < ways; way++) to[i * ways + way] = from[way * apart + i];
+  }
+}
+
+static void interleave(word *to, const word *from, ptrdiff_t count, ptrdiff_t apart, int ways) {
+  if (ways == 2) weave(to, from, count, apart, 2);
+  if (ways == 3) weave(to, from, count, apart, 3);
+}
+PRT_DEFINE_WIDE(interleave,
+                (word * to, const word *from, ptrdiff_t count, ptrdiff_t apart, int ways),
+                (to, from, count, apart, ways))
+
+static void every_other(word *to, const word *from, prt_walk_loop rows, ptrdiff_t count) {
+  for (ptrdiff_t y = 0; y < rows.length; y++) {
+    for (ptrdiff_t i = 0; i < count; i++)
+      to[y * rows.strides[1] + i] = from[y * rows.strides[0] + 2 * i];
+  }
+}
+PRT_DEFINE_WIDE(every_other, (word * to, const word *from, prt_walk_loop rows, ptrdiff_t count),
+                (to, from, rows, count))
 
 // The side of a square that is transposed in registers, and how many columns share a pass.
 enum { SQUARE = 4, STRIP = 32 };
@@ -73,6 +132,23 @@ static inline void copy_strips(uint8_t *to, const uint8_t *from, prt_walk_loop r
 
 static void copy_plane(uint8_t *to, const uint8_t *from, prt_walk_loop rows, prt_walk_loop columns,
                        ptrdiff_t width) {
+  // Not every type of four bytes is aligned as a word is.
+  const bool words = width == 4 && ((uintptr_t)to | (uintptr_t)from) % 4 == 0;
+  if (columns.strides[0] == 1 && columns.strides[1] == 1) {
+    prt_copy_rows(to, rows.strides[1] * width, from, rows.strides[0] * width, rows.length,
+                  columns.length * width);
+    return;
+  }
+  if (words && (columns.length == 2 || columns.length == 3) && columns.strides[1] == 1 &&
+      rows.strides[0] == 1 && rows.strides[1] == columns.length) {
+    wide_interleave((word *)to, (const word *)from, rows.length, columns.strides[0],
+                    columns.length);
+    return;
+  }
+  if (words && columns.length >= 8 && columns.strides[0] == 2 && columns.strides[1] == 1) {
+    wide_every_other((word *)to, (const word *)from, rows, columns.length);
+    return;
+  }
   if (columns.length < SQUARE && rows.length > columns.length) {
     prt_walk_loop longer = rows;
     rows = columns;
@@ -97,11 +173,7 @@ static void copy_plane(uint8_t *to, const uint8_t *from, prt_walk_loop rows, prt
 }
 
 void prt_copy_along(uint8_t *to, const uint8_t *from, prt_walk walk, ptrdiff_t width) {
-  prt_walk_loop rows = {.length = 1};
-  if (walk.runs && walk.outer_count) {
-    rows = walk.outer[--walk.outer_count];
-    walk.runs /= rows.length;
-  }
+  const prt_walk_loop rows = prt_take_rows(&walk);
   while (prt_next_run(&walk)) {
     copy_plane(to + walk.offsets[1] * width, from + walk.offsets[0] * width, rows, walk.inner,
                width);

@@ -29,6 +29,11 @@ static inline packrt_status prt_fail_on_index(const packrt_call *call, int64_t i
 // The walk's first tensor is `from`, and its second is `to`.
 void prt_copy_along(uint8_t *to, const uint8_t *from, prt_walk walk, ptrdiff_t width);
 
+// Copies `rows` stretches of `bytes`, which start every so many bytes on either side. It is quick
+// on short ones, and only hosts have it.
+void prt_copy_rows(uint8_t *to, ptrdiff_t to_step, const uint8_t *from, ptrdiff_t from_step,
+                   ptrdiff_t rows, ptrdiff_t bytes);
+
 // For a kernel that changes a part of its first input. It costs nothing if that is the output too.
 static inline void prt_start_from_first_input(const packrt_call *call) {
   void *output = prt_data(call, call->count - 1);

@@ -1,5 +1,6 @@
 // Comparisons, functions of truth values, and selection. Any byte but 0 is true.
 #include "../core/tensor.h"
+#include "../loops/wide.h"
 #include "broadcast.h"
 
 // ---- Comparisons: (a, b, a walk over both, attributes, output)
@@ -121,7 +122,7 @@ static void select_row(const uint8_t *truths, ptrdiff_t truth_step, prt_row row,
   }
 }
 
-packrt_status packrt_op_select(packrt_call *call) {
+static packrt_status run_select(packrt_call *call) {
   if (prt_has_empty_output(call)) return PACKRT_OK;
   ptrdiff_t width = prt_arg(call, OUTPUT)->dtype.bits / 8;
   prt_walk truths = prt_start_walk(call, CONDITION_WALK);
@@ -133,8 +134,13 @@ packrt_status packrt_op_select(packrt_call *call) {
                    walk.inner.strides[0],
                    walk.inner.strides[1],
                    walk.inner.length};
-    select_row((const uint8_t *)prt_data(call, CONDITION) + truths.offsets[0],
-               truths.inner.strides[0], row, width);
+    const uint8_t *condition = (const uint8_t *)prt_data(call, CONDITION) + truths.offsets[0];
+    if (PRT_ON_HOST && truths.inner.strides[0] == 1) {
+      select_row(condition, 1, row, width);
+    } else {
+      select_row(condition, truths.inner.strides[0], row, width);
+    }
   }
   return PACKRT_OK;
 }
+PRT_DEFINE_WIDE_KERNEL(select)

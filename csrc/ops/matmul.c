@@ -1,4 +1,5 @@
 // Batched matrix products: (a, b, a walk over both in whole matrices, [attributes,] output).
+#include "../loops/wide.h"
 #include "checks_s16.h"
 #include "walk.h"
 
@@ -36,18 +37,20 @@ static packrt_status prepare(const packrt_call *call, const prt_types *types) {
   return PACKRT_OK;
 }
 
-// Computes one row of a product. The offsets are those of a's row, b's matrix and the output's row.
+// Computes one row of a product, or all. The offsets are those of a's row, b's matrix and the
+// output's row.
 typedef void (*row_loop)(const packrt_call *call, sizes size, int32_t a, int32_t b, int32_t output);
 
-static packrt_status run(const packrt_call *call, row_loop loop) {
+static packrt_status run(const packrt_call *call, row_loop loop, bool takes_all_rows) {
   if (prt_has_empty_output(call)) return PACKRT_OK;
   sizes size = read_sizes(call);
+  const int32_t at_once = takes_all_rows ? size.rows : 1;
   int32_t output = 0;
   for (prt_walk walk = prt_start_walk(call, WALK); prt_next_run(&walk);) {
     for (int32_t i = 0; i < walk.inner.length; i++) {
       int32_t a = (walk.offsets[0] + i * walk.inner.strides[0]) * size.rows;
       int32_t b = (walk.offsets[1] + i * walk.inner.strides[1]) * size.depth * size.columns;
-      for (int32_t row = 0; row < size.rows; row++, output += size.columns)
+      for (int32_t row = 0; row < size.rows; row += at_once, output += at_once * size.columns)
         loop(call, size, (a + row) * size.depth, b, output);
     }
   }
@@ -91,13 +94,30 @@ static void row_s8(const packrt_call *call, sizes size, int32_t a, int32_t b, in
   }
 }
 
+PRT_DEFINE_WIDE(row_s8, (const packrt_call *call, sizes size, int32_t a, int32_t b, int32_t output),
+                (call, size, a, b, output))
+
 packrt_status packrt_prepare_batch_matmul_f32(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
   PRT_SIGNATURE(types, PRT_FLOAT32, PRT_FLOAT32, PRT_ATTRS, PRT_FLOAT32);
   return prepare(call, types);
 }
 
-packrt_status packrt_op_batch_matmul_f32(packrt_call *call) { return run(call, row_f32); }
+#if PRT_HAS_AVX2
+static void whole_matrix_f32(const packrt_call *call, sizes size, int32_t a, int32_t b,
+                             int32_t output) {
+  prt_avx2_matmul_f32(&(prt_matmul_f32){
+      (const float *)prt_data(call, A) + a, (const float *)prt_data(call, B) + b,
+      (float *)prt_data(call, call->count - 1) + output, size.rows, size.depth, size.columns});
+}
+#endif
+
+packrt_status packrt_op_batch_matmul_f32(packrt_call *call) {
+#if PRT_HAS_AVX2
+  if (prt_cpu_has_avx2()) return run(call, whole_matrix_f32, true);
+#endif
+  return run(call, row_f32, false);
+}
 
 packrt_status packrt_prepare_batch_matmul_s8(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
@@ -112,7 +132,7 @@ packrt_status packrt_prepare_batch_matmul_s8(const packrt_call *call, packrt_nee
   return PACKRT_OK;
 }
 
-packrt_status packrt_op_batch_matmul_s8(packrt_call *call) { return run(call, row_s8); }
+packrt_status packrt_op_batch_matmul_s8(packrt_call *call) { return run(call, wide_row_s8, false); }
 
 static void row_s16(const packrt_call *call, sizes size, int32_t a, int32_t b, int32_t output) {
   enum { TILE = 16 };
@@ -156,4 +176,4 @@ packrt_status packrt_prepare_batch_matmul_s16(const packrt_call *call, packrt_ne
   return PACKRT_OK;
 }
 
-packrt_status packrt_op_batch_matmul_s16(packrt_call *call) { return run(call, row_s16); }
+packrt_status packrt_op_batch_matmul_s16(packrt_call *call) { return run(call, row_s16, false); }

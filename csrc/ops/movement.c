@@ -30,8 +30,12 @@ packrt_status packrt_op_concatenate(packrt_call *call) {
   for (int32_t i = 0; i < inputs; i++) {
     const uint8_t *input = prt_data(call, i);
     ptrdiff_t bytes = prt_elements(call, i) / rows * width;
+#ifdef PACKRT_HOSTED
+    prt_copy_rows(output, output_row, input, bytes, bytes ? rows : 0, bytes);
+#else
     for (int32_t row = 0; bytes && row < rows; row++)
       memmove(output + row * output_row, input + row * bytes, (size_t)bytes);
+#endif
     output += bytes;
   }
   return PACKRT_OK;

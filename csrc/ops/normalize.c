@@ -1,6 +1,7 @@
 // Scaling each row, which is the last axis, by its own size or spread.
 #include "../loops/fixed_point.h"
 #include "../loops/maths.h"
+#include "../loops/wide.h"
 #include "rows.h"
 
 // Partial sums that are kept apart, so that a row's sum is vectorised. Their number is the same on
@@ -39,7 +40,7 @@ packrt_status packrt_prepare_layer_norm_f32(const packrt_call *call, packrt_need
   return PACKRT_OK;
 }
 
-packrt_status packrt_op_layer_norm_f32(packrt_call *call) {
+static packrt_status run_layer_norm_f32(packrt_call *call) {
   const float *input = prt_data(call, LAYER_INPUT);
   const float *scale = prt_elements(call, LAYER_SCALE) ? prt_data(call, LAYER_SCALE) : NULL;
   const float *bias = prt_elements(call, LAYER_BIAS) ? prt_data(call, LAYER_BIAS) : NULL;
@@ -58,6 +59,7 @@ packrt_status packrt_op_layer_norm_f32(packrt_call *call) {
   }
   return PACKRT_OK;
 }
+PRT_DEFINE_WIDE_KERNEL(layer_norm_f32)
 
 // (input, attributes, output)
 packrt_status packrt_prepare_l2_normalize_f32(const packrt_call *call, packrt_needs *needs) {

@@ -1,5 +1,6 @@
 // Between float, int32 sums and 8 bits: (input, [scales,] attributes, output).
 #include "../loops/halves.h"
+#include "../loops/wide.h"
 #include "args.h"
 
 enum { INPUT, ATTRS, OUTPUT };
@@ -34,7 +35,7 @@ packrt_status packrt_prepare_quantize(const packrt_call *call, packrt_needs *nee
 }
 
 // Halves round away from zero. A NaN becomes the lowest value.
-packrt_status packrt_op_quantize(packrt_call *call) {
+static packrt_status run_quantize(packrt_call *call) {
   prt_quantization_attrs to = read_attrs(call);
   int32_t bias = bias_of(prt_arg(call, OUTPUT));
   prt_range_s8 range = {to.zero_point, INT8_MIN + bias, INT8_MAX + bias};
@@ -50,6 +51,7 @@ packrt_status packrt_op_quantize(packrt_call *call) {
   }
   return PACKRT_OK;
 }
+PRT_DEFINE_WIDE_KERNEL(quantize)
 
 packrt_status packrt_prepare_dequantize(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
@@ -57,7 +59,7 @@ packrt_status packrt_prepare_dequantize(const packrt_call *call, packrt_needs *n
   return prepare(call, types);
 }
 
-packrt_status packrt_op_dequantize(packrt_call *call) {
+static packrt_status run_dequantize(packrt_call *call) {
   const packrt_tensor *input = prt_arg(call, INPUT);
   float *output = prt_data(call, OUTPUT);
   int32_t count = prt_elements(call, INPUT);
@@ -74,6 +76,7 @@ packrt_status packrt_op_dequantize(packrt_call *call) {
   }
   return PACKRT_OK;
 }
+PRT_DEFINE_WIDE_KERNEL(dequantize)
 
 // (int32 input, scales, attributes, output). The scales repeat along the input.
 enum { SCALES = 1, REQUANTIZE_ATTRS, REQUANTIZE_OUTPUT };

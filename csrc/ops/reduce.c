@@ -1,6 +1,8 @@
 // Reductions of the middle axis of [outer, length, inner]: (input, attributes, output).
 #include "reduce.h"
 
+#include "../loops/wide.h"
+
 enum { INPUT, ATTRS, OUTPUT };
 // Columns that are reduced together, so that the input is read in order, and rows likewise.
 enum { TILE = 32, ROWS = 8 };
@@ -109,14 +111,15 @@ packrt_status packrt_prepare_reduce_s8(const packrt_call *call, packrt_needs *ne
   return prepare(call, PRT_INT8);
 }
 
-packrt_status packrt_op_reduce_s8(packrt_call *call) { return run(call, tile_s8); }
+static packrt_status run_reduce_s8(packrt_call *call) { return run(call, tile_s8); }
+PRT_DEFINE_WIDE_KERNEL(reduce_s8)
 
 packrt_status packrt_prepare_reduce_f32(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
   return prepare(call, PRT_FLOAT32);
 }
 
-packrt_status packrt_op_reduce_f32(packrt_call *call) {
+static packrt_status run_reduce_f32(packrt_call *call) {
   const prt_reduce_attrs *attrs = prt_data(call, ATTRS);
   if (attrs->kind > PRT_REDUCE_MEAN) {
     const prt_extreme_attrs largest = {
@@ -129,3 +132,4 @@ packrt_status packrt_op_reduce_f32(packrt_call *call) {
   rows_f32(call, attrs);
   return PACKRT_OK;
 }
+PRT_DEFINE_WIDE_KERNEL(reduce_f32)

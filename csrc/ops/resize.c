@@ -1,5 +1,6 @@
 // Bilinear resizing: (input, rows, columns, output). The host works out where each output row and
 // column samples.
+#include "../loops/wide.h"
 #include "args.h"
 
 enum { INPUT, ROWS, COLUMNS, OUTPUT };
@@ -91,14 +92,16 @@ packrt_status packrt_prepare_resize_bilinear_s8(const packrt_call *call, packrt_
   return prepare(call, PRT_INT8, true);
 }
 
-packrt_status packrt_op_resize_bilinear_s8(packrt_call *call) { return run(call, blend_s8); }
+static packrt_status run_resize_bilinear_s8(packrt_call *call) { return run(call, blend_s8); }
+PRT_DEFINE_WIDE_KERNEL(resize_bilinear_s8)
 
 packrt_status packrt_prepare_resize_bilinear_f32(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
   return prepare(call, PRT_FLOAT32, false);
 }
 
-packrt_status packrt_op_resize_bilinear_f32(packrt_call *call) { return run(call, blend_f32); }
+static packrt_status run_resize_bilinear_f32(packrt_call *call) { return run(call, blend_f32); }
+PRT_DEFINE_WIDE_KERNEL(resize_bilinear_f32)
 
 static void blend_s16(const void *input, void *output, const blend *b) {
   const int64_t half = ONE * ONE / 2;

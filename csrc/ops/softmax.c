@@ -1,6 +1,7 @@
 // Softmax along the last axis: (input, table or beta, output).
 #include "../loops/fixed_point.h"
 #include "../loops/maths.h"
+#include "../loops/wide.h"
 #include "args.h"
 
 enum { INPUT, CONSTANT, OUTPUT };
@@ -30,6 +31,57 @@ packrt_status packrt_prepare_softmax_f32(const packrt_call *call, packrt_needs *
   return PACKRT_OK;
 }
 
+#ifdef PACKRT_HOSTED
+// The same arithmetic as firmware's, in passes that can be vectorised. A row is added up in order,
+// so it is by taking several rows at once that one addition does not wait for another.
+enum { ROWS = 8, LANES = 8 };
+
+static inline float largest_of(const float *row, ptrdiff_t length) {
+  float largest = row[0];
+  ptrdiff_t k = 0;
+  if (length >= 2 * LANES) {
+    float lanes[LANES];
+    for (int i = 0; i < LANES; i++) lanes[i] = largest;
+    for (; k <= length - LANES; k += LANES) {
+#pragma GCC unroll 1
+      for (int i = 0; i < LANES; i++) lanes[i] = row[k + i] > lanes[i] ? row[k + i] : lanes[i];
+    }
+    for (int i = 0; i < LANES; i++) largest = lanes[i] > largest ? lanes[i] : largest;
+  }
+  for (; k < length; k++) largest = row[k] > largest ? row[k] : largest;
+  return largest;
+}
+
+static inline void softmax_rows(float *output, const float *input, ptrdiff_t rows, ptrdiff_t length,
+                                float beta) {
+  for (ptrdiff_t start = 0; start < rows * length; start += length) {
+    const float largest = largest_of(input + start, length);
+    for (ptrdiff_t i = start; i < start + length; i++) output[i] = (input[i] - largest) * beta;
+  }
+  for (ptrdiff_t i = 0; i < rows * length; i++) output[i] = prt_exp_of_negative(output[i]);
+  float sums[ROWS] = {0};
+  for (ptrdiff_t i = 0; i < length; i++) {
+    for (ptrdiff_t row = 0; row < rows; row++) sums[row] += output[row * length + i];
+  }
+  for (ptrdiff_t row = 0; row < rows; row++) {
+    for (ptrdiff_t i = 0; i < length; i++) output[row * length + i] /= sums[row];
+  }
+}
+
+static packrt_status run_softmax_f32(packrt_call *call) {
+  const float *input = prt_data(call, INPUT);
+  float *output = prt_data(call, OUTPUT);
+  const float beta = *(const float *)prt_data(call, CONSTANT);
+  const ptrdiff_t length = row_length(call);
+  const ptrdiff_t count = prt_elements(call, INPUT);
+  ptrdiff_t done = 0;
+  for (; count && (count - done) / ROWS >= length; done += ROWS * length)
+    softmax_rows(output + done, input + done, ROWS, length, beta);
+  for (; done < count; done += length) softmax_rows(output + done, input + done, 1, length, beta);
+  return PACKRT_OK;
+}
+PRT_DEFINE_WIDE_KERNEL(softmax_f32)
+#else
 packrt_status packrt_op_softmax_f32(packrt_call *call) {
   const float *input = prt_data(call, INPUT);
   float *output = prt_data(call, OUTPUT);
@@ -46,6 +98,7 @@ packrt_status packrt_op_softmax_f32(packrt_call *call) {
   }
   return PACKRT_OK;
 }
+#endif
 
 // Entry d of the table is exp(-d * scale * beta), with 31 fractional bits. Beyond its end that is
 // 0.

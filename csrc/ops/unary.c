@@ -2,6 +2,7 @@
 #include "unary.h"
 
 #include "../loops/gates.h"
+#include "../loops/wide.h"
 #include "kinds.h"
 
 enum { INPUT, ATTRS };
@@ -43,12 +44,16 @@ packrt_status packrt_prepare_unary_f32(const packrt_call *call, packrt_needs *ne
   return PACKRT_OK;
 }
 
-#define DEFINE_ACTIVATION(kind, result)                  \
-  PRT_KIND(unary_f32, kind) {                            \
-    prt_unary_f32_attrs attrs;                           \
-    memcpy(&attrs, prt_data(call, ATTRS), sizeof attrs); \
-    PRT_MAP(call, float, float, result);                 \
-    return PACKRT_OK;                                    \
+#define DEFINE_ACTIVATION(kind, result)                          \
+  static void map_##kind(const packrt_call *call) {              \
+    prt_unary_f32_attrs attrs;                                   \
+    memcpy(&attrs, prt_data(call, ATTRS), sizeof attrs);         \
+    PRT_MAP(call, float, float, result);                         \
+  }                                                              \
+  PRT_DEFINE_WIDE(map_##kind, (const packrt_call *call), (call)) \
+  PRT_KIND(unary_f32, kind) {                                    \
+    wide_map_##kind(call);                                       \
+    return PACKRT_OK;                                            \
   }
 
 DEFINE_ACTIVATION(clip, prt_finish_f32(x, attrs.with.bounds))

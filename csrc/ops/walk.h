@@ -23,4 +23,12 @@ int32_t prt_check_walk(const packrt_call *call, int32_t index, int32_t first_siz
 prt_walk prt_start_walk(const packrt_call *call, int32_t index);
 bool prt_next_run(prt_walk *walk);
 
+// Takes the loop around the innermost one out of a new walk, whose runs are then whole planes.
+static inline prt_walk_loop prt_take_rows(prt_walk *walk) {
+  if (!walk->runs || !walk->outer_count) return (prt_walk_loop){.length = 1};
+  const prt_walk_loop rows = walk->outer[--walk->outer_count];
+  walk->runs /= rows.length;
+  return rows;
+}
+
 #endif

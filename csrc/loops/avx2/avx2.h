@@ -21,11 +21,20 @@ static inline bool prt_cpu_has_avx2(void) {
 extern const prt_tiling prt_avx2_conv_s8;
 extern const prt_tiling prt_avx2_depthwise_s8;
 extern const prt_tiling prt_avx2_conv_f32;
+extern const prt_tiling prt_avx2_few_outputs_f32;
 extern const prt_tiling prt_avx2_depthwise_f32;
+bool prt_avx2_has_few_outputs(const prt_conv *conv, bool has_scratch);
+bool prt_avx2_takes_depthwise_f32(const prt_conv *conv, bool has_scratch);
+void prt_avx2_direct_depthwise_f32(const prt_conv *conv, void *scratch);
 bool prt_avx2_takes_dense(const prt_conv *conv, bool has_scratch);
 void prt_avx2_dense_s8(const prt_conv *conv, void *scratch);
 void prt_avx2_dense_f32(const prt_conv *conv, void *scratch);
 void prt_avx2_add_s8(const prt_binary_s8_attrs *add, const prt_row *row);
+// The other kinds. False if it leaves the row to the plain loop.
+bool prt_avx2_binary_s8(const prt_binary_s8_attrs *attrs, const prt_row *row);
+void prt_avx2_pool_f32(const prt_pool2d *pool);
+void prt_avx2_pool_s8(const prt_pool2d *pool);
+void prt_avx2_matmul_f32(const prt_matmul_f32 *product);
 
 #else
 #define PRT_HAS_AVX2 0

@@ -2,25 +2,12 @@
 #include "avx2.h"
 
 #if PRT_HAS_AVX2
-#include "rescale.h"
+#include "floats.h"
 
 enum { LANES = 16, ROWS = 6, HEADER_BYTES = LANES * sizeof(float) };
 
 static void write_header(void *to, const prt_block_channels *channels) {
   memcpy(to, channels->bias.real, HEADER_BYTES);
-}
-
-// The bounds come first, so that a NaN stays one.
-PRT_AVX2_INLINE void store(uint8_t *to, __m256 sums, __m256 low, __m256 high, int32_t count) {
-  sums = _mm256_min_ps(high, _mm256_max_ps(low, sums));
-  if (count >= 8) {
-    _mm256_storeu_ps((float *)to, sums);
-    return;
-  }
-  __m128i part = _mm_castps_si128(_mm256_castps256_ps128(sums));
-  prt_store_bytes(to, part, 4 * prt_min(count, 4));
-  if (count > 4)
-    prt_store_bytes(to + 16, _mm_castps_si128(_mm256_extractf128_ps(sums, 1)), 4 * (count - 4));
 }
 
 PRT_AVX2_INLINE void multiply(const prt_tile *tile, int32_t first, int rows, int vectors,
@@ -52,8 +39,7 @@ PRT_AVX2_INLINE void multiply(const prt_tile *tile, int32_t first, int rows, int
     }
     while (input != end);
   }
-  const __m256 low = _mm256_set1_ps(tile->bounds.low);
-  const __m256 high = _mm256_set1_ps(tile->bounds.high);
+  const prt_range_f32 bounds = tile->bounds;
   uint8_t *const output = tile->output;
   const int32_t *offsets = tile->output_offsets + first;
   const int32_t channels = whole ? 8 * vectors : tile->channels;
@@ -62,8 +48,8 @@ PRT_AVX2_INLINE void multiply(const prt_tile *tile, int32_t first, int rows, int
     uint8_t *pixel = output + offsets[row];
     PRT_UNROLL
     for (int v = 0; v < vectors; v++) {
-      store(pixel + 32 * v, _mm256_add_ps(sums[row][v], _mm256_load_ps(bias + 8 * v)), low, high,
-            channels - 8 * v);
+      const __m256 sum = _mm256_add_ps(sums[row][v], _mm256_load_ps(bias + 8 * v));
+      prt_store_floats(pixel + 32 * v, prt_bounded(sum, bounds), channels - 8 * v);
     }
   }
 }
@@ -91,14 +77,64 @@ PRT_AVX2 static void run_conv(const prt_tile *tile) {
   }
 }
 
+// With few output channels the lanes would be mostly empty, so they lie along the inputs instead.
+bool prt_avx2_has_few_outputs(const prt_conv *conv, bool has_scratch) {
+  enum { STEPS_TO_FINISH = 4 };
+  (void)has_scratch;
+  const int64_t channels = conv->output_channels / conv->groups;
+  const int64_t together = conv->groups == 1 && conv->x.dilation == 1 ? conv->x.taps : 1;
+  const int64_t length = together * (conv->input_channels / conv->groups);
+  const int64_t runs = (int64_t)conv->y.taps * conv->x.taps / prt_max((int32_t)together, 1);
+  return channels < 8 && channels * (runs * ((length + 7) / 8) + STEPS_TO_FINISH) < runs * length;
+}
+
+// One channel, of eight pixels at a time. Past the last pixel, that one is done again.
+PRT_AVX2 static void run_dot_products(const prt_tile *given) {
+  const prt_tile tile = *given;
+  const ptrdiff_t whole_bytes = (ptrdiff_t)(tile.run_length / 8) * 32;
+  const __m256i rest = prt_first_lanes(tile.run_length % 8);
+  for (int32_t first = 0; first < tile.pixels; first += 8) {
+    const int32_t count = prt_min(8, tile.pixels - first);
+    const __m256 *weights = (const __m256 *)(tile.block + HEADER_BYTES);
+    const uint8_t *pixels[8];
+    __m256 sums[8];
+    PRT_UNROLL
+    for (int i = 0; i < 8; i++) {
+      pixels[i] = tile.input + tile.input_offsets[first + prt_min(i, count - 1)];
+      sums[i] = _mm256_setzero_ps();
+    }
+    for (int32_t run = 0; run < tile.runs; run++) {
+      ptrdiff_t at = tile.run_offsets[run];
+      for (const ptrdiff_t end = at + whole_bytes; at < end; at += 32, weights++) {
+        PRT_UNROLL
+        for (int i = 0; i < 8; i++) {
+          const __m256 values = _mm256_loadu_ps((const float *)(pixels[i] + at));
+          sums[i] = _mm256_fmadd_ps(values, *weights, sums[i]);
+        }
+      }
+      if (tile.run_length % 8 == 0) continue;
+      PRT_UNROLL
+      for (int i = 0; i < 8; i++) {
+        const __m256 values = _mm256_maskload_ps((const float *)(pixels[i] + at), rest);
+        sums[i] = _mm256_fmadd_ps(values, *weights, sums[i]);
+      }
+      weights++;
+    }
+    const __m256 bias = _mm256_broadcast_ss((const float *)tile.block);
+    float results[8];
+    _mm256_storeu_ps(results,
+                     prt_bounded(_mm256_add_ps(prt_totals(sums, false), bias), tile.bounds));
+    for (int32_t i = 0; i < count; i++)
+      *(float *)(tile.output + tile.output_offsets[first + i]) = results[i];
+  }
+}
+
 // Two sums for each pixel halve the wait, and the CPU overlaps one pixel with the next.
 PRT_AVX2_INLINE void depthwise(const prt_tile *given, int32_t taps, bool hold_taps) {
   enum { HELD = 9 };
   const prt_tile tile = *given;
   const __m256 *weights = (const __m256 *)(tile.block + HEADER_BYTES);
   const __m256 bias = _mm256_load_ps((const float *)tile.block);
-  const __m256 low = _mm256_set1_ps(tile.bounds.low);
-  const __m256 high = _mm256_set1_ps(tile.bounds.high);
   __m256 held[HELD];
   ptrdiff_t offsets[HELD];
   const int held_taps = hold_taps ? HELD : 0;
@@ -118,8 +154,9 @@ PRT_AVX2_INLINE void depthwise(const prt_tile *given, int32_t taps, bool hold_ta
       sum = other;
       other = next;
     }
-    store(tile.output + tile.output_offsets[pixel], _mm256_add_ps(_mm256_add_ps(sum, other), bias),
-          low, high, hold_taps ? 8 : tile.channels);
+    sum = _mm256_add_ps(_mm256_add_ps(sum, other), bias);
+    prt_store_floats(tile.output + tile.output_offsets[pixel], prt_bounded(sum, tile.bounds),
+                     hold_taps ? 8 : tile.channels);
   }
 }
 
@@ -131,12 +168,14 @@ PRT_AVX2 static void run_depthwise(const prt_tile *tile) {
   }
 }
 
-#define COMMON                                                                   \
-  .input_bytes = 4, .weight_bytes = 4, .group = 1, .header_bytes = HEADER_BYTES, \
-  .write_header = write_header
+#define COMMON \
+  .input_bytes = 4, .weight_bytes = 4, .header_bytes = HEADER_BYTES, .write_header = write_header
 
-const prt_tiling prt_avx2_conv_f32 = {COMMON, .lanes = LANES, .narrow_lanes = 8, .rows = ROWS,
-                                      .run = run_conv};
-const prt_tiling prt_avx2_depthwise_f32 = {COMMON, .lanes = 8, .rows = 1, .run = run_depthwise};
+const prt_tiling prt_avx2_conv_f32 = {
+    COMMON, .group = 1, .lanes = LANES, .narrow_lanes = 8, .rows = ROWS, .run = run_conv};
+const prt_tiling prt_avx2_few_outputs_f32 = {COMMON, .group = 8, .lanes = 1, .rows = 8,
+                                             .run = run_dot_products};
+const prt_tiling prt_avx2_depthwise_f32 = {COMMON, .group = 1, .lanes = 8, .rows = 1,
+                                           .run = run_depthwise};
 
 #endif

@@ -4,7 +4,7 @@
 
 #if PRT_HAS_AVX2
 #include "../row_sums.h"
-#include "rescale.h"
+#include "floats.h"
 
 enum { ROWS = 8, STEP_BYTES = 32 };
 
@@ -20,28 +20,6 @@ PRT_AVX2_INLINE __m256i last_bytes(int32_t bytes) {
   const __m256i positions = _mm256_setr_epi64x(0x18191A1B1C1D1E1F, 0x1011121314151617,
                                                0x08090A0B0C0D0E0F, 0x0001020304050607);
   return _mm256_cmpgt_epi8(_mm256_set1_epi8((char)bytes), positions);
-}
-
-PRT_AVX2_INLINE __m256 add_lanes(__m256 a, __m256 b, bool integers) {
-  return integers
-             ? _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(a), _mm256_castps_si256(b)))
-             : _mm256_add_ps(a, b);
-}
-
-// Lane n of the result is the sum of all lanes of sums[n].
-PRT_AVX2_INLINE __m256 totals(const __m256 *sums, bool integers) {
-  __m256 pairs[4];
-  __m256 quads[2];
-  PRT_UNROLL
-  for (int i = 0; i < 4; i++)
-    pairs[i] = add_lanes(_mm256_unpacklo_ps(sums[2 * i], sums[2 * i + 1]),
-                         _mm256_unpackhi_ps(sums[2 * i], sums[2 * i + 1]), integers);
-  PRT_UNROLL
-  for (int i = 0; i < 2; i++)
-    quads[i] = add_lanes(_mm256_shuffle_ps(pairs[2 * i], pairs[2 * i + 1], 0x44),
-                         _mm256_shuffle_ps(pairs[2 * i], pairs[2 * i + 1], 0xEE), integers);
-  return add_lanes(_mm256_blend_ps(quads[0], quads[1], 0xF0),
-                   _mm256_permute2f128_ps(quads[0], quads[1], 0x21), integers);
 }
 
 // Each weight goes to the high byte of a 16-bit lane, which takes no shuffle and makes the sums 256
@@ -97,10 +75,10 @@ PRT_AVX2_INLINE __m256i multiply_s8(const stretch *part, const int8_t *weights, 
       __m256i products = _mm256_add_epi32(
           _mm256_madd_epi16(_mm256_slli_epi16(pairs, 8), part->values[step][0]),
           _mm256_madd_epi16(_mm256_and_si256(pairs, high_bytes), part->values[step][1]));
-      sums[row] = add_lanes(sums[row], _mm256_castsi256_ps(products), true);
+      sums[row] = prt_add_lanes(sums[row], _mm256_castsi256_ps(products), true);
     }
   }
-  return _mm256_srai_epi32(_mm256_castps_si256(totals(sums, true)), 8);
+  return _mm256_srai_epi32(_mm256_castps_si256(prt_totals(sums, true)), 8);
 }
 
 // The 8-bit multiply-add cannot saturate on nibbles, and a whole stretch of its results fits 16
@@ -131,7 +109,7 @@ PRT_AVX2_INLINE __m256i multiply_nibbles(const stretch *part, const int8_t *weig
                            _mm256_madd_epi16(high[row], _mm256_set1_epi16(16))));
     }
   }
-  return _mm256_castps_si256(totals(sums, true));
+  return _mm256_castps_si256(prt_totals(sums, true));
 }
 
 // PRT_RESCALE_ANY reads only these four fields.
@@ -212,11 +190,9 @@ PRT_AVX2 void prt_avx2_dense_f32(const prt_conv *given, void *scratch) {
                           fresh));
       }
     }
-    __m256 total = totals(sums, false);
+    __m256 total = prt_totals(sums, false);
     if (conv.bias) total = _mm256_add_ps(total, _mm256_loadu_ps((const float *)conv.bias + first));
-    total = _mm256_min_ps(_mm256_set1_ps(conv.bounds.high),
-                          _mm256_max_ps(_mm256_set1_ps(conv.bounds.low), total));
-    _mm256_storeu_ps((float *)conv.output + first, total);
+    _mm256_storeu_ps((float *)conv.output + first, prt_bounded(total, conv.bounds));
   }
 }
 
