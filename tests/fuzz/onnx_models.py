@@ -20,6 +20,12 @@ BRANCHES_AND_CALLS = """
     <domain: "local", opset_import: ["" : 18]>
     Once <slope: float = 0.1> (x) => (y) { y = LeakyRelu <alpha: float = @slope> (x) }
 """
+SEQUENCES = """
+    g (float[2, 3] x) => (float[] y) <int64 one = {1}> {
+        s = SplitToSequence(x, one)  row = SequenceAt(s, one)  t = SequenceInsert(s, row, one)
+        y = ConcatFromSequence <axis = 0> (t)
+    }
+"""
 
 
 def _with_constants(case):
@@ -39,7 +45,8 @@ def seeds(_folder):
         if not others and len(data := _with_constants(case)) <= LARGEST_SEED:
             kind = node.op_type, len(node.input), *(each.name for each in node.attribute)
             found.setdefault(kind, data)
-    return [*found.values(), *[parsed(BRANCHES_AND_CALLS).SerializeToString()] * 10]
+    others = [parsed(text).SerializeToString() for text in (BRANCHES_AND_CALLS, SEQUENCES)]
+    return [*found.values(), *others * 10]
 
 
 def _change_list(items, choices, draw):

@@ -24,6 +24,7 @@ from pyloader.frontends.onnx.opsets import (
     domain_of,
     has_changed_since,
 )
+from pyloader.frontends.onnx.sequences import TAKE_A_SEQUENCE, is_sequence
 from pyloader.frontends.refusals import Refusals
 from pyloader.ir import ops
 from pyloader.ir.operator import output_types
@@ -223,6 +224,8 @@ class Importer:
             v and v.type.dtype_name in FOUR_BITS for v in inputs
         ):
             raise UnsupportedError("only DequantizeLinear takes 4-bit integers")
+        if any(map(is_sequence, inputs[1:] if op_type in TAKE_A_SEQUENCE else inputs)):
+            raise UnsupportedError("it cannot take a sequence")
         is_half = bool(inputs and inputs[0] and _is_widened(converter, inputs[0]))
         attrs = read_attributes(attributes, converter.attributes, self._tensors)
         wanted = [bool(output) for output in stored.output]
@@ -237,7 +240,7 @@ class Importer:
 
     def _settled(self, value: Value, op_type: str) -> Value:
         """A small constant is computed now. Weights stay quantized, for the integer kernels."""
-        is_constant = self.constants.note(value)
+        is_constant = not is_sequence(value) and self.constants.note(value)
         if not is_constant or value.op == "constant" or op_type == "DequantizeLinear":
             return value
         is_small = math.prod(value.shape) <= _SMALL and len(output_types(value)) == 1
@@ -298,6 +301,8 @@ class Importer:
         results = self.lookup([output.name for output in graph.output], scope)
         if None in results:
             raise FormatError("an output has no name")
+        if any(map(is_sequence, results)):
+            raise UnsupportedError("an output is a sequence, but only tensors are supported")
         return [result for result in results if result]
 
     def _branch(
@@ -308,7 +313,8 @@ class Importer:
         if branches.then_branch is None or branches.else_branch is None:
             raise FormatError("it lacks a branch")
         condition = next(iter(self.lookup(node.input, scope)), None)
-        if not condition or condition.dtype != np.bool_ or math.prod(condition.shape) != 1:
+        is_bool = condition and not is_sequence(condition) and condition.dtype == np.bool_
+        if not condition or not is_bool or math.prod(condition.shape) != 1:
             raise FormatError("its input must be one bool")
         if (known := self.constants.known(condition)) is not None:
             taken = branches.then_branch if known.item() else branches.else_branch

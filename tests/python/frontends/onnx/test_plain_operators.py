@@ -8,6 +8,12 @@ from support import need_module
 from support.onnx_text import imported, outputs_of, parsed
 
 LAST = 2**63 - 1
+
+
+def number(name, value):
+    return f"{name} = Constant <value_int = {value}> ()"
+
+
 # The opset, any constants, and the nodes that compute y from x, which is [2, 4, 6].
 CASES = [
     (9, "", "y = Slice <starts = [1, -3], ends = [99, -1], axes = [1, 2]> (x)"),
@@ -35,6 +41,37 @@ CASES = [
     (13, "", "i = ArgMin <axis = 2> (x)  y = GatherElements <axis = 2> (x, i)"),
     (13, "s = {0, -1}", "y = Reshape(x, s)"),
     (13, "s = {3, 1, 1, 1}", "y = Expand(x, s)"),
+    (13, "c = {1, 0, 1}", "b = Cast <to = 9> (c)  y = Compress <axis = 1> (x, b)"),
+    (13, "n = {4, 4}", "y = ReverseSequence <batch_axis = 0, time_axis = 1> (x, n)"),
+    (13, "n = {1, 3}", "y = ReverseSequence <batch_axis = 0, time_axis = 1> (x, n)"),
+    (
+        13,
+        "",
+        f"s = SplitToSequence <axis = 1, keepdims = 0> (x)  {number('i', -2)} y = SequenceAt(s, i)",
+    ),
+    (
+        13,
+        "",
+        f"{number('n', 4)} s = SplitToSequence <axis = -1> (x, n) "
+        f"{number('i', 1)} y = SequenceAt(s, i)",
+    ),
+    (
+        13,
+        "n = {1, 3}",
+        f"s = SplitToSequence <axis = 1> (x, n)  {number('i', 1)} y = SequenceAt(s, i)",
+    ),
+    (
+        13,
+        "",
+        f"n = Neg(x)  s = SequenceConstruct(x, x)  {number('i', -1)} t = SequenceInsert(s, n, i) "
+        "y = ConcatFromSequence <axis = -1, new_axis = 1> (t)",
+    ),
+    (
+        13,
+        "",
+        "e = SequenceEmpty()  s = SequenceInsert(e, x)  n = SequenceLength(s) "
+        "t = SequenceInsert(s, x, n)  y = ConcatFromSequence <axis = 1> (t)",
+    ),
     (13, "", "y = Celu <alpha = 0.5> (x)"),
     (13, "", "y = Elu <alpha = 0.5> (x)"),
     (13, "", "y = Selu(x)"),

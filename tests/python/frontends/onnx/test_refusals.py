@@ -87,6 +87,12 @@ def test_dropout_in_training_mode_is_refused():
         imported(of_x('y = Dropout(x, "", training)', "bool training = {1}"))
 
 
+@pytest.mark.parametrize("last", ["Identity(s)", "Relu(s)", "SequenceConstruct(s)"])
+def test_a_sequence_cannot_stand_for_a_tensor(last):
+    with pytest.raises(UnsupportedError, match="a sequence"):
+        imported(of_x(f"s = SequenceConstruct(x, x)  y = {last}"))
+
+
 # ---- Opsets
 
 
@@ -149,6 +155,7 @@ def test_calls_may_not_multiply_or_nest_without_end(levels, body):
         "row = Expand(one, ones)  y = Tile(row, vast)",
         "y = Range(zero, billion, step)",
         "big = Expand(x, wide)  y = EyeLike(big)",
+        "r = Range(zero, many, step)  y = SplitToSequence(r)",
         "y = OneHot(zero, billion, ones)",
         "r = Range(zero, many, step)  c = Reshape(r, column)  y = Add(r, c)",
     ],
