@@ -98,6 +98,8 @@ def _in_each_direction(node: Node, layer: Callable[[_Direction], Value]) -> list
     if any(length != steps for length in node.optional_integers(_LENGTHS) or ()):
         raise UnsupportedError("sequences that are shorter than the input")
     count = 2 if node.attrs.direction == "bidirectional" else 1
+    # A state that the node leaves out is a constant of zeros.
+    node.constants.spend([node.input(_X).shape[1 - layout], units])
     results = [ops.results(layer(_Direction(node, index, count))) for index in range(count)]
     sequences, *states = zip(*results, strict=True)
     return [_stacked(sequences, layout + 1), *(_stacked(each, layout) for each in states)]

@@ -168,6 +168,12 @@ def test_a_small_file_cannot_claim_much_memory(nodes):
         imported(f"g (float[1, 1] x) => (float[] y) <{constants}> {{ {nodes} }}")
 
 
+def test_the_zero_state_of_a_vast_batch_is_too_large():
+    with pytest.raises(UnsupportedError, match="too large to compute"):
+        imported("""g (float[1, 1000000000, 1] x) => (float[] y)
+            <float[1, 1, 1] w = {1}> { y = RNN(x, w, w) }""")
+
+
 @pytest.mark.parametrize(
     "nodes",
     [
