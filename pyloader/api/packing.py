@@ -33,7 +33,7 @@ from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.folder import earlier_model
 from pyloader.package.package import Package, port_labels
 from pyloader.runtime.devices import Device, Devices, checked_devices
-from pyloader.runtime.functions import FunctionTable
+from pyloader.runtime.functions import FunctionTable, is_built_in
 from pyloader.runtime.inputs import checked_inputs, samples_in
 from pyloader.targets.cpus import ANY, target_named
 from pyloader.toolchain.libraries import KernelFile, kernel_alignment, load_kernels, may_define
@@ -45,7 +45,7 @@ _LEAST_ALIGNMENT = 8
 
 @dataclass(frozen=True, kw_only=True)
 class PackOptions:
-    """`pack`'s options, and the last five for the command and for firmware."""
+    """`pack`'s options, and the last ones for the command and for firmware."""
 
     name: str | None = None
     target: str | None = None
@@ -65,6 +65,7 @@ class PackOptions:
     alignment: int | None = None
     fold: bool = True
     """Whether weights take the layouts that suit the target."""
+    keep_dead_channels: bool = False
     bare: bool = False
     """Leaves out what a device never reads: the modules, the metadata and the graph."""
     signatures: bool = True
@@ -127,6 +128,17 @@ def _layouts_for(target: str, kernels: Sequence[KernelFile]) -> list[WeightLayou
     ]
 
 
+def _cuts_channels(
+    target: str, package: Package, kernels: Sequence[KernelFile], options: PackOptions
+) -> bool:
+    """Only for a microcontroller, and only if the built-in kernels are the ones that will run."""
+    if options.keep_dead_channels or not (options.fold and target_named(target).microcontroller):
+        return False
+    own = options.importing.own_functions
+    built_in = filter(is_built_in, package._graph.functions)
+    return not any(name in own or may_define(kernels, name) for name in built_in)
+
+
 def _planned(
     network: str, package: Package, custom: Sequence[KernelFile], options: PackOptions
 ) -> Bundle:
@@ -151,6 +163,7 @@ def _planned(
         options.alignment or alignment,
         options.reuse_inputs,
         table,
+        cuts_channels=_cuts_channels(target, package, kernels, options),
     )
     metadata = {
         "ports": port_labels(package.graph_json),
@@ -180,9 +193,12 @@ def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions
         or any((options.scratch, options.shapes, options.alignment))
         or options.measure_scratch
         or options.reuse_inputs
+        or options.keep_dead_channels
     ):
         return bundle
     old = stage.parts
+    if options.importing.params is not None:
+        stage.refuse_new_weights()
     package = replace(stage.package(), kernels=module_kernels(old.kernel.data))
     options = replace(options, importing=replace(options.importing, network=None))
     package = options.open(package).package
@@ -350,6 +366,7 @@ def pack(
     functions: Functions | None = None,
     devices: Sequence[Device] = (),
     state: Mapping[str, str] | None = None,
+    keep_dead_channels: bool = False,
 ) -> None:
     """Writes a bundle. No model runs, unless there are reference inputs.
 
@@ -372,6 +389,7 @@ def pack(
         shapes: as for `load`. A list makes a stage of each item.
         scratch, params, lib, state: as for `load`.
         functions, devices: as for `load`, to compute the reference outputs. They are not stored.
+        keep_dead_channels: for a microcontroller, keeps the channels that cannot change a result.
     """
     options = PackOptions(
         name=name,
@@ -389,6 +407,7 @@ def pack(
         shapes=shapes,
         functions=functions,
         devices=checked_devices(devices),
+        keep_dead_channels=keep_dead_channels,
     )
     write_bundle(build_bundle(models, options), path)
 

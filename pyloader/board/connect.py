@@ -3,9 +3,10 @@
 import math
 import tempfile
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 
 from pyloader.api.packing import Models, PackOptions
@@ -80,6 +81,13 @@ def _planned(models: Models, board: Board, options: BoardOptions, signatures: bo
     return program_of(plan_stages(models, packing), board.name, options.from_json)
 
 
+def _other_exports(models: Models, board: Board, options: BoardOptions) -> Iterator[Program]:
+    """What else `export` may have stored of these models."""
+    for keeps, signatures in product((False, True), (True, False)):
+        packing = replace(options.packing, keep_dead_channels=keeps)
+        yield _planned(models, board, replace(options, packing=packing), signatures)
+
+
 def _bundle_id(bundle: Bundle) -> int:
     return int(bundle.summary()["id"], 16)
 
@@ -134,9 +142,9 @@ def connect(models: Models, board_name: str, options: BoardOptions) -> Connectio
             stream = PortStream(options.port, options.baud)
         channel = Channel(stream, options.timeout, just_started=options.port is None)
         cleanup.callback(channel.close)
-        if channel.greeting.bundle_id not in (None, _bundle_id(program.bundle)):
-            # The board may hold the file's other signatures too.
-            program = _planned(models, board, options, signatures=True)
+        if (held := channel.greeting.bundle_id) not in (None, _bundle_id(program.bundle)):
+            others = _other_exports(models, board, options)
+            program = next((each for each in others if _bundle_id(each.bundle) == held), program)
         _check_contents(channel, program.bundle, options)
         chosen = {i: s for i, s in enumerate(program.stages) if s.packed.network == network}
         packed = {number: stage.packed for number, stage in chosen.items()}
@@ -163,6 +171,7 @@ def open_board(
     lib: PathLike | None = None,
     shapes: Shapes | None = None,
     state: Mapping[str, str] | None = None,
+    keep_dead_channels: bool = True,
 ) -> BoardModel:
     """Builds firmware for a model and starts it under QEMU, or reaches a board that has it.
 
@@ -176,6 +185,8 @@ def open_board(
         trace: counts instructions on a Linux board, which is slow.
         flash, ram, toolchain, reuse_inputs, from_json, scratch, params, lib, shapes: as for
             `export`.
+        keep_dead_channels: as for `export`, but on by default, so that a hook sees what it does on
+            the host.
     """
     options = BoardOptions(
         port=port,
@@ -194,6 +205,7 @@ def open_board(
             importing=ImportOptions(params=params, state=state),
             lib=lib,
             shapes=shapes,
+            keep_dead_channels=keep_dead_channels,
         ),
     )
     return connect(model, board, options).model

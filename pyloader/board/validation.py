@@ -118,7 +118,7 @@ def _host_model(stage: ExportedStage, board: str, reference: "Source | None") ->
             f"kernels compiled for {board} do not run on this machine: give a build that does as "
             "the reference"
         )
-    return Model(replace(stage.packed.package(), kernels=files), 1, {})
+    return Model(replace(stage.packed.planned_package(), kernels=files), 1, {})
 
 
 def _types(tensors: Sequence[TensorSpec]) -> list[object]:

@@ -160,11 +160,12 @@ class Bundle(Container):
             held = [
                 (spec.name, spec.dtype.name, spec.shape) == (own.name, own.dtype, own.shape)
                 and blob.same_as(old)
-                for spec, blob in zip(stage.weight_specs, stage.plain_weights, strict=True)
+                for spec, blob in stage.plain_weights
             ]
             if not any(held):
                 return stage
             stage.refuse_derived(weight.name)
+            stage.refuse_new_weights()
             if new.same_as(old):
                 return stage
             if stage.parts.reference_outputs:

@@ -13,6 +13,7 @@ import numpy as np
 from pyloader.base.arrays import Array, raw_bytes
 from pyloader.base.errors import FormatError, UnsupportedError, quoted
 from pyloader.base.json_text import parse_json
+from pyloader.bundle.channels import removal, without_dead_channels
 from pyloader.bundle.container import Module, ModuleRole, Port, Stage, Weight
 from pyloader.bundle.file import EMPTY, OPTIONAL_PARTS, Blob, Parts
 from pyloader.bundle.graph import graph_of
@@ -48,12 +49,15 @@ def plan_package(
     alignment: int,
     reuse_inputs: bool,
     table: FunctionTable | None = None,
+    *,
+    cuts_channels: bool = False,
 ) -> tuple[Plan, dict[str, Any]]:
     """Lays the weights out, and plans. Also returns the "derived" member of the metadata."""
-    laid_out, uses = with_layouts(package, layouts)
+    cut = without_dead_channels(package) if cuts_channels else None
+    laid_out, uses = with_layouts(cut.package if cut else package, layouts)
     graph, table = laid_out._take_graph(), table or FunctionTable({})
     plan = build_plan(graph, laid_out.params, table, laid_out.scratch, alignment, reuse_inputs)
-    return plan, derived_metadata(uses)
+    return plan, derived_metadata(uses) | ({removal.LAYOUT: cut.record} if cut else {})
 
 
 def plan_blobs(plan: Plan) -> dict[str, Any]:
@@ -137,20 +141,30 @@ class BundleStage(Stage):
         return {use.weight: use.unpacked(self._stored_params) for use in self._layout_uses}
 
     @cached_property
-    def plain_weights(self) -> tuple[Blob, ...]:
-        """`parts.weights`, as they were before packing."""
+    def _whole_model(self) -> tuple[bytes, dict[str, Array]] | None:
+        """The graph and the weights with their dead channels, if the stage has a record of any."""
+        derived = self.metadata.get("derived")
+        record = derived.get(removal.LAYOUT) if isinstance(derived, dict) else None
+        if record is None:
+            return None
+        return removal.restored(record, {**self._stored_params, **self._unpacked_params})
+
+    @cached_property
+    def plain_weights(self) -> list[tuple[TensorSpec, Blob]]:
+        """The weights as they were before packing."""
+        if self._whole_model:
+            arrays = self._whole_model[1].items()
+            return [(TensorSpec(name, a.shape, a.dtype), joined([a])) for name, a in arrays]
         unpacked = {name: joined([array]) for name, array in self._unpacked_params.items()}
         pairs = zip(self.weight_specs, self.parts.weights, strict=True)
-        return tuple(unpacked.get(spec.name, blob) for spec, blob in pairs)
+        return [(spec, unpacked.get(spec.name, blob)) for spec, blob in pairs]
 
     def weights(self) -> list[Weight]:
         """Plain values. Offsets count them end to end, so combining does not change them."""
-        offsets = accumulate(map(len, self.parts.weights), initial=0)
+        offsets = accumulate((len(blob) for _, blob in self.plain_weights), initial=0)
         return [
             Weight(spec.name, offset, blob.data, spec.dtype.name, spec.shape)
-            for spec, blob, offset in zip(
-                self.weight_specs, self.plain_weights, offsets, strict=False
-            )
+            for (spec, blob), offset in zip(self.plain_weights, offsets, strict=False)
         ]
 
     def module(self, role: ModuleRole) -> Module | None:
@@ -167,10 +181,11 @@ class BundleStage(Stage):
 
     def refuse_derived(self, weight: str | None = None) -> None:
         """Refuses a weight that an unknown layout involves, or without a name, any such layout."""
+        known = {removal.LAYOUT, *(layout.name for layout in LAYOUTS)}
         try:
             for name, entry in self.metadata.get("derived", {}).items():
                 involved = weight is None or weight == name or weight in entry["from"]
-                if involved and all(entry["layout"] != known.name for known in LAYOUTS):
+                if involved and entry["layout"] not in known:
                     raise UnsupportedError(
                         f"the weight {quoted(name)} is packed in the layout "
                         f"{quoted(entry['layout'])}, which this packrt does not know"
@@ -178,8 +193,24 @@ class BundleStage(Stage):
         except (AttributeError, KeyError, TypeError):
             raise FormatError("the 'derived' metadata of a stage is not valid") from None
 
+    def refuse_new_weights(self) -> None:
+        """New values could revive a dead channel, which needs the weights that were cut."""
+        if not self._whole_model and any(removal.is_cut(spec.name) for spec in self.weight_specs):
+            raise UnsupportedError(
+                f"{quoted(self.network)} was stored for a device, without its dead channels, so "
+                "its weights cannot change: pack the original model again"
+            )
+
     def package(self) -> Package:
-        """With the plain graph and values."""
+        """The whole model, with the plain graph and values."""
+        planned = self.planned_package()
+        if not self._whole_model:
+            return planned
+        graph, params = self._whole_model
+        return replace(planned, graph_json=graph, params=params)
+
+    def planned_package(self) -> Package:
+        """As `package`, but with the plan's shapes, which may lack dead channels."""
         self.refuse_derived()
         parts, scratch = self.parts, dict[str, int]()
         kernels = module_kernels(parts.custom.data, parts.kernel.data)
@@ -187,7 +218,7 @@ class BundleStage(Stage):
             if node.scratch_bytes is not None and node.function in self.plan.functions:
                 scratch[node.function] = max(scratch.get(node.function, 0), node.scratch_bytes)
         plain_kernels = {call: use.plain_kernel for use in self._layout_uses for call in use.calls}
-        if not parts.graph:
+        if not parts.graph or self._whole_model:
             graph = graph_of(self.plan, self.metadata.get("ports"), plain_kernels)
         elif plain_kernels:
             graph = GraphDocument(bytes(parts.graph.data)).calling(plain_kernels)
@@ -198,7 +229,13 @@ class BundleStage(Stage):
     def _replanned(self, package: Package, alignment: int) -> "BundleStage":
         """In the layouts that the stage has."""
         layouts = {use.layout for use in self._layout_uses}
-        plan, derived = plan_package(package, layouts, alignment, self.plan.reuses_inputs)
+        plan, derived = plan_package(
+            package,
+            layouts,
+            alignment,
+            self.plan.reuses_inputs,
+            cuts_channels=bool(self._whole_model),
+        )
         graph = Blob(package.graph_json) if self.parts.graph else EMPTY
         parts = replace(self.parts, graph=graph, **plan_blobs(plan))
         return BundleStage(parts, plan).noting(derived=derived)
@@ -206,11 +243,12 @@ class BundleStage(Stage):
     def with_weight(self, name: str, plain: Blob) -> "BundleStage":
         """What derives from the weight is derived again."""
         self.refuse_derived(name)
-        if not self._layout_uses:
+        self.refuse_new_weights()
+        if not self._layout_uses and not self._whole_model:
             pairs = zip(self.weight_specs, self.parts.weights, strict=True)
             return self.changed(weights=tuple(plain if s.name == name else b for s, b in pairs))
         package = self.package()
-        spec = next(spec for spec in self.weight_specs if spec.name == name)
+        spec = next(spec for spec, _ in self.plain_weights if spec.name == name)
         params = {**package.params, name: _arrays(plain, [spec])[0]}
         return self._replanned(replace(package, params=params), self.parts.alignment)
 

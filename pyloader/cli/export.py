@@ -19,6 +19,7 @@ def register(commands: options.Commands) -> None:
     add("--agent", action="store_true", help="make main.c serve `packrt validate --port`")
     add("--no-messages", action="store_true", help="leave the text of errors out of the firmware")
     add("--build", action="store_true", help="also link firmware.elf, and report its sizes")
+    options.add_keep_dead_channels(parser)
     options.add_firmware(parser)
     options.add_json(parser)
 
@@ -32,6 +33,7 @@ def _export(args: argparse.Namespace) -> None:
         agent=args.agent,
         messages=not args.no_messages,
         build=args.build,
+        keep_dead_channels=args.keep_dead_channels,
         **options.firmware(args),
     )
     figures = {"data_bytes": made.data_bytes, "arena_bytes": made.arena_bytes}

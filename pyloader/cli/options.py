@@ -153,6 +153,14 @@ def add_reuse_inputs(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_keep_dead_channels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--keep-dead-channels",
+        action="store_true",
+        help="for a microcontroller, keep the channels that cannot change a result",
+    )
+
+
 def add_measure_scratch(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--measure-scratch",

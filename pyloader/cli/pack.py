@@ -45,6 +45,7 @@ def register(commands: options.Commands) -> None:
     )
     add("--strip-graph", action="store_true", help="leave out the graph JSON")
     options.add_reuse_inputs(parser)
+    options.add_keep_dead_channels(parser)
     add(
         "--custom-module", metavar="FILE", help="a library whose functions come before the kernels'"
     )
@@ -89,6 +90,7 @@ def _pack(args: argparse.Namespace) -> None:
             lib=args.lib,
             shapes=shapes if len(shapes) > 1 else shapes[0] or None,
             measure_scratch=args.measure_scratch,
+            keep_dead_channels=args.keep_dead_channels,
         ),
     )
     if args.reference:

@@ -118,6 +118,7 @@ def export(
     lib: PathLike | None = None,
     shapes: Shapes | None = None,
     state: Mapping[str, str] | None = None,
+    keep_dead_channels: bool = False,
 ) -> Export:
     """Writes models as C, with the part of the runtime that they need.
 
@@ -125,7 +126,7 @@ def export(
         models: anything that `load` opens, a list of those, or a dict by network of one model or
             of a list of its stages.
         target: a board, such as "cortex-m4".
-        network: as for `pack`.
+        network, keep_dead_channels: as for `pack`.
         agent: makes main.c serve `packrt validate`.
         reuse_inputs: lets later tensors overwrite the inputs, for a smaller arena.
         from_json: stores graph JSON and params for the device to parse, in place of a bundle.
@@ -147,6 +148,7 @@ def export(
         lib=lib,
         shapes=shapes,
         fold=not from_json,
+        keep_dead_channels=keep_dead_channels,
         # The agent serves only one model from JSON.
         signatures=not (agent and from_json),
     )

@@ -19,7 +19,7 @@ from pyloader.firmware.scratch import emulated_scratch
 from pyloader.firmware.stages import CompiledKernels, ExportedStage
 from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.package import Package
-from pyloader.runtime.functions import FunctionTable
+from pyloader.runtime.functions import FunctionTable, is_built_in
 from pyloader.runtime.library import inspect_library
 from pyloader.targets.cpus import target_named
 from pyloader.toolchain.libraries import kernel_alignment
@@ -74,6 +74,8 @@ def _find_stages(models: Models, options: PackOptions) -> list[_Found]:
             names = {old: _unique(old, taken) for old in rules.by_network(stages)}
             for stage in stages:
                 network = names[stage.network] if name is None else name
+                if options.importing.params is not None:
+                    stage.refuse_new_weights()
                 package = own.open(stage.package()).package
                 found.append(_Found(network, package, stage, stage.parts.signature))
         else:
@@ -145,6 +147,10 @@ def _packed(package: Package, kernels: CompiledKernels, options: PackOptions) ->
     return packed
 
 
+def _overrides_built_in(package: Package, kernels: CompiledKernels) -> bool:
+    return any(map(kernels.find, filter(is_built_in, package._graph.functions)))
+
+
 def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
     assert options.target is not None
     found = _find_stages(models, options)
@@ -169,6 +175,8 @@ def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
                 name=name,
                 target=options.target,
                 fold=options.fold and not any(map(kernels.find, layouts.PLAIN)),
+                keep_dead_channels=options.keep_dead_channels
+                or _overrides_built_in(package, kernels),
                 reuse_inputs=options.reuse_inputs or bool(old and old.plan.reuses_inputs),
                 alignment=kernel_alignment(package.kernels) if package.kernels else None,
             )
