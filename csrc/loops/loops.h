@@ -94,6 +94,14 @@ typedef struct prt_row {
   int32_t count;
 } prt_row;
 
+// One pixel of a bilinear resize, and the four around it: above left and right, then below.
+typedef struct prt_blend {
+  int32_t corners[4];
+  int32_t output;
+  int32_t channels;
+  int32_t weights[2];
+} prt_blend;
+
 // [rows, depth] times [depth, columns].
 typedef struct prt_matmul_f32 {
   const float *a;

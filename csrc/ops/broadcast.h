@@ -35,8 +35,6 @@ packrt_status prt_run_rows(const packrt_call *call, prt_row_loop loop);
     PRT_ROW_WITH_STEPS(row, Input, Output, 1, 0, result) \
   } else if ((row).a_step == 0 && (row).b_step == 1) {   \
     PRT_ROW_WITH_STEPS(row, Input, Output, 0, 1, result) \
-  } else if ((row).a_step == 0 && (row).b_step == 0) {   \
-    PRT_ROW_WITH_STEPS(row, Input, Output, 0, 0, result) \
   } else {                                               \
     PRT_MAP_ROW(row, Input, Output, result)              \
   }

@@ -1,6 +1,7 @@
 // float32 convolutions and dense layers whose weights are stored as int8 or float16. A host widens
 // them at start-up and takes the float32 loops. A microcontroller widens a few at a time.
 #include "../core/bytes.h"
+#include "../loops/avx2/avx2.h"
 #include "../loops/compact.h"
 #include "conv_args.h"
 
@@ -26,6 +27,14 @@ static prt_compact_weights read_weights(const packrt_call *call) {
   return (prt_compact_weights){prt_data(call, WEIGHTS), scales ? prt_data(call, SCALES) : NULL,
                                scales > 1, attrs->weight_zero_point};
 }
+
+#if PRT_HAS_AVX2
+static bool is_quicker_as_stored(const packrt_call *call, const prt_conv *conv) {
+  const prt_compact_weights weights = read_weights(call);
+  return prt_elements(call, SCALES) && !weights.zero_point && prt_cpu_has_avx2() &&
+         prt_avx2_takes_dense(conv, false);
+}
+#endif
 
 #if WIDENS_AT_START
 typedef struct widened {
@@ -75,6 +84,9 @@ static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_c
                   : scales && (scales == 1 || scales == conv.output_channels),
               "one scale or one for each channel of int8 weights, and none for float16");
   PRT_REQUIRE(call, prt_is_s8(read_weights(call).zero_point), "a zero point within int8");
+#if PRT_HAS_AVX2
+  if (is_quicker_as_stored(call, &conv)) return PACKRT_OK;
+#endif
 #if WIDENS_AT_START
   widen(call, conv, needs);
 #else
@@ -90,6 +102,12 @@ static packrt_status run(packrt_call *call, prt_conv_kind kind) {
   if (call->state) return run_widened(call, &conv);
 #endif
   const prt_compact_weights weights = read_weights(call);
+#if PRT_HAS_AVX2
+  if (is_quicker_as_stored(call, &conv)) {
+    prt_avx2_dense_f32_compact(&conv, &weights);
+    return PACKRT_OK;
+  }
+#endif
   prt_conv_f32_compact(&conv, &weights);
   return PACKRT_OK;
 }

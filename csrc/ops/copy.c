@@ -76,14 +76,21 @@ PRT_DEFINE_WIDE(interleave,
                 (word * to, const word *from, ptrdiff_t count, ptrdiff_t apart, int ways),
                 (to, from, count, apart, ways))
 
-static void every_other(word *to, const word *from, prt_walk_loop rows, ptrdiff_t count) {
+// Takes every second or third word, as for the reverse of that.
+static inline void take_every(word *to, const word *from, prt_walk_loop rows, ptrdiff_t count,
+                              int step) {
   for (ptrdiff_t y = 0; y < rows.length; y++) {
     for (ptrdiff_t i = 0; i < count; i++)
-      to[y * rows.strides[1] + i] = from[y * rows.strides[0] + 2 * i];
+      to[y * rows.strides[1] + i] = from[y * rows.strides[0] + step * i];
   }
 }
-PRT_DEFINE_WIDE(every_other, (word * to, const word *from, prt_walk_loop rows, ptrdiff_t count),
-                (to, from, rows, count))
+
+static void thin_out(word *to, const word *from, prt_walk_loop rows, prt_walk_loop columns) {
+  if (columns.strides[0] == 2) take_every(to, from, rows, columns.length, 2);
+  if (columns.strides[0] == 3) take_every(to, from, rows, columns.length, 3);
+}
+PRT_DEFINE_WIDE(thin_out, (word * to, const word *from, prt_walk_loop rows, prt_walk_loop columns),
+                (to, from, rows, columns))
 
 // The side of a square that is transposed in registers, and how many columns share a pass.
 enum { SQUARE = 4, STRIP = 32 };
@@ -104,6 +111,12 @@ static void transpose_words(uint8_t *to, const uint8_t *from, prt_walk_loop rows
                             prt_walk_loop columns) {
   ptrdiff_t to_row = (ptrdiff_t)rows.strides[1] * 4;
   ptrdiff_t from_column = (ptrdiff_t)columns.strides[0] * 4;
+#if PRT_HAS_AVX2
+  if (columns.length >= 2 * SQUARE && prt_cpu_has_avx2()) {
+    prt_avx2_transpose_words(to, to_row, from, from_column, rows.length, columns.length);
+    return;
+  }
+#endif
   for (ptrdiff_t strip = 0; strip < columns.length; strip += STRIP) {
     for (ptrdiff_t row = 0; row < rows.length; row += SQUARE) {
       ptrdiff_t y = prt_min((int32_t)row, rows.length - SQUARE);
@@ -145,8 +158,9 @@ static void copy_plane(uint8_t *to, const uint8_t *from, prt_walk_loop rows, prt
                     columns.length);
     return;
   }
-  if (words && columns.length >= 8 && columns.strides[0] == 2 && columns.strides[1] == 1) {
-    wide_every_other((word *)to, (const word *)from, rows, columns.length);
+  if (words && columns.length >= 8 && (columns.strides[0] == 2 || columns.strides[0] == 3) &&
+      columns.strides[1] == 1) {
+    wide_thin_out((word *)to, (const word *)from, rows, columns);
     return;
   }
   if (columns.length < SQUARE && rows.length > columns.length) {

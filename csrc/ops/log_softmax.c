@@ -1,6 +1,7 @@
 // The logarithm of a softmax along the last axis.
 #include "../loops/elementary.h"
 #include "../loops/fixed_point.h"
+#include "../loops/wide.h"
 #include "rows.h"
 
 // (input, output)
@@ -10,14 +11,13 @@ packrt_status packrt_prepare_log_softmax_f32(const packrt_call *call, packrt_nee
   return prt_check_rows(call, types);
 }
 
-packrt_status packrt_op_log_softmax_f32(packrt_call *call) {
+static packrt_status run_log_softmax_f32(packrt_call *call) {
   const float *input = prt_data(call, 0);
   float *output = prt_data(call, 1);
   int32_t length = prt_row_length(call);
   for (int32_t left = prt_elements(call, 0); left;
        left -= length, input += length, output += length) {
-    float largest = input[0];
-    for (int32_t i = 1; i < length; i++) largest = input[i] > largest ? input[i] : largest;
+    const float largest = prt_largest_of(input, length);
     for (int32_t i = 0; i < length; i++) output[i] = prt_exp_of_negative(input[i] - largest);
     // The sum is 1 + rest. A rest too small to change that 1 still counts in the logarithm.
     float rest = 0;
@@ -31,6 +31,7 @@ packrt_status packrt_op_log_softmax_f32(packrt_call *call) {
   }
   return PACKRT_OK;
 }
+PRT_DEFINE_WIDE_KERNEL(log_softmax_f32)
 
 // (input, the table of exponentials that softmax_s8 takes, attributes, output)
 enum { INPUT, TABLE, ATTRS, OUTPUT };

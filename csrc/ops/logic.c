@@ -106,7 +106,12 @@ packrt_status packrt_prepare_select(const packrt_call *call, packrt_needs *needs
 #define SELECT_ROW(Type)                                                        \
   {                                                                             \
     typedef Type __attribute__((may_alias)) bits;                               \
-    PRT_MAP_ROW_QUICKLY(row, bits, bits, truths[i * truth_step] ? a : b) break; \
+    if (PRT_ON_HOST && !row.a_step && !row.b_step) {                            \
+      PRT_ROW_WITH_STEPS(row, bits, bits, 0, 0, truths[i * truth_step] ? a : b) \
+    } else {                                                                    \
+      PRT_MAP_ROW_QUICKLY(row, bits, bits, truths[i * truth_step] ? a : b)      \
+    }                                                                           \
+    break;                                                                      \
   }
 
 static void select_row(const uint8_t *truths, ptrdiff_t truth_step, prt_row row, ptrdiff_t width) {

@@ -38,16 +38,17 @@ packrt_status packrt_prepare_quantize(const packrt_call *call, packrt_needs *nee
 static packrt_status run_quantize(packrt_call *call) {
   prt_quantization_attrs to = read_attrs(call);
   int32_t bias = bias_of(prt_arg(call, OUTPUT));
-  prt_range_s8 range = {to.zero_point, INT8_MIN + bias, INT8_MAX + bias};
+  const float low = (float)(INT8_MIN + bias - to.zero_point);
+  const float high = (float)(INT8_MAX + bias - to.zero_point);
   const float *input = prt_data(call, INPUT);
   uint8_t *output = prt_data(call, OUTPUT);
   for (int32_t i = 0, count = prt_elements(call, INPUT); i < count; i++) {
     float steps = input[i] / to.scale;
-    steps = steps > -512 ? steps : -512;
-    steps = steps < 512 ? steps : 512;
+    steps = steps > low ? steps : low;
+    steps = steps < high ? steps : high;
     int32_t whole = (int32_t)steps;
     whole += (int32_t)(2 * (steps - (float)whole));
-    output[i] = (uint8_t)prt_finish_s8(whole, range);
+    output[i] = (uint8_t)(whole + to.zero_point);
   }
   return PACKRT_OK;
 }

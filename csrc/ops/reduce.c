@@ -111,7 +111,19 @@ packrt_status packrt_prepare_reduce_s8(const packrt_call *call, packrt_needs *ne
   return prepare(call, PRT_INT8);
 }
 
-static packrt_status run_reduce_s8(packrt_call *call) { return run(call, tile_s8); }
+static packrt_status run_reduce_s8(packrt_call *call) {
+#if PRT_HAS_AVX2
+  const prt_reduce_attrs *attrs = prt_data(call, ATTRS);
+  if (attrs->kind == PRT_REDUCE_ARG_MAX && attrs->inner == 1 && attrs->length >= 16 &&
+      prt_cpu_has_avx2()) {
+    const int8_t *row = prt_data(call, INPUT);
+    for (int32_t at = 0; at < attrs->outer; at++, row += attrs->length)
+      prt_store_integer(prt_arg(call, OUTPUT), at, prt_avx2_index_of_largest(row, attrs->length));
+    return PACKRT_OK;
+  }
+#endif
+  return run(call, tile_s8);
+}
 PRT_DEFINE_WIDE_KERNEL(reduce_s8)
 
 packrt_status packrt_prepare_reduce_f32(const packrt_call *call, packrt_needs *needs) {

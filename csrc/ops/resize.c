@@ -31,20 +31,12 @@ static packrt_status prepare(const packrt_call *call, prt_types type, bool fixed
   return PACKRT_OK;
 }
 
-// One output pixel, and the four around it: above left and right, then below.
-typedef struct blend {
-  int32_t corners[4];
-  int32_t output;
-  int32_t channels;
-  int32_t weights[2];
-} blend;
-
 static packrt_status run(const packrt_call *call,
-                         void (*loop)(const void *, void *, const blend *)) {
+                         void (*loop)(const void *, void *, const prt_blend *)) {
   if (prt_has_empty_output(call)) return PACKRT_OK;
   const prt_resize_sample *rows = prt_data(call, ROWS);
   const prt_resize_sample *columns = prt_data(call, COLUMNS);
-  blend b = {.channels = prt_dim(call, INPUT, 3)};
+  prt_blend b = {.channels = prt_dim(call, INPUT, 3)};
   for (int32_t batch = 0; batch < prt_dim(call, INPUT, 0); batch++) {
     for (const prt_resize_sample *y = rows; y < rows + prt_dim(call, OUTPUT, 1); y++) {
       for (const prt_resize_sample *x = columns; x < columns + prt_dim(call, OUTPUT, 2);
@@ -63,7 +55,7 @@ static packrt_status run(const packrt_call *call,
   return PACKRT_OK;
 }
 
-static void blend_s8(const void *input, void *output, const blend *b) {
+static void blend_s8(const void *input, void *output, const prt_blend *b) {
   int32_t y = b->weights[0];
   int32_t x = b->weights[1];
   for (int32_t i = 0; i < b->channels; i++) {
@@ -74,7 +66,7 @@ static void blend_s8(const void *input, void *output, const blend *b) {
   }
 }
 
-static void blend_f32(const void *input, void *output, const blend *b) {
+static void blend_f32(const void *input, void *output, const prt_blend *b) {
   float weights[2];
   memcpy(weights, b->weights, sizeof weights);
   float y = weights[0];
@@ -92,8 +84,12 @@ packrt_status packrt_prepare_resize_bilinear_s8(const packrt_call *call, packrt_
   return prepare(call, PRT_INT8, true);
 }
 
-static packrt_status run_resize_bilinear_s8(packrt_call *call) { return run(call, blend_s8); }
-PRT_DEFINE_WIDE_KERNEL(resize_bilinear_s8)
+packrt_status packrt_op_resize_bilinear_s8(packrt_call *call) {
+#if PRT_HAS_AVX2
+  if (prt_cpu_has_avx2() && prt_dim(call, INPUT, 3) >= 8) return run(call, prt_avx2_blend_s8);
+#endif
+  return run(call, blend_s8);
+}
 
 packrt_status packrt_prepare_resize_bilinear_f32(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
@@ -103,7 +99,7 @@ packrt_status packrt_prepare_resize_bilinear_f32(const packrt_call *call, packrt
 static packrt_status run_resize_bilinear_f32(packrt_call *call) { return run(call, blend_f32); }
 PRT_DEFINE_WIDE_KERNEL(resize_bilinear_f32)
 
-static void blend_s16(const void *input, void *output, const blend *b) {
+static void blend_s16(const void *input, void *output, const prt_blend *b) {
   const int64_t half = ONE * ONE / 2;
   int32_t y = b->weights[0];
   int32_t x = b->weights[1];
@@ -123,7 +119,7 @@ packrt_status packrt_prepare_resize_bilinear_s16(const packrt_call *call, packrt
 packrt_status packrt_op_resize_bilinear_s16(packrt_call *call) { return run(call, blend_s16); }
 
 // For int8 values that stand for uint8 ones. The order of the operations fixes how ties round.
-static void blend_s8_in_floats(const void *input, void *output, const blend *b) {
+static void blend_s8_in_floats(const void *input, void *output, const prt_blend *b) {
   float weights[2];
   memcpy(weights, b->weights, sizeof weights);
   const float y = weights[0];
@@ -160,5 +156,9 @@ packrt_status packrt_prepare_resize_bilinear_s8_in_floats(const packrt_call *cal
 }
 
 packrt_status packrt_op_resize_bilinear_s8_in_floats(packrt_call *call) {
+#if PRT_HAS_AVX2
+  if (prt_cpu_has_avx2() && prt_dim(call, INPUT, 3) >= 8)
+    return run(call, prt_avx2_blend_s8_in_floats);
+#endif
   return run(call, blend_s8_in_floats);
 }

@@ -17,4 +17,25 @@ static inline int32_t prt_row_length(const packrt_call *call) {
   return prt_dim(call, 0, prt_arg(call, 0)->rank - 1);
 }
 
+// Of a row that is not empty. A NaN is passed over, unless it comes first.
+static inline float prt_largest_of(const float *row, ptrdiff_t length) {
+  float largest = row[0];
+  ptrdiff_t k = 1;
+#ifdef PACKRT_HOSTED
+  // Several maxima at once. GCC vectorises them only if it has not unrolled their loop first.
+  enum { LANES = 8, SHORTEST = 2 * LANES };
+  if (length >= SHORTEST) {
+    float lanes[LANES];
+    for (int i = 0; i < LANES; i++) lanes[i] = largest;
+    for (k = 0; k <= length - LANES; k += LANES) {
+#pragma GCC unroll 1
+      for (int i = 0; i < LANES; i++) lanes[i] = row[k + i] > lanes[i] ? row[k + i] : lanes[i];
+    }
+    for (int i = 0; i < LANES; i++) largest = lanes[i] > largest ? lanes[i] : largest;
+  }
+#endif
+  for (; k < length; k++) largest = row[k] > largest ? row[k] : largest;
+  return largest;
+}
+
 #endif

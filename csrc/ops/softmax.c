@@ -2,7 +2,7 @@
 #include "../loops/fixed_point.h"
 #include "../loops/maths.h"
 #include "../loops/wide.h"
-#include "args.h"
+#include "rows.h"
 
 enum { INPUT, CONSTANT, OUTPUT };
 
@@ -34,28 +34,12 @@ packrt_status packrt_prepare_softmax_f32(const packrt_call *call, packrt_needs *
 #ifdef PACKRT_HOSTED
 // The same arithmetic as firmware's, in passes that can be vectorised. A row is added up in order,
 // so it is by taking several rows at once that one addition does not wait for another.
-enum { ROWS = 8, LANES = 8 };
-
-static inline float largest_of(const float *row, ptrdiff_t length) {
-  float largest = row[0];
-  ptrdiff_t k = 0;
-  if (length >= 2 * LANES) {
-    float lanes[LANES];
-    for (int i = 0; i < LANES; i++) lanes[i] = largest;
-    for (; k <= length - LANES; k += LANES) {
-#pragma GCC unroll 1
-      for (int i = 0; i < LANES; i++) lanes[i] = row[k + i] > lanes[i] ? row[k + i] : lanes[i];
-    }
-    for (int i = 0; i < LANES; i++) largest = lanes[i] > largest ? lanes[i] : largest;
-  }
-  for (; k < length; k++) largest = row[k] > largest ? row[k] : largest;
-  return largest;
-}
+enum { ROWS = 8 };
 
 static inline void softmax_rows(float *output, const float *input, ptrdiff_t rows, ptrdiff_t length,
                                 float beta) {
   for (ptrdiff_t start = 0; start < rows * length; start += length) {
-    const float largest = largest_of(input + start, length);
+    const float largest = prt_largest_of(input + start, length);
     for (ptrdiff_t i = start; i < start + length; i++) output[i] = (input[i] - largest) * beta;
   }
   for (ptrdiff_t i = 0; i < rows * length; i++) output[i] = prt_exp_of_negative(output[i]);

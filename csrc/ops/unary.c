@@ -28,8 +28,12 @@ packrt_status packrt_op_lookup(packrt_call *call) {
   const uint8_t *input = prt_data(call, INPUT);
   const uint8_t *table = prt_data(call, ATTRS);
   uint8_t *output = prt_data(call, call->count - 1);
-  for (int32_t i = 0, count = prt_elements(call, INPUT); i < count; i++)
-    output[i] = table[input[i]];
+  const int32_t count = prt_elements(call, INPUT);
+  int32_t done = 0;
+#if PRT_HAS_AVX2
+  if (prt_cpu_has_avx2()) done = prt_avx2_lookup(output, input, table, count);
+#endif
+  for (; done < count; done++) output[done] = table[input[done]];
   return PACKRT_OK;
 }
 

@@ -1,6 +1,7 @@
 """The built-in kernels beside LiteRT with XNNPACK, taking turns in one process.
 
 Our time is all of `Model.run`, with its copies in and out. LiteRT's is `invoke` alone.
+With `--zoo`, it gives the run times of all published models that take XNNPACK over 20 us.
 """
 
 import statistics
@@ -17,13 +18,15 @@ INT8 = ("kws", "vww", "resnet", "resnet_large", "ad", "sww", "mobilenet_v2_050",
 MODELS = [f"{name}_int8" for name in INT8] + [f"{name}_float32" for name in ("vww", "resnet", "ad")]
 # Long enough to meet a moment when neither core is shared with another machine.
 SECONDS = 5
+ZOO_SECONDS = 1
 MUST_SCALE = ("resnet_large_int8", "mobilenet_v2_050_int8")
 
 
-def started_litert(path, image):
+def started_litert(path, *arrays):
     interpreter = Interpreter(model_path=str(path), num_threads=1)
     interpreter.allocate_tensors()
-    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], image)
+    for details, array in zip(interpreter.get_input_details(), arrays, strict=True):
+        interpreter.set_tensor(details["index"], array)
     interpreter.invoke()
     return interpreter
 
@@ -89,6 +92,40 @@ def python_overhead():
     return best_interleaved([lambda: model.run(inputs)], 0.3)[0] * 1e6
 
 
+def computes_in_integers(model):
+    """Whether its slowest layer does."""
+    times = model.profile(runs=3)
+    slowest = model.nodes[times.index(max(times))]
+    return np.dtype(slowest.inputs[0].dtype).kind != "f"
+
+
+def measure_published(path):
+    """Its kind of arithmetic and its ratio, or None if it does not count."""
+    recorded, model = np.load(path.with_suffix(".npz")), pyloader.load(path)
+    arrays = [recorded[f"input{index}"][0] for index in range(len(model.inputs))]
+    try:
+        litert = started_litert(path, *arrays)
+    except RuntimeError as error:
+        print(f"{path.stem:44} LiteRT cannot run it: {str(error).splitlines()[0]}")
+        return None
+    ours, theirs = best_interleaved([lambda: model.run(arrays), litert.invoke], ZOO_SECONDS)
+    if theirs <= 20e-6:
+        return None
+    kind = "integer" if computes_in_integers(model) else "float"
+    times = f"{path.stem:44} {kind:7} {ours * 1e6:9.1f} us, XNNPACK {theirs * 1e6:9.1f}:"
+    print(times, verdict(ours / theirs, 1.25))
+    return kind, ours / theirs
+
+
+def zoo():
+    folders = SHARED / "tflite", SHARED / "zoo" / "tflite"
+    paths = [path for folder in folders for path in sorted(folder.glob("*.tflite"))]
+    results = list(filter(None, map(measure_published, paths)))
+    for wanted, target in ("integer", 0.55), ("float", 0.9):
+        ratios = [ratio for kind, ratio in results if kind == wanted]
+        print(f"geometric mean, {wanted}:", verdict(statistics.geometric_mean(ratios), target))
+
+
 def main(names):
     ratios = {name: measure(name) for name in names}
     for dtype, target in ("int8", 0.9), ("float32", 1.0):
@@ -98,4 +135,7 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or MODELS)
+    if sys.argv[1:] == ["--zoo"]:
+        zoo()
+    else:
+        main(sys.argv[1:] or MODELS)

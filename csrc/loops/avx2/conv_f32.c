@@ -4,7 +4,7 @@
 #if PRT_HAS_AVX2
 #include "floats.h"
 
-enum { LANES = 16, ROWS = 6, HEADER_BYTES = LANES * sizeof(float) };
+enum { LANES = 16, ROWS = 6, NARROW_ROWS = 8, HEADER_BYTES = LANES * sizeof(float) };
 
 static void write_header(void *to, const prt_block_channels *channels) {
   memcpy(to, channels->bias.real, HEADER_BYTES);
@@ -14,8 +14,8 @@ PRT_AVX2_INLINE void multiply(const prt_tile *tile, int32_t first, int rows, int
                               bool whole) {
   const float *bias = (const float *)tile->block;
   const float *weights = bias + LANES;
-  __m256 sums[ROWS][2];
-  ptrdiff_t pixels[ROWS];
+  __m256 sums[NARROW_ROWS][2];
+  ptrdiff_t pixels[NARROW_ROWS];
   PRT_UNROLL
   for (int row = 0; row < rows; row++) {
     pixels[row] = tile->input_offsets[first + row];
@@ -56,8 +56,10 @@ PRT_AVX2_INLINE void multiply(const prt_tile *tile, int32_t first, int rows, int
 
 PRT_AVX2_INLINE void conv(const prt_tile *tile, int vectors, bool whole) {
   int32_t done = 0;
+  for (; vectors == 1 && tile->pixels - done >= NARROW_ROWS; done += NARROW_ROWS)
+    multiply(tile, done, NARROW_ROWS, vectors, whole);
   // Fewer than four rows cannot keep both multipliers busy, so the end is split evenly.
-  for (int32_t left = tile->pixels; left >= ROWS && left != 8 && left != 9 && left != 14;
+  for (int32_t left = tile->pixels - done; left >= ROWS && left != 8 && left != 9 && left != 14;
        left -= ROWS, done += ROWS)
     multiply(tile, done, ROWS, vectors, whole);
   for (int32_t left = tile->pixels - done; left >= 5 && left != 8; left -= 5, done += 5)
@@ -72,6 +74,8 @@ PRT_AVX2 static void run_conv(const prt_tile *tile) {
     conv(tile, 2, true);
   } else if (tile->channels > 8) {
     conv(tile, 2, false);
+  } else if (tile->channels == 8) {
+    conv(tile, 1, true);
   } else {
     conv(tile, 1, false);
   }

@@ -163,36 +163,62 @@ PRT_AVX2 void prt_avx2_dense_s8(const prt_conv *given, void *scratch) {
   }
 }
 
+PRT_AVX2_INLINE __m256 eight_weights(const void *weights, ptrdiff_t at, bool compact) {
+  if (!compact) return _mm256_loadu_ps((const float *)weights + at);
+  const __m128i bytes = _mm_loadl_epi64((const __m128i *)((const int8_t *)weights + at));
+  return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(bytes));
+}
+
+// The input times eight rows of weights, from the row `first` on.
+PRT_AVX2_INLINE __m256 multiply_f32(const prt_conv *conv, const void *weights, ptrdiff_t first,
+                                    bool compact) {
+  const ptrdiff_t depth = conv->input_channels;
+  const float *input = conv->input;
+  __m256 sums[ROWS] = {0};
+  for (ptrdiff_t done = 0; depth - done >= 8; done += 8) {
+    __m256 values = _mm256_loadu_ps(input + done);
+    PRT_UNROLL
+    for (int row = 0; row < ROWS; row++) {
+      sums[row] = _mm256_fmadd_ps(
+          values, eight_weights(weights, (first + row) * depth + done, compact), sums[row]);
+    }
+  }
+  if (depth % 8) {
+    __m256 values = _mm256_loadu_ps(input + depth - 8);
+    __m256 fresh = _mm256_castsi256_ps(last_bytes((int32_t)(depth % 8 * 4)));
+    PRT_UNROLL
+    for (int row = 0; row < ROWS; row++) {
+      __m256 last = eight_weights(weights, (first + row + 1) * depth - 8, compact);
+      sums[row] = _mm256_add_ps(sums[row], _mm256_and_ps(_mm256_mul_ps(values, last), fresh));
+    }
+  }
+  return prt_totals(sums, false);
+}
+
+PRT_AVX2_INLINE void finish_f32(const prt_conv *conv, ptrdiff_t first, __m256 sums) {
+  if (conv->bias) sums = _mm256_add_ps(sums, _mm256_loadu_ps((const float *)conv->bias + first));
+  _mm256_storeu_ps((float *)conv->output + first, prt_bounded(sums, conv->bounds));
+}
+
 PRT_AVX2 void prt_avx2_dense_f32(const prt_conv *given, void *scratch) {
   (void)scratch;
   const prt_conv conv = *given;
-  const ptrdiff_t depth = conv.input_channels;
-  const float *input = conv.input;
   for (int32_t left = conv.output_channels; left > 0; left -= ROWS) {
     ptrdiff_t first = conv.output_channels - prt_max(left, ROWS);
-    const float *weights = (const float *)conv.weights + first * depth;
-    __m256 sums[ROWS] = {0};
-    for (ptrdiff_t done = 0; depth - done >= 8; done += 8) {
-      __m256 values = _mm256_loadu_ps(input + done);
-      PRT_UNROLL
-      for (int row = 0; row < ROWS; row++)
-        sums[row] =
-            _mm256_fmadd_ps(values, _mm256_loadu_ps(weights + row * depth + done), sums[row]);
-    }
-    if (depth % 8) {
-      __m256 values = _mm256_loadu_ps(input + depth - 8);
-      __m256 fresh = _mm256_castsi256_ps(last_bytes((int32_t)(depth % 8 * 4)));
-      PRT_UNROLL
-      for (int row = 0; row < ROWS; row++) {
-        sums[row] = _mm256_add_ps(
-            sums[row],
-            _mm256_and_ps(_mm256_mul_ps(values, _mm256_loadu_ps(weights + (row + 1) * depth - 8)),
-                          fresh));
-      }
-    }
-    __m256 total = prt_totals(sums, false);
-    if (conv.bias) total = _mm256_add_ps(total, _mm256_loadu_ps((const float *)conv.bias + first));
-    _mm256_storeu_ps((float *)conv.output + first, prt_bounded(total, conv.bounds));
+    finish_f32(&conv, first, multiply_f32(&conv, conv.weights, first, false));
+  }
+}
+
+// Such a layer waits for memory, so widening its weights each time is quicker than reading floats.
+PRT_AVX2 void prt_avx2_dense_f32_compact(const prt_conv *given,
+                                         const prt_compact_weights *weights) {
+  const prt_conv conv = *given;
+  for (int32_t left = conv.output_channels; left > 0; left -= ROWS) {
+    ptrdiff_t first = conv.output_channels - prt_max(left, ROWS);
+    __m256 scales = weights->scale_step ? _mm256_loadu_ps(weights->scales + first)
+                                        : _mm256_broadcast_ss(weights->scales);
+    finish_f32(&conv, first,
+               _mm256_mul_ps(multiply_f32(&conv, weights->values, first, true), scales));
   }
 }
 

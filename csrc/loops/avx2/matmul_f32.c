@@ -45,6 +45,17 @@ PRT_AVX2_INLINE void multiply_columns(const prt_matmul_f32 *product, int32_t col
 
 PRT_AVX2 void prt_avx2_matmul_f32(const prt_matmul_f32 *given) {
   const prt_matmul_f32 product = *given;
+  if (product.columns == 1 && product.rows >= 8 && product.depth >= 8) {
+    // A matrix times a vector is a dense layer.
+    prt_avx2_dense_f32(&(prt_conv){.input_channels = product.depth,
+                                   .output_channels = product.rows,
+                                   .input = product.b,
+                                   .weights = product.a,
+                                   .output = product.output,
+                                   .bounds = {-__builtin_inff(), __builtin_inff()}},
+                       NULL);
+    return;
+  }
   int32_t column = 0;
   for (; product.columns - column >= 16; column += 16) multiply_columns(&product, column, 2, 16);
   for (; product.columns - column >= 8; column += 8) multiply_columns(&product, column, 1, 8);

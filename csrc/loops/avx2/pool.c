@@ -10,7 +10,7 @@
 
 enum { MOST_VECTORS = 4 };
 
-// `count` channels of one output. They fill `vectors`, or else a part of one.
+// `count` neighbouring outputs. They fill `vectors`, or else a part of one.
 PRT_AVX2_INLINE void pool_floats(const prt_pool2d *pool, prt_patch p, const float *input,
                                  float *output, int vectors, int32_t count) {
   const ptrdiff_t channels = pool->channels;
@@ -36,10 +36,10 @@ PRT_AVX2_INLINE void pool_floats(const prt_pool2d *pool, prt_patch p, const floa
   }
 }
 
-PRT_AVX2_INLINE void pixel_f32(const prt_pool2d *pool, prt_patch p, ptrdiff_t at) {
+PRT_AVX2_INLINE void pixels_f32(const prt_pool2d *pool, prt_patch p, ptrdiff_t at, int32_t pixels) {
   const float *input = (const float *)pool->input + p.first;
   float *output = (float *)pool->output + at;
-  int32_t left = pool->channels;
+  int32_t left = pixels * pool->channels;
   for (; left >= 32; left -= 32, input += 32, output += 32)
     pool_floats(pool, p, input, output, 4, 32);
   if (left >= 24) {
@@ -53,10 +53,11 @@ PRT_AVX2_INLINE void pixel_f32(const prt_pool2d *pool, prt_patch p, ptrdiff_t at
 }
 
 // The maxima of 8 or 16 channels at a time. The last step overlaps the one before.
-PRT_AVX2_INLINE void pixel_s8(const prt_pool2d *pool, prt_patch p, ptrdiff_t at, int32_t step) {
+PRT_AVX2_INLINE void pixels_s8(const prt_pool2d *pool, prt_patch p, ptrdiff_t at, int32_t pixels,
+                               int32_t step) {
   const ptrdiff_t channels = pool->channels;
-  for (int32_t left = pool->channels; left > 0; left -= step) {
-    const ptrdiff_t first = channels - prt_max(left, step);
+  for (int32_t left = pixels * pool->channels; left > 0; left -= step) {
+    const ptrdiff_t first = pixels * channels - prt_max(left, step);
     const int8_t *input = (const int8_t *)pool->input + p.first + first;
     __m128i largest = _mm_set1_epi8((char)pool->range.low);
     for (ptrdiff_t y = 0; y < p.height; y++) {
@@ -79,12 +80,16 @@ PRT_AVX2_INLINE void run(prt_pool2d pool, work kind) {
     for (int32_t y = 0; y < pool.y.output; y++) {
       prt_patch p;
       const int32_t row = batch * pool.y.input + prt_clip_window(&pool.y, y, &p.height);
-      for (int32_t x = 0; x < pool.x.output; x++, at += pool.channels) {
+      for (int32_t x = 0, pixels; x < pool.x.output; x += pixels, at += pixels * pool.channels) {
         p.first = (row * pool.x.input + prt_clip_window(&pool.x, x, &p.width)) * pool.channels;
+        // With a stride of 1, the pixels whose windows are whole are like one with more channels.
+        pixels = pool.x.stride == 1 && p.width == pool.x.taps
+                     ? prt_min(pool.x.output, pool.x.input + pool.x.padding - pool.x.taps + 1) - x
+                     : 1;
         if (kind == FLOAT_MAXIMA || kind == FLOAT_AVERAGES) {
-          pixel_f32(&pool, p, at);
+          pixels_f32(&pool, p, at, pixels);
         } else {
-          pixel_s8(&pool, p, at, kind == EIGHT_BYTES ? 8 : 16);
+          pixels_s8(&pool, p, at, pixels, kind == EIGHT_BYTES ? 8 : 16);
         }
       }
     }

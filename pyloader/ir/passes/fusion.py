@@ -4,7 +4,10 @@ import math
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
+
 from pyloader.base.errors import Error, UnsupportedError, about
+from pyloader.ir.kernels import BUILT_IN_PREFIX, table
 from pyloader.ir.operator import OPERATORS, Fused, Fuses, lowered
 from pyloader.ir.ops.layers.products import can_fuse_padding
 from pyloader.ir.passes.windows import shift_windows
@@ -81,6 +84,25 @@ def _rules(merge: bool) -> list[Rule]:
     return rules
 
 
+def _is_lookup(call: Value) -> bool:
+    return call.attrs["function"] == f"{BUILT_IN_PREFIX}lookup" and call.inputs[1].data is not None
+
+
+def _join_tables(match: Match) -> Value:
+    first, second = (
+        np.asarray(match[name].data).ravel().view(np.uint8) for name in ("first", "second")
+    )
+    return match.root._with_inputs((match["x"], table(second[first])))
+
+
+def _with_joined_tables(calls: Graph) -> Graph:
+    """A function of uint8 is a table between two changes of sign, which are tables too."""
+    first = is_op("call", wildcard("x"), wildcard("first")).where(_is_lookup)
+    both = first.then("call", wildcard("second")).where(_is_lookup)
+    rules = [(both, _join_tables)]
+    return rewrite(rewrite(calls, rules), rules)
+
+
 def fuse(graph: Graph, *, merge: bool = True) -> Graph:
     """Leaves only inputs, constants, views, calls, variables and loops. The outputs stay the same
     to the bit.
@@ -93,7 +115,10 @@ def fuse(graph: Graph, *, merge: bool = True) -> Graph:
             raise UnsupportedError(
                 f"{value} has 2**31 elements or more, which the built-in kernels do not take"
             )
-    return rewrite(shift_windows(graph) if merge else graph, _rules(merge))
+    if not merge:
+        return rewrite(graph, _rules(merge))
+    calls = rewrite(shift_windows(graph), _rules(merge))
+    return _with_joined_tables(calls) if any(x.op == "flip_sign" for x in graph.values) else calls
 
 
 def build(graph: Graph, *, merge: bool = True) -> Package:

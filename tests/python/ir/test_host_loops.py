@@ -67,9 +67,9 @@ def test_int8_products(shapes, result_scale):
 
 
 @pytest.mark.parametrize("rows", [1, 6, 15])
-@pytest.mark.parametrize("columns", [3, 8, 45])
+@pytest.mark.parametrize("columns", [1, 3, 8, 45])
 def test_batched_products(rows, columns):
-    a, b = arrays((2, 1, rows, 7), (3, 7, columns))
+    a, b = arrays((2, 1, rows, 11), (3, 11, columns))
     np.testing.assert_array_equal(run(ops.batch_matmul, a, b), a @ b)
 
 
@@ -112,7 +112,36 @@ def test_joining_short_rows():
     np.testing.assert_array_equal(joined, np.concatenate(parts, 1))
 
 
-@pytest.mark.parametrize("shape", [(2, 2, 37), (2, 3, 37), (2, 37, 2)], ids=str)
+@pytest.mark.parametrize("shape", [(2, 2, 37), (2, 3, 37), (2, 37, 2), (2, 37, 3)], ids=str)
 def test_transposing_few_lines(shape):
     (x,) = arrays(shape)
     np.testing.assert_array_equal(run(lambda x: ops.transpose(x, (0, 2, 1)), x), x.swapaxes(1, 2))
+
+
+@pytest.mark.parametrize("shape", [(4, 8), (70, 21), (21, 70)], ids=str)
+def test_transposing_blocks(shape):
+    x = np.arange(math.prod(shape), dtype=np.float32).reshape(shape)
+    np.testing.assert_array_equal(run(lambda x: ops.transpose(x, (1, 0)), x), x.T)
+
+
+@pytest.mark.parametrize("length", [16, 21, 100])
+def test_the_first_of_the_largest_bytes(length):
+    random = np.random.default_rng(0)
+    highest = np.arange(-127, 129)[:, None]
+    rows = random.integers(-128, highest, (256, length), np.int8)
+    x = ops.input("x", rows.shape, "int8", Quantization(1, 0))
+    (indices,) = pyloader.load(Graph(ops.arg_max(x, axis=1), [x])).run([rows])
+    np.testing.assert_array_equal(indices, rows.argmax(1))
+
+
+def test_a_table_and_its_changes_of_sign_are_one_kernel():
+    results = np.random.default_rng(0).permutation(256) - 128
+    stored = np.arange(300).astype(np.uint8)
+    x = ops.input("x", stored.shape, "uint8", Quantization(1, 128))
+    signed = ops.flip_sign(x)
+    alone = pyloader.load(Graph(signed, [x]))
+    np.testing.assert_array_equal(alone.run([stored])[0], stored.astype(int) - 128)
+    function = ops.lookup(signed, results.tolist(), Quantization(1, 0))
+    model = pyloader.load(Graph(ops.flip_sign(function), [x]))
+    assert len(model.nodes) == 1
+    np.testing.assert_array_equal(model.run([stored])[0], results[stored ^ 128] + 128)
