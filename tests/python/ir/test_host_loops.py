@@ -145,3 +145,16 @@ def test_a_table_and_its_changes_of_sign_are_one_kernel():
     model = pyloader.load(Graph(ops.flip_sign(function), [x]))
     assert len(model.nodes) == 1
     np.testing.assert_array_equal(model.run([stored])[0], results[stored ^ 128] + 128)
+
+
+@pytest.mark.parametrize("resize", [ops.resize_bilinear, ops.resize_bilinear_in_floats])
+def test_resizing_many_int8_channels_as_each_alone(resize):
+    """One channel takes the plain loop, which the TFLite cases compare with TFLite's."""
+
+    def resized(images):
+        x = ops.input("x", images.shape, "int8", Quantization(1, 0))
+        graph = Graph(resize(x, (20, 13), half_pixel_centers=True), [x])
+        return pyloader.load(graph).run([images])[0]
+
+    image = np.random.default_rng(0).integers(-128, 128, (1, 5, 7, 21), np.int8)
+    np.testing.assert_array_equal(resized(image), resized(image.swapaxes(0, 3)).swapaxes(0, 3))
