@@ -103,6 +103,7 @@ packrt_status packrt_prepare_select(const packrt_call *call, packrt_needs *needs
 }
 
 // Elements of any type are moved as unsigned integers of their width.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SELECT_ROW(Type)                                                        \
   {                                                                             \
     typedef Type __attribute__((may_alias)) bits;                               \
@@ -113,6 +114,7 @@ packrt_status packrt_prepare_select(const packrt_call *call, packrt_needs *needs
     }                                                                           \
     break;                                                                      \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void select_row(const uint8_t *truths, ptrdiff_t truth_step, prt_row row, ptrdiff_t width) {
   switch (width) {

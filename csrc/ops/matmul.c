@@ -140,7 +140,8 @@ static void row_s16(const packrt_call *call, sizes size, int32_t a, int32_t b, i
   const prt_finish_s16 finish = {NULL, true, &attrs->scale, 0, attrs->bounds};
   const packrt_tensor *result = prt_arg(call, call->count - 1);
   const int16_t *left = (const int16_t *)prt_data(call, A) + a;
-  const int16_t *wide = prt_arg(call, B)->dtype.bits == 16 ? prt_data(call, B) : NULL;
+  const bool is_wide = prt_arg(call, B)->dtype.bits == 16;
+  const int16_t *wide = prt_data(call, B);
   const int8_t *narrow = prt_data(call, B);
   for (int32_t first = 0, count; first < size.columns; first += count) {
     count = prt_min(TILE, size.columns - first);
@@ -148,7 +149,7 @@ static void row_s16(const packrt_call *call, sizes size, int32_t a, int32_t b, i
     for (int32_t k = 0; k < size.depth; k++) {
       const int32_t at = b + k * size.columns + first;
       for (int32_t i = 0; i < count; i++) {
-        const int32_t product = left[k] * (wide ? wide[at + i] : narrow[at + i]);
+        const int32_t product = left[k] * (is_wide ? wide[at + i] : narrow[at + i]);
         sums[i] += product;
       }
     }
