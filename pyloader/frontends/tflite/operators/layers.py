@@ -149,9 +149,12 @@ def _transposed(node: Node, x: Value, size: Sequence[int], strides: Pair, paddin
     return ops.conv2d_transpose(x, _like(x, w), strides=steps, padding=sides, output_size=size)
 
 
-@converts("TRANSPOSE_CONV", _TRANSPOSE_CONV, types=REAL_OR_INT16, data_input=2, fixed=[0])
+@converts("TRANSPOSE_CONV", _TRANSPOSE_CONV, types=REAL_OR_INT16, data_input=2)
 def _transpose_conv(node: Node) -> Value:
-    size = node.integers(0, 4)[1:3]
+    """If the output's shape is not constant, the stored one counts, as in TFLite Micro."""
+    stored = node.operator.outputs[0].stored_shape
+    is_computed = node.known(node.input(0)) is None
+    size = stored[1:3] if is_computed and len(stored) == 4 else node.integers(0, 4)[1:3]
     sums = _transposed(node, node.input(2), size, _strides(node), _padding(node))
     return node.activated(_finish_product(node, sums, node.optional(3)))
 

@@ -58,3 +58,13 @@ def test_uint8_concatenation_rescales_in_float(seed):
     parts, every_byte = [tensor(256), tensor(256)], np.arange(256, dtype=np.uint8)[None]
     operator = Operator("CONCATENATION", parts, [tensor(512)], "Concatenation", {"Axis": 1})
     assert_same([operator], [every_byte, every_byte], [run_litert])
+
+
+def test_a_transposed_convolution_whose_shape_is_an_input():
+    random = np.random.default_rng(0)
+    weights = random.integers(-9, 9, (2, 3, 3, 1)).astype(np.float32)
+    image, shape = random.integers(9, size=(1, 2, 3, 1)).astype(np.float32), np.int32([1, 4, 6, 2])
+    inputs = [Tensor((4,), "int32"), Tensor(weights.shape, "float32", data=weights), Tensor(image.shape, "float32")]
+    options = {"StrideH": 2, "StrideW": 2}
+    operator = Operator("TRANSPOSE_CONV", inputs, [Tensor(tuple(shape), "float32")], "TransposeConv", options)
+    assert_same([operator], [shape, image], [run_micro])
