@@ -24,6 +24,7 @@ from pyloader.frontends.onnx.opsets import (
     domain_of,
     has_changed_since,
 )
+from pyloader.frontends.onnx.ordering import running_order
 from pyloader.frontends.onnx.sequences import TAKE_A_SEQUENCE, is_sequence
 from pyloader.frontends.refusals import Refusals
 from pyloader.ir import ops
@@ -128,7 +129,8 @@ class Importer:
         self._nodes_left -= len(nodes) + 1
         if self._nodes_left < 0 or scope.depth > _DEEPEST_NESTING:
             raise FormatError("its functions or branches call each other too often or too deeply")
-        for index, node in enumerate(nodes):
+        for index in running_order(nodes):
+            node = nodes[index]
             outputs = [text(output) for output in node.output]
             name = scope.caller or text(node.name) or next(filter(None, outputs), str(index))
             try:

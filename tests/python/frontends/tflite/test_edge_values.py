@@ -64,7 +64,13 @@ def test_a_transposed_convolution_whose_shape_is_an_input():
     random = np.random.default_rng(0)
     weights = random.integers(-9, 9, (2, 3, 3, 1)).astype(np.float32)
     image, shape = random.integers(9, size=(1, 2, 3, 1)).astype(np.float32), np.int32([1, 4, 6, 2])
-    inputs = [Tensor((4,), "int32"), Tensor(weights.shape, "float32", data=weights), Tensor(image.shape, "float32")]
+    inputs = [
+        Tensor((4,), "int32"),
+        Tensor(weights.shape, "float32", data=weights),
+        Tensor(image.shape, "float32"),
+    ]
     options = {"StrideH": 2, "StrideW": 2}
-    operator = Operator("TRANSPOSE_CONV", inputs, [Tensor(tuple(shape), "float32")], "TransposeConv", options)
+    operator = Operator(
+        "TRANSPOSE_CONV", inputs, [Tensor(tuple(shape), "float32")], "TransposeConv", options
+    )
     assert_same([operator], [shape, image], [run_micro])
