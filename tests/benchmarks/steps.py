@@ -1,4 +1,4 @@
-"""The time of a step of each model with an LSTM or an SVDF, beside LiteRT, on one thread."""
+"""The time of a step of each model with state or a loop, beside LiteRT, on one thread."""
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
@@ -7,7 +7,16 @@ from common import SHARED, best_interleaved, verdict
 import pyloader
 
 MODELS = [
+    "made/keras/gru_loop",
     "made/keras/lstm_fused",
+    "made/keras/lstm_loop",
+    "made/keras/lstm_stateful",
+    "made/keras/streaming",
+    "zoo/tflite/lyra_lyragan",
+    "zoo/tflite/mww_alexa",
+    "zoo/tflite/mww_v2_hey_mycroft",
+    "zoo/tflite/mww_v2_okay_nabu",
+    "zoo/tflite/mww_v2_vad",
     "zoo/tflite/tflm_trained_lstm",
     "zoo/tflite/tflm_trained_lstm_int8",
     "zoo/tflite/tflm_dtln_noise_suppression",
