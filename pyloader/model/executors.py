@@ -71,11 +71,18 @@ class Loaded:
         """Leaves the variables alone."""
         borrows = self.devices and threads == self.threads and not self.plan.variable_bytes
 
+        def timed(executor: Executor, count: int) -> list[tuple[float, int]]:
+            set_inputs(executor)
+            return executor.profile(count)
+
         def measure() -> list[tuple[float, int]]:
             executor = self.take() if borrows else self._new_executor(threads)
             try:
-                set_inputs(executor)
-                return executor.profile(runs)
+                if not self.plan.reuses_inputs or runs <= 1:
+                    return timed(executor, runs)
+                # Each run overwrites its inputs.
+                passes = [timed(executor, 1) for _ in range(runs)]
+                return [min(costs) for costs in zip(*passes, strict=True)]
             finally:
                 if borrows:
                     self.idle.append(executor)

@@ -55,6 +55,13 @@ def test_the_smallest_stage_that_fits_runs(products, kind, count, stage):
     assert len(model.profile(images, runs=1)) == len(seen)
 
 
+def test_a_plan_that_overwrites_its_inputs_is_profiled_on_them(tmp_path):
+    pyloader.pack(TFLITE / "digits_int8.tflite", tmp_path / "digits.prt", reuse_inputs=True)
+    model = pyloader.load(tmp_path / "digits.prt")
+    seconds = model.profile(runs=3)
+    assert len(seconds) == len(model.nodes) and all(time > 0 for time in seconds)
+
+
 def test_the_second_network_runs(products):
     inputs, outputs = recorded("sensor_float32")
     model = pyloader.load(products / "dynamic", network="sensor")
