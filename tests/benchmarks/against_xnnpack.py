@@ -93,10 +93,10 @@ def python_overhead():
 
 
 def computes_in_integers(model):
-    """Whether its slowest layer does."""
-    times = model.profile(runs=3)
-    slowest = model.nodes[times.index(max(times))]
-    return np.dtype(slowest.inputs[0].dtype).kind != "f"
+    """Whether layers with inputs of 8 or 16 bits take most of its time."""
+    times = np.array(model.profile(runs=3))
+    narrow = [any(np.dtype(x.dtype).itemsize <= 2 for x in node.inputs[:1]) for node in model.nodes]
+    return times[narrow].sum() > times.sum() / 2
 
 
 def measure_published(path):
