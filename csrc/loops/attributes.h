@@ -92,6 +92,59 @@ typedef struct prt_softmax_s16_attrs {
   prt_scale scale;  // from the input's steps to those of the table of exponentials
 } prt_softmax_s16_attrs;
 
+// ---- Chains of layers that run row by row
+
+// A chain's program is this, the offset of each kernel's name in the chain's bytes, and then the
+// passes, the steps and the views.
+typedef struct prt_chain_attrs {
+  int32_t kernels;
+  int32_t passes;
+  int32_t steps;
+  int32_t views;
+  int32_t buffer_bytes;
+} prt_chain_attrs;
+
+// Runs the next `steps` steps, `times` times over.
+typedef struct prt_chain_pass {
+  int32_t steps;
+  int32_t times;
+} prt_chain_pass;
+
+enum { PRT_CHAIN_MOVE = -1, PRT_CHAIN_BUFFERS = -1, PRT_CHAIN_MOST_ARGS = 6 };
+
+// A call whose last argument is its output.
+typedef struct prt_chain_step {
+  int32_t kernel;          // or PRT_CHAIN_MOVE, which copies one view to another
+  int32_t scratch_offset;  // in the buffers
+  int32_t scratch_bytes;
+  int32_t layer;  // for a host: which of the model's calls it writes a band of, or -1
+  int32_t count;
+  int32_t views[6];
+} prt_chain_step;
+
+typedef struct prt_chain_view {
+  int32_t source;   // the position of one of the chain's arguments, or PRT_CHAIN_BUFFERS
+  int32_t offset;   // in bytes
+  int32_t advance;  // of the offset, each time that the pass repeats
+  int32_t type;     // 256 * the code of its elements + their bits
+  int32_t rank;
+  int32_t shape;  // where it starts in the chain's shapes
+} prt_chain_view;
+
+typedef struct prt_accumulate_attrs {
+  int32_t starts;  // whether the sums start from 0
+} prt_accumulate_attrs;
+
+typedef struct prt_average_s8_attrs {
+  int32_t count;
+  prt_range_s8 range;
+} prt_average_s8_attrs;
+
+typedef struct prt_average_f32_attrs {
+  int32_t count;
+  prt_range_f32 bounds;
+} prt_average_f32_attrs;
+
 // ---- Recurrent layers
 
 typedef struct prt_sequence_order {

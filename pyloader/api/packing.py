@@ -26,6 +26,7 @@ from pyloader.bundle.modules import (
     default_target,
     module_kernels,
 )
+from pyloader.bundle.rows.choosing import MemoryGoal, Optimize
 from pyloader.bundle.running import FixedShapeModel, Functions
 from pyloader.bundle.stage import BundleStage, joined, metadata_blob, plan_blobs, plan_package
 from pyloader.frontends.importing import ImportOptions, Shapes
@@ -53,6 +54,7 @@ class PackOptions:
     reference_inputs: Any = None
     strip_graph: bool = False
     reuse_inputs: bool = False
+    optimize: Optimize | None = None
     custom_module: PathLike | None = None
     scratch: Mapping[str, int] | None = None
     importing: ImportOptions = field(default_factory=ImportOptions)
@@ -70,6 +72,8 @@ class PackOptions:
     """Leaves out what a device never reads: the modules, the metadata and the graph."""
     signatures: bool = True
     """Whether the signatures of a file that has several come along, as networks."""
+    arena_limit: int | None = None
+    """Layers run row by row if that is what it takes to stay within this."""
 
     def for_network(self, name: str, networks: Sequence[str]) -> "PackOptions":
         """Three options may be dicts by network."""
@@ -134,9 +138,23 @@ def _cuts_channels(
     """Only for a microcontroller, and only if the built-in kernels are the ones that will run."""
     if options.keep_dead_channels or not (options.fold and target_named(target).microcontroller):
         return False
+    return _runs_built_in_kernels(package, kernels, options)
+
+
+def _runs_built_in_kernels(
+    package: Package, kernels: Sequence[KernelFile], options: PackOptions
+) -> bool:
     own = options.importing.own_functions
     built_in = filter(is_built_in, package._graph.functions)
     return not any(name in own or may_define(kernels, name) for name in built_in)
+
+
+def _memory_goal(
+    target: str, package: Package, kernels: Sequence[KernelFile], options: PackOptions
+) -> MemoryGoal | None:
+    """A chain would not know how to cut the work of a module's version of a built-in kernel."""
+    goal = MemoryGoal(options.optimize, options.arena_limit, target_named(target).pointer_bytes)
+    return goal if options.fold and _runs_built_in_kernels(package, kernels, options) else None
 
 
 def _planned(
@@ -163,6 +181,7 @@ def _planned(
         options.alignment or alignment,
         options.reuse_inputs,
         table,
+        goal=_memory_goal(target, package, kernels, options),
         cuts_channels=_cuts_channels(target, package, kernels, options),
     )
     metadata = {
@@ -193,6 +212,7 @@ def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions
         or any((options.scratch, options.shapes, options.alignment))
         or options.measure_scratch
         or options.reuse_inputs
+        or options.optimize is not None
         or options.keep_dead_channels
     ):
         return bundle
@@ -206,6 +226,7 @@ def _repacked(bundle: Bundle, custom: Sequence[KernelFile], options: PackOptions
         options,
         target=options.target or (None if bundle.target == ANY else bundle.target),
         reuse_inputs=options.reuse_inputs or stage.plan.reuses_inputs,
+        optimize=options.optimize or ("ram" if stage.has_chains else None),
     )
     planned = _planned(stage.network, package, custom or module_kernels(old.custom.data), options)
     (new,) = planned.stages
@@ -358,6 +379,7 @@ def pack(
     reference_inputs: Any = None,
     strip_graph: bool = False,
     reuse_inputs: bool = False,
+    optimize: Optimize | None = None,
     custom_module: PathLike | None = None,
     scratch: Mapping[str, int] | None = None,
     params: ParamsSource | None = None,
@@ -385,6 +407,8 @@ def pack(
             may hold a sequence of samples.
         strip_graph: leaves out the graph JSON, which running does not need.
         reuse_inputs: lets later tensors overwrite the inputs, for a smaller arena.
+        optimize: "ram" runs chains of layers row by row, for a smaller arena. The default is
+            "speed", or for a bundle what it has.
         custom_module: a library whose functions come before the kernels'.
         shapes: as for `load`. A list makes a stage of each item.
         scratch, params, lib, state: as for `load`.
@@ -398,6 +422,7 @@ def pack(
         reference_inputs=reference_inputs,
         strip_graph=strip_graph,
         reuse_inputs=reuse_inputs,
+        optimize=optimize,
         custom_module=custom_module,
         scratch=scratch,
         importing=ImportOptions(

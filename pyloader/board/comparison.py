@@ -99,13 +99,17 @@ def _wrong_call(
     return None
 
 
+def are_alike(ours: Sequence[Node], theirs: Sequence[Node]) -> bool:
+    left, right = ([(plain_name(n.function), n.outputs) for n in ns] for ns in (ours, theirs))
+    return left == right
+
+
 def first_wrong_node(
     board: BoardModel, stage: int, host: Model, samples: Sequence[Sequence[Array]], tolerance: float
 ) -> Blame | None:
     """Runs the samples again from a reset, since a wrong variable may show only in a later one."""
     nodes, order = board._stages[stage].plan.nodes, board._orders[stage]
-    ours, theirs = ([(plain_name(n.function), n.outputs) for n in ns] for ns in (nodes, host.nodes))
-    if ours != theirs:
+    if not are_alike(nodes, host.nodes):
         return None
     board.reset()
     host.reset()

@@ -17,9 +17,10 @@ from pyloader.board.model import BoardModel
 from pyloader.board.streams import EmulatorStream, PortStream
 from pyloader.board.trace import InstructionTrace
 from pyloader.bundle.bundle import Bundle
+from pyloader.bundle.rows.choosing import Optimize
 from pyloader.firmware.build import Firmware
 from pyloader.firmware.exporting import ProjectOptions, write_project
-from pyloader.firmware.models import plan_stages
+from pyloader.firmware.models import arena_limit, plan_stages
 from pyloader.firmware.program import Program, program_of
 from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import ImportOptions, Shapes
@@ -43,6 +44,9 @@ class BoardOptions:
     toolchain: PathLike | None = None
     from_json: bool = False
     packing: PackOptions = field(default_factory=PackOptions)
+
+    def within(self, arena_bytes: int | None) -> "BoardOptions":
+        return replace(self, packing=replace(self.packing, arena_limit=arena_bytes))
 
     def check(self, board: Board) -> None:
         if not 0 < self.timeout < math.inf:
@@ -124,6 +128,7 @@ def _check_contents(channel: Channel, bundle: Bundle, options: BoardOptions) -> 
 def connect(models: Models, board_name: str, options: BoardOptions) -> Connection:
     board = board_named(board_name)
     options.check(board)
+    options = options.within(arena_limit(options.ram or board.ram_bytes))
     program = _planned(models, board, options, signatures=False)
     if options.network is not None and options.network not in program.bundle.networks:
         program = _planned(models, board, options, signatures=True)
@@ -145,6 +150,14 @@ def connect(models: Models, board_name: str, options: BoardOptions) -> Connectio
         if (held := channel.greeting.bundle_id) not in (None, _bundle_id(program.bundle)):
             others = _other_exports(models, board, options)
             program = next((each for each in others if _bundle_id(each.bundle) == held), program)
+        if channel.greeting.bundle_id not in (None, _bundle_id(program.bundle)):
+            # Or a plan that was chosen to fit its RAM.
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                fitted = options.within(channel.greeting.arena_bytes)
+                programs = [_planned(models, board, fitted, every) for every in (False, True)]
+            matching = (p for p in programs if _bundle_id(p.bundle) == channel.greeting.bundle_id)
+            program = next(matching, program)
         _check_contents(channel, program.bundle, options)
         chosen = {i: s for i, s in enumerate(program.stages) if s.packed.network == network}
         packed = {number: stage.packed for number, stage in chosen.items()}
@@ -165,6 +178,7 @@ def open_board(
     ram: int | None = None,
     toolchain: PathLike | None = None,
     reuse_inputs: bool = False,
+    optimize: Optimize | None = None,
     from_json: bool = False,
     scratch: Mapping[str, int] | None = None,
     params: ParamsSource | None = None,
@@ -183,8 +197,8 @@ def open_board(
         network: the one to run, if there are several.
         timeout: how many seconds the board may take to answer, 60 by default.
         trace: counts instructions on a Linux board, which is slow.
-        flash, ram, toolchain, reuse_inputs, from_json, scratch, params, lib, shapes: as for
-            `export`.
+        flash, ram, toolchain, reuse_inputs, optimize, from_json, scratch, params, lib, shapes: as
+            for `export`.
         keep_dead_channels: as for `export`, but on by default, so that a hook sees what it does on
             the host.
     """
@@ -201,6 +215,7 @@ def open_board(
         from_json=from_json,
         packing=PackOptions(
             reuse_inputs=reuse_inputs,
+            optimize=optimize,
             scratch=scratch,
             importing=ImportOptions(params=params, state=state),
             lib=lib,

@@ -144,7 +144,12 @@ class BoardModel:
         self._selected = number
 
     def _start_run(
-        self, number: int, arrays: Sequence[Array], checksums: bool, shown: range
+        self,
+        number: int,
+        arrays: Sequence[Array],
+        checksums: bool,
+        shown: range,
+        band_bytes: int = 0,
     ) -> list[Frame]:
         """If it raises LostFrameError, the board has not run."""
         nodes, order = self._stages[number].plan.nodes, self._orders[number]
@@ -152,7 +157,7 @@ class BoardModel:
             self._select(number)
         for index, array in enumerate(arrays):
             self._write(index, array)
-        size = sum(
+        size = band_bytes + sum(
             spec.nbytes for index in order if index in shown for spec in nodes[index].outputs
         )
         seconds = (size + _NODE_FRAME_BYTES * (len(order) - len(nodes))) / _SLOWEST_BYTES_PER_SECOND
@@ -192,6 +197,21 @@ class BoardModel:
                 # To run again after noise would move the variables on twice.
                 return self._results(number, _retried(start), shown)
             return _retried(lambda: self._results(number, start(), shown))
+
+    def _bands(self, number: int, arrays: Sequence[Array], call: int, size: int) -> bytes:
+        """Runs the selected stage, for the `size` bytes of the bands that one chain makes."""
+        index = self._orders[number][call]
+        with self._lock:
+            self._channel.call("agent.watch", True, repeatable=True)
+            try:
+                events = self._start_run(number, arrays, False, range(index, index + 1), size)
+            finally:
+                self._channel.call("agent.watch", False, repeatable=True)
+        reports = _by_node(events)
+        size += sum(spec.nbytes for spec in self._stages[number].plan.nodes[index].outputs)
+        if len(reports) != len(self._orders[number]) or len(reports[call][2]) != size:
+            raise LostFrameError("noise on the line spoilt a tensor")
+        return reports[call][2]
 
     def run(self, inputs: Any = None, *, hook: NodeHook | None = None) -> list[Array]:
         """As `Model.run`, except that `hook` is called for the nodes once the run has ended."""

@@ -13,8 +13,10 @@ from pyloader.api.packing import Models, PackOptions
 from pyloader.base.arrays import Array
 from pyloader.base.errors import Error, InputError, UnsupportedError, quoted
 from pyloader.base.files import PathLike
+from pyloader.board.chains import first_wrong_layer
 from pyloader.board.comparison import Difference, first_difference, first_wrong_node
 from pyloader.board.connect import BoardOptions, Connection, connect
+from pyloader.bundle.rows.choosing import Optimize
 from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.model.model import Model
@@ -41,7 +43,8 @@ class Mismatch:
     sample: int
     in_outputs: Difference
     node: int | None
-    """The first that differs. None if the reference has other nodes, or if none is to blame."""
+    """The first that differs, with each layer of a chain counted as a node. None if the reference
+    has other nodes, or if none is to blame."""
     node_name: str | None
     in_node: Difference | None
     node_sample: int | None = None
@@ -118,7 +121,7 @@ def _host_model(stage: ExportedStage, board: str, reference: "Source | None") ->
             f"kernels compiled for {board} do not run on this machine: give a build that does as "
             "the reference"
         )
-    return Model(replace(stage.packed.planned_package(), kernels=files), 1, {})
+    return Model(replace(stage.packed.by_layers.planned_package(), kernels=files), 1, {})
 
 
 def _types(tensors: Sequence[TensorSpec]) -> list[object]:
@@ -157,6 +160,7 @@ def validate(
     ram: int | None = None,
     toolchain: PathLike | None = None,
     reuse_inputs: bool = False,
+    optimize: Optimize | None = None,
     from_json: bool = False,
     scratch: Mapping[str, int] | None = None,
     params: ParamsSource | None = None,
@@ -193,6 +197,7 @@ def validate(
         from_json=from_json,
         packing=PackOptions(
             reuse_inputs=reuse_inputs,
+            optimize=optimize,
             scratch=scratch,
             importing=ImportOptions(params=params, state=state),
             lib=lib,
@@ -227,7 +232,8 @@ def validate(
             ]
             if difference := first_difference(done.outputs, wanted, tolerance):
                 mismatch = Mismatch(count - 1, difference, None, None, None)
-                if blame := first_wrong_node(device, stage, host, history[stage], tolerance):
+                search = first_wrong_layer if packed.has_chains else first_wrong_node
+                if blame := search(device, stage, host, history[stage], tolerance):
                     mismatch = replace(
                         mismatch,
                         node=blame.node.index,

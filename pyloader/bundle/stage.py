@@ -26,6 +26,9 @@ from pyloader.bundle.layouts import (
     with_layouts,
 )
 from pyloader.bundle.modules import module_kernels
+from pyloader.bundle.rows import choosing
+from pyloader.bundle.rows.choosing import MemoryGoal, choose_plan
+from pyloader.bundle.rows.program import CHAIN
 from pyloader.package.graph_json import GraphDocument
 from pyloader.package.package import Package, labelled_ports
 from pyloader.runtime.functions import FunctionTable
@@ -51,13 +54,19 @@ def plan_package(
     table: FunctionTable | None = None,
     *,
     cuts_channels: bool = False,
+    goal: MemoryGoal | None = None,
 ) -> tuple[Plan, dict[str, Any]]:
     """Lays the weights out, and plans. Also returns the "derived" member of the metadata."""
     cut = without_dead_channels(package) if cuts_channels else None
     laid_out, uses = with_layouts(cut.package if cut else package, layouts)
-    graph, table = laid_out._take_graph(), table or FunctionTable({})
-    plan = build_plan(graph, laid_out.params, table, laid_out.scratch, alignment, reuse_inputs)
-    return plan, derived_metadata(uses) | ({removal.LAYOUT: cut.record} if cut else {})
+    functions = table or FunctionTable({})
+
+    def plan_of(final: Package) -> Plan:
+        graph = final._take_graph()
+        return build_plan(graph, final.params, functions, final.scratch, alignment, reuse_inputs)
+
+    plan, pooled = choose_plan(laid_out, plan_of, goal or MemoryGoal(), overlaps=False)
+    return plan, derived_metadata(uses) | pooled | ({removal.LAYOUT: cut.record} if cut else {})
 
 
 def plan_blobs(plan: Plan) -> dict[str, Any]:
@@ -132,6 +141,26 @@ class BundleStage(Stage):
         pairs = zip(self.weight_specs, self.parts.weights, strict=True)
         return {spec.name: _arrays(blob, [spec])[0] for spec, blob in pairs}
 
+    @property
+    def has_chains(self) -> bool:
+        return CHAIN in self.plan.functions
+
+    @cached_property
+    def _unchained(self) -> "BundleStage | None":
+        package = None
+        if self.has_chains:
+            package = choosing.unchained(self._stored_params, self.metadata.get("derived", {}))
+        if package is None:
+            return None
+        package = replace(package, scratch=self._scratch())
+        plan, _ = plan_package(package, (), self.parts.alignment, self.plan.reuses_inputs)
+        return BundleStage(replace(self.parts, **plan_blobs(plan)), plan)
+
+    @property
+    def by_layers(self) -> "BundleStage":
+        """With a node for each layer, and each weight by itself, if the metadata allows that."""
+        return self._unchained or self
+
     @cached_property
     def _layout_uses(self) -> list[LayoutUse]:
         return uses_in_plan(self.plan, lambda: self._stored_params)
@@ -152,6 +181,8 @@ class BundleStage(Stage):
     @cached_property
     def plain_weights(self) -> list[tuple[TensorSpec, Blob]]:
         """The weights as they were before packing."""
+        if self._unchained:
+            return self._unchained.plain_weights
         if self._whole_model:
             arrays = self._whole_model[1].items()
             return [(TensorSpec(name, a.shape, a.dtype), joined([a])) for name, a in arrays]
@@ -181,7 +212,7 @@ class BundleStage(Stage):
 
     def refuse_derived(self, weight: str | None = None) -> None:
         """Refuses a weight that an unknown layout involves, or without a name, any such layout."""
-        known = {removal.LAYOUT, *(layout.name for layout in LAYOUTS)}
+        known = {removal.LAYOUT, choosing.LAYOUT, *(layout.name for layout in LAYOUTS)}
         try:
             for name, entry in self.metadata.get("derived", {}).items():
                 involved = weight is None or weight == name or weight in entry["from"]
@@ -195,6 +226,13 @@ class BundleStage(Stage):
 
     def refuse_new_weights(self) -> None:
         """New values could revive a dead channel, which needs the weights that were cut."""
+        if self._unchained:
+            return self._unchained.refuse_new_weights()
+        if self.has_chains:
+            raise UnsupportedError(
+                f"{quoted(self.network)} was stored for a device, with the weights of its layers "
+                "pooled, so they cannot change: pack the original model again"
+            )
         if not self._whole_model and any(removal.is_cut(spec.name) for spec in self.weight_specs):
             raise UnsupportedError(
                 f"{quoted(self.network)} was stored for a device, without its dead channels, so "
@@ -203,22 +241,28 @@ class BundleStage(Stage):
 
     def package(self) -> Package:
         """The whole model, with the plain graph and values."""
+        if self._unchained:
+            return self._unchained.package()
         planned = self.planned_package()
         if not self._whole_model:
             return planned
         graph, params = self._whole_model
         return replace(planned, graph_json=graph, params=params)
 
-    def planned_package(self) -> Package:
-        """As `package`, but with the plan's shapes, which may lack dead channels."""
-        self.refuse_derived()
-        parts, scratch = self.parts, dict[str, int]()
-        kernels = module_kernels(parts.custom.data, parts.kernel.data)
+    def _scratch(self) -> dict[str, int]:
+        scratch: dict[str, int] = {}
         for node in self.plan.nodes:
             if node.scratch_bytes is not None and node.function in self.plan.functions:
                 scratch[node.function] = max(scratch.get(node.function, 0), node.scratch_bytes)
+        return scratch
+
+    def planned_package(self) -> Package:
+        """As `package`, but with the plan's nodes and shapes, which may lack dead channels."""
+        self.refuse_derived()
+        parts, scratch = self.parts, self._scratch()
+        kernels = module_kernels(parts.custom.data, parts.kernel.data)
         plain_kernels = {call: use.plain_kernel for use in self._layout_uses for call in use.calls}
-        if not parts.graph or self._whole_model:
+        if not parts.graph or self.has_chains or self._whole_model:
             graph = graph_of(self.plan, self.metadata.get("ports"), plain_kernels)
         elif plain_kernels:
             graph = GraphDocument(bytes(parts.graph.data)).calling(plain_kernels)
@@ -227,14 +271,16 @@ class BundleStage(Stage):
         return Package(graph, {**self._stored_params, **self._unpacked_params}, kernels, scratch)
 
     def _replanned(self, package: Package, alignment: int) -> "BundleStage":
-        """In the layouts that the stage has."""
-        layouts = {use.layout for use in self._layout_uses}
+        """In the layouts that the stage has, and with chains that keep its arena."""
+        layouts = {use.layout for use in self.by_layers._layout_uses}
+        same_arena = MemoryGoal(arena_limit=MemoryGoal().arena_of(self.plan))
         plan, derived = plan_package(
             package,
             layouts,
             alignment,
             self.plan.reuses_inputs,
-            cuts_channels=bool(self._whole_model),
+            cuts_channels=bool(self.by_layers._whole_model),
+            goal=same_arena if self.has_chains else None,
         )
         graph = Blob(package.graph_json) if self.parts.graph else EMPTY
         parts = replace(self.parts, graph=graph, **plan_blobs(plan))
@@ -244,7 +290,7 @@ class BundleStage(Stage):
         """What derives from the weight is derived again."""
         self.refuse_derived(name)
         self.refuse_new_weights()
-        if not self._layout_uses and not self._whole_model:
+        if not (self.has_chains or self._layout_uses or self._whole_model):
             pairs = zip(self.weight_specs, self.parts.weights, strict=True)
             return self.changed(weights=tuple(plain if s.name == name else b for s, b in pairs))
         package = self.package()

@@ -9,6 +9,7 @@ from typing import Any
 
 from pyloader import InputError, TensorSpec, load
 from pyloader.api.opening import open_model
+from pyloader.api.packing import PackOptions, build_bundle
 from pyloader.base.errors import printable, quoted
 from pyloader.base.writing import write_file
 from pyloader.bundle.bundle import Bundle, open_bundle
@@ -19,6 +20,7 @@ from pyloader.cli.graph_svg import draw_svg
 from pyloader.cli.graph_text import draw_dot, graph_lines
 from pyloader.cli.outline import Outline
 from pyloader.cli.params import print_listing
+from pyloader.cli.peak import peak_facts, print_peak
 from pyloader.cli.text import print_json, print_table, spec_json, spec_row
 from pyloader.frontends.importing import ImportOptions
 from pyloader.package.package import port_labels
@@ -26,6 +28,7 @@ from pyloader.runtime.library import inspect_library
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Plan
 from pyloader.runtime.planning import ParsedGraph
+from pyloader.targets.cpus import TARGETS
 from pyloader.toolchain.libraries import KernelFile
 from pyloader.weights.storage import is_weights
 
@@ -42,6 +45,8 @@ def register(commands: options.Commands) -> None:
     options.add_json(parser)
     parser.add_argument("--all", action="store_true", help="list every input, weight and function")
     options.add_measure_scratch(parser)
+    parser.add_argument("--target", choices=TARGETS, help="plan the memory for this board or CPU")
+    options.add_memory_plan(parser)
     parser.add_argument("--graph", action="store_true", help="list the nodes, with their types")
     parser.add_argument("--dot", metavar="FILE", help="write the graph for Graphviz")
     parser.add_argument("--svg", metavar="FILE", help="draw the graph and its memory plan")
@@ -144,6 +149,22 @@ def _print(facts: dict[str, Any], everything: bool) -> None:
     if not known:
         option = "pack --measure-scratch" if "target" in facts else "--measure-scratch"
         print(f"  The kernels' scratch is unknown, and not counted: {option} finds it.")
+    if "peak" in facts:
+        print_peak(facts)
+
+
+def _planned_as_asked(args: argparse.Namespace) -> Bundle:
+    packing = PackOptions(
+        target=args.target,
+        optimize=args.optimize,
+        reuse_inputs=args.reuse_inputs,
+        importing=ImportOptions(**options.importing(args), network=args.network),
+        shapes=dict(args.shape),
+        lib=args.lib,
+        measure_scratch=args.measure_scratch,
+        signatures=False,
+    )
+    return build_bundle(args.model, packing)
 
 
 def _stage_facts(bundle: Bundle, stage: BundleStage) -> dict[str, Any]:
@@ -184,8 +205,6 @@ def _list_stages(bundle: Bundle, stages: Sequence[BundleStage], as_json: bool) -
 
 
 def _chosen_stages(bundle: Bundle, args: argparse.Namespace) -> Sequence[BundleStage]:
-    if args.params or args.lib or args.shape or args.fix or args.state or args.measure_scratch:
-        raise InputError("a bundle is already planned: give those options to `packrt pack`")
     if args.stage is None:
         return bundle.model_stages if args.network is None else bundle.stages_of(args.network)
     stages = bundle.stages_of(args.network)
@@ -220,7 +239,11 @@ def _info(args: argparse.Namespace) -> None:
             raise InputError(f"{quoted(args.model)} holds only weights, and no graph to show")
         print_listing(args.model, args.json)
         return
-    if bundle := open_bundle(args.model):
+    plans_anew = bool(args.target or args.optimize or args.reuse_inputs)
+    if bundle := _planned_as_asked(args) if plans_anew else open_bundle(args.model):
+        imports = args.params, args.lib, args.shape, args.fix, args.state, args.measure_scratch
+        if any(imports) and not plans_anew:
+            raise InputError("a bundle is already planned: give those options to `packrt pack`")
         stage, *others = stages = _chosen_stages(bundle, args)
         if others and shows_graph:
             raise InputError("choose the graph to show with --network and --stage")
@@ -230,6 +253,8 @@ def _info(args: argparse.Namespace) -> None:
         plan, kernels = stage.plan, module_kernels(stage.parts.custom.data, stage.parts.kernel.data)
         facts = _describe(plan, (stage.input_specs, stage.output_specs), kernels, [])
         facts |= _stage_facts(bundle, stage)
+        if plans_anew or stage.has_chains:
+            facts |= peak_facts(stage)
         facts["float_layers"] = _float_layers(stage.metadata.get("ports"))
         facts["signatures"] = [each.network for each in bundle.stages if each.parts.signature]
     else:

@@ -11,6 +11,7 @@ from pyloader.archives.reading import read_numpy
 from pyloader.base.arrays import Array
 from pyloader.base.errors import about, listing, quoted
 from pyloader.base.files import read_file
+from pyloader.bundle.rows.choosing import OPTIMIZATIONS
 from pyloader.runtime.inputs import positions
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -147,9 +148,14 @@ def networks(args: argparse.Namespace) -> list[str] | dict[str, list[str]]:
     return named.get("") or named
 
 
-def add_reuse_inputs(parser: argparse.ArgumentParser) -> None:
+def add_memory_plan(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--reuse-inputs", action="store_true", help="let later tensors overwrite the inputs"
+    )
+    parser.add_argument(
+        "--optimize",
+        choices=OPTIMIZATIONS,
+        help="ram runs chains of layers row by row, for a smaller arena; default: speed",
     )
 
 
@@ -195,7 +201,7 @@ def _scratch(text: str) -> tuple[str, int]:
 
 def add_firmware(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add_reuse_inputs(parser)
+    add_memory_plan(parser)
     add("--from-json", action="store_true", help="parse graph JSON and params on the device")
     add("--flash", type=_size, metavar="SIZE", help="of your part; default: the board's")
     add("--ram", type=_size, metavar="SIZE", help="of your part; default: the board's")
@@ -215,6 +221,7 @@ def firmware(args: argparse.Namespace) -> dict[str, Any]:
     """The options of `add_firmware`, as keywords for `export` and `validate`."""
     return {
         "reuse_inputs": args.reuse_inputs,
+        "optimize": args.optimize,
         "from_json": args.from_json,
         "flash": args.flash,
         "ram": args.ram,

@@ -44,7 +44,7 @@ def register(commands: options.Commands) -> None:
         help="inputs (.npz or .npy) to store with the outputs that they give; one for each stage",
     )
     add("--strip-graph", action="store_true", help="leave out the graph JSON")
-    options.add_reuse_inputs(parser)
+    options.add_memory_plan(parser)
     options.add_keep_dead_channels(parser)
     add(
         "--custom-module", metavar="FILE", help="a library whose functions come before the kernels'"
@@ -85,6 +85,7 @@ def _pack(args: argparse.Namespace) -> None:
             dynamic_axes=_dynamic_axes(args),
             strip_graph=args.strip_graph,
             reuse_inputs=args.reuse_inputs,
+            optimize=args.optimize,
             custom_module=args.custom_module,
             importing=ImportOptions(**options.importing(args), network=args.network),
             lib=args.lib,

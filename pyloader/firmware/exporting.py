@@ -10,11 +10,12 @@ from pyloader.base.errors import InputError
 from pyloader.base.files import PathLike, note_input, only_looking, protecting_inputs
 from pyloader.base.writing import write_files
 from pyloader.bundle.bundle import Bundle
+from pyloader.bundle.rows.choosing import Optimize
 from pyloader.firmware import build as building
 from pyloader.firmware.files import folder_files
 from pyloader.firmware.folder import ExportFolder
 from pyloader.firmware.layout import FIRMWARE
-from pyloader.firmware.models import plan_stages
+from pyloader.firmware.models import arena_limit, plan_stages
 from pyloader.firmware.program import Program, program_of
 from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import ImportOptions, Shapes
@@ -68,7 +69,10 @@ def write_project(program: Program, folder: Path, options: ProjectOptions) -> Ex
     data_bytes = sum(map(len, program.arrays.values()))
     flash, ram = options.flash or board.flash_bytes, options.ram or board.ram_bytes
     building.check_fit("the model", "flash for weights and plans", data_bytes, flash)
-    building.check_fit("the model", "RAM for its arena", program.shared_arena, ram)
+    arena = "RAM for its arena"
+    if any(stage.packed.has_chains for stage in program.stages):
+        arena += ", even row by row"
+    building.check_fit("the model", arena, program.shared_arena, ram)
 
     files = folder_files(program, "agent" if options.agent else "demo", options.messages)
     builds = options.build or options.toolchain is not None
@@ -107,6 +111,7 @@ def export(
     network: str | None = None,
     agent: bool = False,
     reuse_inputs: bool = False,
+    optimize: Optimize | None = None,
     from_json: bool = False,
     messages: bool = True,
     build: bool = False,
@@ -129,6 +134,7 @@ def export(
         network, keep_dead_channels: as for `pack`.
         agent: makes main.c serve `packrt validate`.
         reuse_inputs: lets later tensors overwrite the inputs, for a smaller arena.
+        optimize: as for `pack`. A model that does not fit the RAM gets the quickest plan that does.
         from_json: stores graph JSON and params for the device to parse, in place of a bundle.
         messages: keeps the text of errors in the firmware.
         build: also links firmware.elf. A toolchain file implies it.
@@ -143,11 +149,13 @@ def export(
     options = PackOptions(
         target=board.name,
         reuse_inputs=reuse_inputs,
+        optimize=optimize,
         scratch=scratch,
         importing=ImportOptions(params=params, state=state, network=network),
         lib=lib,
         shapes=shapes,
         fold=not from_json,
+        arena_limit=arena_limit(ram or board.ram_bytes),
         keep_dead_channels=keep_dead_channels,
         # The agent serves only one model from JSON.
         signatures=not (agent and from_json),

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,22 @@ from pyloader.toolchain.libraries import kernel_alignment
 
 _TAKES_SCRATCH = {"TVMBackendAllocWorkspace", "TVMFuncCall", "TVMFFIFunctionCall"}
 _HOOK_SLOT = re.compile(r"__TVM(Backend|FFI|API|Func)")
+_BESIDE_THE_ARENA = 4096
+"""Bytes of RAM for the stack, and for the static data of the runtime and the board."""
+
+
+def arena_limit(ram: int | None) -> int | None:
+    return None if ram is None else ram - _BESIDE_THE_ARENA
+
+
+def _announce_chains(name: str, arena: int, limit: int) -> None:
+    """An arena that is larger than the RAM gets an error instead."""
+    if arena <= limit + _BESIDE_THE_ARENA:
+        warnings.warn(
+            f"{quoted(name)} is too large for the RAM, so some layers run row by row, in an arena "
+            f"of {arena:,} bytes",
+            stacklevel=2,
+        )
 
 
 def _named(models: Any) -> Iterator[tuple[str | None, Any]]:
@@ -153,6 +170,8 @@ def _overrides_built_in(package: Package, kernels: CompiledKernels) -> bool:
 
 def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
     assert options.target is not None
+    if options.optimize == "ram" and not options.fold:
+        raise InputError("a device that parses graph JSON plans by itself, so not row by row")
     found = _find_stages(models, options)
     if not found:
         raise InputError("there is no model to export")
@@ -178,9 +197,13 @@ def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
                 keep_dead_channels=options.keep_dead_channels
                 or _overrides_built_in(package, kernels),
                 reuse_inputs=options.reuse_inputs or bool(old and old.plan.reuses_inputs),
+                optimize=options.optimize or ("ram" if old and old.has_chains else None),
+                arena_limit=options.arena_limit,
                 alignment=kernel_alignment(package.kernels) if package.kernels else None,
             )
             packed = _packed(_from_host(package, kernels), kernels, own)
+        if packed.has_chains and own.optimize != "ram":
+            _announce_chains(name, packed.ram_bytes(options.target), options.arena_limit or 0)
         packed = packed.changed(signature=signature)
         if old:
             packed = packed.changed(dynamic=old.dynamic, axes=old.parts.axes)

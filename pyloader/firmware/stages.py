@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from pyloader.bundle.rows.reading import chained_kernels
 from pyloader.bundle.stage import BundleStage
 from pyloader.firmware.layout import COMPILED
 from pyloader.toolchain.elf import ElfObject
@@ -80,7 +81,8 @@ class ExportedStage:
     @property
     def functions(self) -> list[str]:
         own = [name for name in self.kernels.callbacks if self.kernels.find(name)]
-        return list(dict.fromkeys([*self.packed.plan.functions, *own]))
+        plan = self.packed.plan
+        return list(dict.fromkeys([*plan.functions, *chained_kernels(plan), *own]))
 
     @property
     def sorts(self) -> bool:

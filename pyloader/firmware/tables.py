@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pyloader.bundle.rows.reading import chained_kernels
 from pyloader.bundle.stage import BundleStage
 from pyloader.firmware.sources import is_given
 from pyloader.firmware.stages import SORTS, ExportedStage
@@ -72,6 +73,7 @@ def _kinds_used(stage: BundleStage, kernel: str) -> dict[int, str]:
     if kernel not in _KIND_FAMILIES:
         return {}
     weights, kinds = stage.plan.weights(), {}
+    numbers = chained_kernels(stage.plan).get(_BUILT_IN + kernel, set())
     for node in stage.plan.nodes:
         if node.function != _BUILT_IN + kernel:
             continue
@@ -80,10 +82,12 @@ def _kinds_used(stage: BundleStage, kernel: str) -> dict[int, str]:
         attributes = None if stored is None else unpack_attributes(kernel, stored)
         if attributes is None:
             return {}
-        kind = kind_name(_KIND_FAMILIES[kernel], attributes.kind)
+        numbers.add(attributes.kind)
+    for number in numbers:
+        kind = kind_name(_KIND_FAMILIES[kernel], number)
         if kind is None or not is_given(f"prt_{kernel}_{kind}"):
             return {}
-        kinds[attributes.kind] = kind
+        kinds[number] = kind
     return dict(sorted(kinds.items()))
 
 

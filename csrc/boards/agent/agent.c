@@ -10,10 +10,14 @@ typedef struct agent {
   packrt_model stage;
   packrt_executor executor;
   bool stopped;
+  // The stage's kernels, after a function that chains of layers call if the table counts it.
+  packrt_function watcher;
+  packrt_table kernels;
   // The run in progress.
   bool checksums;
   uint64_t first_shown;
   uint64_t shown_count;
+  uint32_t next_node;
   uint64_t resumed_at;
   uint64_t clock_cost;
 } agent;
@@ -76,7 +80,8 @@ static packrt_status select_stage(packrt_call *call) {
   memset(&self->executor, 0, sizeof self->executor);
   if (config->bundle)
     PACKRT_TRY(packrt_bundle_load(config->bundle, stage, &self->stage, call->error));
-  packrt_executor_options options = {.functions = config->tables ? config->tables[stage] : NULL};
+  self->kernels = (packrt_table){&self->watcher, 0, config->tables ? config->tables[stage] : NULL};
+  packrt_executor_options options = {.functions = &self->kernels};
   return packrt_executor_init(&self->executor, config->bundle ? &self->stage : config->model,
                               &options, config->arena, config->arena_bytes, call->error);
 }
@@ -122,10 +127,30 @@ static packrt_status read_output(packrt_call *call) {
   return PACKRT_OK;
 }
 
+static bool is_shown(const agent *self, uint32_t node) {
+  return node >= self->first_shown && node - self->first_shown < self->shown_count;
+}
+
+static packrt_status send_band(packrt_call *call) {
+  agent *self = call->function->context;
+  const packrt_tensor *band = call->args[call->count - 1].as.tensor;
+  if (is_shown(self, self->next_node)) send_data(&self->wire, band, 0, packrt_tensor_bytes(band));
+  return PACKRT_OK;
+}
+
+// While this is on, a chain that is shown sends each band before its outputs.
+static packrt_status watch(packrt_call *call) {
+  PACKRT_TRY(packrt_check_args(call, "b"));
+  agent *self = agent_of(call);
+  self->watcher = (packrt_function)PACKRT_FUNCTION("packrt.watch_band", send_band, NULL, self);
+  self->kernels.count = number(call, 0) != 0;
+  return PACKRT_OK;
+}
+
 // Sends the node's outputs if the host asked for them, and returns their checksum.
 static uint32_t inspect_outputs(agent *self, uint32_t node) {
   const packrt_model *model = packrt_executor_model(&self->executor);
-  bool shown = node >= self->first_shown && node - self->first_shown < self->shown_count;
+  bool shown = is_shown(self, node);
   packrt_node_info info;
   uint32_t checksum = 0;
   if (!(shown || self->checksums) || !packrt_model_node(model, node, &info)) return 0;
@@ -147,6 +172,7 @@ static packrt_status after_node(void *context, const packrt_executor *executor, 
   (void)executor;
   (void)scratch_bytes;
   uint32_t checksum = inspect_outputs(self, node);
+  self->next_node = node + 1;
   prt_wire_begin(&self->wire, PRT_FRAME_NODE);
   prt_wire_put_int(&self->wire, count > self->clock_cost ? count - self->clock_cost : 0);
   prt_wire_put_int(&self->wire, checksum);
@@ -161,6 +187,7 @@ static packrt_status run(packrt_call *call) {
   self->checksums = number(call, 0) != 0;
   self->first_shown = number(call, 1);
   self->shown_count = number(call, 2);
+  self->next_node = 0;
   packrt_set_hook(&self->executor, after_node, self);
   prt_resume_clock(self);
   self->clock_cost = prt_pause_clock(self);
@@ -195,6 +222,7 @@ static const packrt_function own_functions[] = {
     PACKRT_FUNCTION("agent.write", write_input, NULL, NULL),
     PACKRT_FUNCTION("agent.run", run, NULL, NULL),
     PACKRT_FUNCTION("agent.read", read_output, NULL, NULL),
+    PACKRT_FUNCTION("agent.watch", watch, NULL, NULL),
     PACKRT_FUNCTION("agent.stack", stack_use, NULL, NULL),
     PACKRT_FUNCTION("agent.has", has, NULL, NULL),
     PACKRT_FUNCTION("agent.stop", stop, NULL, NULL),

@@ -13,6 +13,7 @@
   X(conv2d_f32) X(depthwise_conv2d_f32) X(transpose_conv2d_f32) X(batch_matmul_f32) \
   X(lstm_f32) X(gru_f32) X(rnn_f32) X(lstm_s8) X(lstm_s16) X(svdf_s8) X(svdf_f32) \
   X(detect_boxes_f32) \
+  X(chain) X(accumulate_s8) X(accumulate_f32) X(average_s8) X(average_f32) \
   X(lstm_f32) X(gru_f32) X(rnn_f32) \
   X(conv2d_s16) X(depthwise_conv2d_s16) X(transpose_conv2d_s16) X(batch_matmul_s16) \
   X(narrow_sums_s16) X(pool2d_s16) X(resize_bilinear_s16) X(softmax_s16) X(softmax_s8_to_s16) \

@@ -1,0 +1,1 @@
+"""Row by row: chains of layers become single calls, so that their large tensors never exist."""
