@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
+from weakref import WeakSet
 
 from pyloader.base.errors import Error
 from pyloader.package.package import Package
@@ -32,7 +33,8 @@ class Loaded:
         elder: Executor | None = None,
     ) -> None:
         self.plan, self.table, self.threads, self.devices = plan, table, threads, devices
-        self.takes_turns = bool(devices)
+        self.lock: threading.RLock | None = None
+        """Held by a run that uses variables, unless devices already make it wait its turn."""
         self._package, self._elder = package, elder
         self._first = self._on_devices(self._new_executor, threads)
         self._elder = elder or self._first
@@ -109,15 +111,14 @@ class _LoadedWithVariables(Loaded):
         elder: Executor | None = None,
     ) -> None:
         super().__init__(plan, table, threads, package, devices, elder)
-        self.takes_turns = True
-        # By process, since a fork may copy a lock while another thread holds it.
-        self._locks = {os.getpid(): threading.RLock()}
+        if not devices:
+            self.lock = threading.RLock()
+            _WITH_LOCKS.add(self)
 
     def in_turn(self, action: Callable[..., _T], *args: object) -> _T:
-        if self.devices:
+        if self.lock is None:
             return self._on_devices(action, *args)
-        process = os.getpid()
-        with self._locks.get(process) or self._locks.setdefault(process, threading.RLock()):
+        with self.lock:
             return action(*args)
 
     def take(self) -> Executor:
@@ -133,6 +134,16 @@ class _LoadedWithVariables(Loaded):
         return _LoadedWithVariables(
             self.plan, self.table, self.threads, self._package, self.devices, self._elder
         )
+
+
+def _renew_locks() -> None:
+    """A fork may copy a lock while another thread holds it."""
+    for loaded in _WITH_LOCKS:
+        loaded.lock = threading.RLock()
+
+
+_WITH_LOCKS: WeakSet[Loaded] = WeakSet()
+os.register_at_fork(after_in_child=_renew_locks)
 
 
 def load_plan(

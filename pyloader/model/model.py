@@ -99,7 +99,10 @@ class Model:
         after each node, with the node and copies of its outputs.
         """
         loaded = self._loaded or self._open()
-        if loaded.takes_turns:
+        if loaded.lock:  # `in_turn` would take it too, at a third of a small model's time
+            with loaded.lock:
+                return self._run_on(loaded, inputs, hook)
+        if loaded.devices:
             return loaded.in_turn(self._run_on, loaded, inputs, hook)
         return self._run_on(loaded, inputs, hook)
 

@@ -1,6 +1,9 @@
 """Models that keep state between runs."""
 
+import os
 import pickle
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -45,6 +48,29 @@ def test_runs_take_turns(model):
     with ThreadPoolExecutor(4) as pool:
         seen = pool.map(lambda _: model.run(ONES, hook=lambda *_: None)[0][0], range(200))
         assert sorted(seen) == list(range(1, 201))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_during_a_run_does_not_wait_for_it(model):
+    running, forked = threading.Event(), threading.Event()
+
+    def pause(*_):
+        running.set()
+        forked.wait()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(model.run, ONES, hook=pause)
+        running.wait()
+        if not (child := os.fork()):
+            signal.alarm(60)
+            try:
+                with pytest.raises(pyloader.Error, match="middle of a run"):
+                    model.run(ONES)
+                os._exit(total(model.stream()) != [1, 2, 3])
+            finally:
+                os._exit(1)
+        forked.set()
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_measuring_and_bad_input_leave_the_state_alone(model):
