@@ -129,7 +129,8 @@ static bool locate(const packrt_call *call, const chain *c, const prt_chain_view
   int64_t bytes = width;
   for (int32_t axis = 0; axis < view->rank; axis++) {
     const int64_t length = c->shapes[view->shape + axis];
-    if (length < 0 || length > INT32_MAX || (bytes *= length) > INT32_MAX) return false;
+    if (length < 0 || length > INT32_MAX || bytes * length > INT32_MAX) return false;
+    bytes *= length;
   }
   size_t room = (size_t)c->sizes->buffer_bytes;
   if (view->source != PRT_CHAIN_BUFFERS) room = packrt_tensor_bytes(prt_arg(call, view->source));
@@ -232,6 +233,7 @@ packrt_status packrt_prepare_chain(const packrt_call *call, packrt_needs *needs)
 
 // A small C library's memmove takes a byte at a time.
 static void move_down(uint8_t *to, const uint8_t *from, size_t bytes) {
+  if (!to || !from) __builtin_unreachable();
   for (; bytes >= 8; bytes -= 8, from += 8, to += 8) {
     uint32_t low;
     uint32_t high;

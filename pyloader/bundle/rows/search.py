@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from pyloader.bundle.rows.calls import CallGraph, Storage
@@ -12,6 +13,8 @@ from pyloader.bundle.rows.schedule import CALL_COST, Schedule, band_rows, kept_w
 _BAND_PIXELS = (1, 4, 8, 16, 64)
 _LONGEST_CHAIN = 24
 _BUDGET_STEP = 0.985
+_MOST_STEPS = 300_000
+"""In all the schedules that are tried, which bounds the time that a search takes."""
 # What the kernel keeps beside the line buffers, and what each argument of a wide call takes.
 _FRAME_BYTES, _ARGUMENT_BYTES = 416, 60
 _OTHER_CALL_COST = 10
@@ -64,6 +67,8 @@ class Search:
                 self._live_before[index] += storage.nbytes
         self._alone = [self._need_alone(index) for index in range(end)]
         self._schedules: dict[_Span, Schedule] = {}
+        self._steps_left = _MOST_STEPS
+        self._outside_bytes = cache(self._count_outside_bytes)
         self._costs_by_last = [self._spans_to(last) for last in range(end)]
 
     def _dies_at(self, storage: Storage, index: int) -> bool:
@@ -86,7 +91,7 @@ class Search:
     def _layers_of(self, first: int, last: int) -> list[Layer]:
         return [layer for layer in self._layers[first : last + 1] if layer]
 
-    def _outside_bytes(self, first: int, last: int) -> int:
+    def _count_outside_bytes(self, first: int, last: int) -> int:
         layers = self._layers_of(first, last)
         outputs = kept_whole(layers, last)
         read = {part.storage for layer in layers for part in layer.call.inputs}
@@ -120,7 +125,9 @@ class Search:
             if not inner:
                 continue
             outside = self._outside_bytes(first, last) + widest_step
-            for pixels in _BAND_PIXELS:
+            narrowest = min(layer.width for layer in layers)
+            # Any band of up to a row's pixels is one row.
+            for pixels in (p for p in _BAND_PIXELS if p == 1 or p > narrowest):
                 buffers = sum(size for storage, size in held[pixels].items() if storage in inner)
                 costs[_Span(first, last, pixels)] = _Cost(outside + buffers, overheads[pixels])
         return costs
@@ -130,6 +137,14 @@ class Search:
         ram = self._outside_bytes(span.first, span.last) + schedule.buffer_bytes
         self._schedules[span] = schedule
         self._costs_by_last[span.last][span] = _Cost(ram, schedule.overhead)
+        self._steps_left -= len(schedule.steps)
+        # A longer chain, or one with larger bands, seldom has smaller buffers.
+        for costs in self._costs_by_last[span.last : span.first + _LONGEST_CHAIN]:
+            for other, cost in costs.items():
+                covers = other.first <= span.first and other.pixels >= span.pixels
+                if covers and other not in self._schedules:
+                    least = self._outside_bytes(other.first, other.last) + schedule.buffer_bytes
+                    costs[other] = _Cost(max(cost.ram, least), cost.overhead)
 
     def _cheapest(self, budget: int) -> tuple[list[_Span], _Cost] | None:
         # For each number of calls from the start: the best way to run them.
@@ -150,7 +165,7 @@ class Search:
     def choices(self) -> Iterator[Choice]:
         """From the quickest to the smallest. Each has at least one chain."""
         budget = int(max(self._alone, default=0) * _BUDGET_STEP)
-        while budget > 0 and (found := self._cheapest(budget)):
+        while budget > 0 and self._steps_left > 0 and (found := self._cheapest(budget)):
             spans, cost = found
             if estimated := [span for span in spans if span not in self._schedules]:
                 for span in estimated:
