@@ -106,6 +106,22 @@ class Network:
         other = self.add("RELU", [x], self.tensor(x.shape, like=x))
         return self.add("CONCATENATION", [x, other], y, "Concatenation", axis=3)
 
+    def padded(self, x):
+        """Then a pool, since a convolution would take the padding in."""
+        pads = [[0, 0], *([self.between(0, 2), self.between(0, 2)] for _ in range(3))]
+        shape = [size + sum(pad) for size, pad in zip(x.shape, pads, strict=True)]
+        paddings = Tensor([4, 2], "int32", data=np.array(pads, np.int32))
+        return self.pool(self.add("PAD", [x, paddings], self.tensor(shape, like=x)))
+
+    def cropped(self, x):
+        begin = [self.between(0, size // 3) for size in x.shape]
+        shape = [
+            size - cut - self.between(0, size // 3)
+            for size, cut in zip(x.shape, begin, strict=True)
+        ]
+        inputs = [x, self.integers(begin), self.integers(shape)]
+        return self.add("SLICE", inputs, self.tensor(shape, like=x))
+
     def leaky(self, x):
         return self.add("LEAKY_RELU", [x], self.tensor(x.shape), "LeakyRelu", alpha=0.2)
 
@@ -132,7 +148,7 @@ def image_network(seed, dtype="int8"):
     x = first = net.tensor([1, *sizes, net.between(1, 3)])
     x = net.conv(x, net.between(8, 16), keeps_size=True)
     layers = [net.conv, net.depthwise, net.transposed, net.pool, net.residual]
-    layers += [net.gated, net.joined, net.leaky]
+    layers += [net.gated, net.joined, net.leaky, net.padded, net.cropped]
     for _ in range(net.between(1, 4)):
         x = layers[net.between(0, len(layers) - 1)](x)
     [net.whole_pool, net.mean, net.dense, net.conv][net.between(0, 3)](x)

@@ -236,6 +236,53 @@ class Broadcast(Elementwise):
         return self._step(*self.reads(first, count), constant(walk), *self.call.inputs[3:], output)
 
 
+class Copy(Elementwise):
+    """Padding, slicing or repeating. Each turn of the walk's outermost loop writes within a piece
+    of the output of its own, and other pieces are only filled."""
+
+    is_elementwise = False
+
+    def __init__(self, call: KernelCall) -> None:
+        super().__init__(call)
+        self._walk = words_of(call.inputs[1]).reshape(-1, 3)
+        (_, self._start, output_start), outer, *inner = self._walk.tolist()
+        self._turns, self._stride, self._piece = outer[0], outer[1], max(outer[2], 1)
+        self._first_piece, self._indent = divmod(output_start, self._piece)
+        self._reaches = [sum((loop[0] - 1) * loop[side] for loop in inner) + 1 for side in (1, 2)]
+        self.rows = math.gcd(self.rows, self.output.size // self._piece)
+        self._pieces_in_row = self.output.size // self._piece // self.rows
+
+    def can_be_cut(self) -> bool:
+        return bool(
+            self._walk.min() >= 0
+            and self._walk[1:, 0].all()
+            and self._walk[1, 2] > 0
+            and self.output.size % self._piece == 0
+            and self._indent + self._reaches[1] <= self._piece
+        )
+
+    def _turn_at(self, row: int) -> int:
+        return int(min(max(row * self._pieces_in_row - self._first_piece, 0), self._turns))
+
+    def reads(self, first: int, count: int) -> list[Part]:
+        turn, source = self._turn_at(first), self.call.inputs[0]
+        turns = self._turn_at(first + count) - turn
+        size = (turns - 1) * self._stride + self._reaches[0] if turns else 0
+        return [source.cut(min(self._start + turn * self._stride, source.size), (size,))]
+
+    def steps(self, first: int, count: int) -> list[Step]:
+        (source,), fill, turn = self.reads(first, count), self.call.inputs[2], self._turn_at(first)
+        output = self._band(self.output, first, count)
+        if not source.size:
+            no_steps = np.array([[0, 0, 0], [0, 1, 1]], np.int32)
+            return self._step(fill, constant(no_steps), fill, output)
+        pieces_before = self._first_piece + turn - first * self._pieces_in_row
+        walk = self._walk.copy()
+        walk[0, 1:] = 0, pieces_before * self._piece + self._indent
+        walk[1, 0] = self._turn_at(first + count) - turn
+        return self._step(source, constant(walk), fill, output)
+
+
 class Reduction(Layer):
     """It keeps a sum for each element of its output."""
 
@@ -401,7 +448,7 @@ def layer_of(call: KernelCall) -> Layer | None:
         return None
     if not call.inputs or not call.inputs[0].size:
         return None
-    layer: Window | Average | Concatenation | Broadcast | None = None
+    layer: Window | Average | Concatenation | Broadcast | Copy | None = None
     if kernel in _OF_ONE:
         return Elementwise(call)
     if kernel in _DENSE and _is_dense_on_image(call):
@@ -414,6 +461,8 @@ def layer_of(call: KernelCall) -> Layer | None:
         layer = _mean(call, kernel)
     elif kernel in _OF_TWO:
         layer = Broadcast(call)
+    elif kernel == "copy" and call.inputs[2].storage.data is not None:
+        layer = Copy(call)
     elif kernel == "concatenate":
         layer = Concatenation(call)
     return layer if layer and layer.can_be_cut() else None

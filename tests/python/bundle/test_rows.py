@@ -76,7 +76,7 @@ def test_random_networks_give_tflite_micros_results(dtype, count):
         kernels |= chained_kernels(stage.plan).keys()
         chained += stage.has_chains
     assert chained > count / 2
-    for word in ("transpose", "depthwise", "pool2d", "binary", "concatenate", "average"):
+    for word in ("transpose", "depthwise", "pool2d", "binary", "concatenate", "copy", "average"):
         assert any(word in kernel for kernel in kernels), word
 
 
