@@ -128,7 +128,7 @@ def test_wrong_shapes(shapes, message):
 
 
 def test_a_compiled_model_takes_no_shapes():
-    with pytest.raises(pyloader.InputError, match="only a TFLite model"):
+    with pytest.raises(pyloader.InputError, match="only a TFLite or ONNX model"):
         pyloader.load(DIGITS, shapes={"image": [2, 8, 8, 1]})
 
 
