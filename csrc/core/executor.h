@@ -32,11 +32,18 @@ static inline void prt_move_scratch(const packrt_executor *executor, const prt_p
 packrt_status prt_prepare_node(packrt_executor *executor, const prt_plan_node *node,
                                packrt_error *error);
 
+// Refuses outputs that overlap other arguments in a way that their function does not promise.
+packrt_status prt_check_overlaps(packrt_executor *executor, packrt_error *error);
+
+static inline packrt_status prt_fail_on_missing_kernel(packrt_error *error) {
+  return PACKRT_FAIL(error, PACKRT_MALFORMED, "no kernel for the state or the overlap");
+}
+
 // The last step of start-up, once every node is prepared.
 static inline packrt_status prt_start_state(packrt_executor *executor, packrt_error *error) {
   if (executor->start_state) return executor->start_state(executor, error);
-  if (!(executor->model->flags & PRT_PLAN_HAS_STATE)) return PACKRT_OK;
-  return PACKRT_FAIL(error, PACKRT_MALFORMED, "no kernel for the state");
+  if (!(executor->model->flags & PRT_PLAN_WORKS_IN_PLACE)) return PACKRT_OK;
+  return prt_fail_on_missing_kernel(error);
 }
 
 // Runs every node, and those in a loop at each step.

@@ -126,7 +126,7 @@ packrt_status prt_prepare_node(packrt_executor *executor, const prt_plan_node *n
   if (executor->states && !shares && heap && heap->keep) call.keeper = heap;
   packrt_needs needs = {0};
   PACKRT_TRY(call.function->prepare(&call, &needs));
-  if (needs.start_state) executor->start_state = needs.start_state;
+  if (needs.has_state || !executor->start_state) executor->start_state = needs.start_state;
   ptrdiff_t position = node - prt_node_at(model, 0);
   if (executor->states) executor->states[position] = shares ? elder->states[position] : needs.state;
   size_t planned = node->scratch_bytes == UINT64_MAX ? executor->spare_bytes

@@ -63,7 +63,7 @@ static bool valid_node(const packrt_model *model, const prt_plan_node *node, uin
   for (uint32_t i = prt_le16(node->input_count); i < count; i++) {
     const prt_plan_tensor *output = prt_node_arg(model, node, i);
     if (prt_is_constant(output)) return false;
-    if (model->flags & PRT_PLAN_HAS_STATE || count - i > PRT_CHECKED_OUTPUTS) continue;
+    if (model->flags & PRT_PLAN_WORKS_IN_PLACE || count - i > PRT_CHECKED_OUTPUTS) continue;
     if (prt_find_overlap(model, node, i, output->arena, (size_t)prt_le64(output->offset),
                          prt_bytes_of(model, output)))
       return false;

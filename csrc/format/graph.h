@@ -72,6 +72,10 @@ typedef struct prt_function {
   const packrt_function *found;
 } prt_function;
 
+struct prt_graph;
+typedef packrt_status (*prt_plan_step)(packrt_model *model, struct prt_graph *parsed,
+                                       packrt_error *error);
+
 typedef struct prt_graph {
   prt_node *nodes;
   prt_entry *entries;
@@ -91,9 +95,11 @@ typedef struct prt_graph {
   uint32_t device_count;
   uint32_t devices[PRT_MAX_DEVICES];
   bool has_row_ptr;
-  // Set by packrt_graph_bind_state. It completes a plan whose other tensors are placed.
-  packrt_status (*place_variables)(packrt_model *model, const struct prt_graph *parsed,
-                                   packrt_error *error);
+  // Completes a plan whose tensors are placed apart. Each of the two calls below sets it, so that a
+  // program links only what it asks for. With both, planning overlap goes on to the variables.
+  prt_plan_step finish_plan;
+  prt_plan_step place_variables;  // from packrt_graph_bind_state
+  struct prt_overlap *overlap;    // from packrt_graph_allow_overlap
   // Working space for packrt_model_build.
   prt_block *blocks;
   size_t *live_bytes;

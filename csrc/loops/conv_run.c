@@ -1,4 +1,5 @@
 // Choosing a convolution's loop from a table, and giving it scratch, packed weights or threads.
+#include "../core/bytes.h"
 #include "../core/call.h"
 #include "tables.h"
 
@@ -72,16 +73,17 @@ static bool is_large_dense(const prt_conv *conv) {
 packrt_status prt_conv_run(packrt_call *call, const prt_conv_loop *loops, const prt_conv *conv) {
   // A plan from an earlier release may have reserved less.
   size_t bytes = prt_conv_scratch_bytes(conv);
-  bool available =
-      bytes && (call->scratch->heap || (!call->scratch->used && bytes <= call->scratch->size));
+  bool available = bytes && (call->scratch->heap ||
+                             prt_align(call->scratch->used, call->scratch->alignment) + bytes <=
+                                 call->scratch->size);
   const prt_conv_loop *loop = loops;
   while (!prt_runs_on_stored_weights(loop, conv, available)) loop++;
-  if (PRT_HAS_TILINGS && call->pool && is_large_dense(conv) &&
+  if (PRT_HAS_TILINGS && call->pool && !conv->overlapped && is_large_dense(conv) &&
       conv->output_channels >= 8 * call->pool->threads &&
       prt_runs_on_stored_weights(loop, conv, false)) {
     return packrt_parallel(call, run_some_channels, &(shared_job){loop, conv}, 0);
   }
-  if (PRT_HAS_TILINGS && call->pool && is_large_float_depthwise(conv))
+  if (PRT_HAS_TILINGS && call->pool && !conv->overlapped && is_large_float_depthwise(conv))
     return packrt_parallel(call, run_some_rows, &(shared_job){loop, conv}, 0);
   void *scratch = available ? packrt_scratch_alloc(call, bytes) : NULL;
   if (available && !scratch) return PACKRT_NO_MEMORY;

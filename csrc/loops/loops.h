@@ -37,6 +37,7 @@ typedef enum prt_conv_kind {
 typedef struct prt_conv {
   prt_conv_kind kind;
   bool quantized;
+  bool overlapped;  // the output runs into the input: see lead.h
   int32_t batches;
   prt_axis y;
   prt_axis x;

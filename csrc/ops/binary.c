@@ -6,9 +6,10 @@
 
 typedef packrt_status (*kind_function)(packrt_call *call);
 
-static packrt_status prepare(const packrt_call *call, prt_types type, size_t attribute_bytes,
-                             prt_binary_kind first_kind, prt_binary_kind last_kind) {
-  PACKRT_TRY(prt_prepare_broadcast(call, type, type, attribute_bytes));
+static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_types type,
+                             size_t attribute_bytes, prt_binary_kind first_kind,
+                             prt_binary_kind last_kind) {
+  PACKRT_TRY(prt_prepare_broadcast(call, needs, type, type, attribute_bytes));
   int32_t kind = prt_kind_of(call);
   PRT_REQUIRE(call, kind >= (int32_t)first_kind && kind <= (int32_t)last_kind,
               "an operation that it has");
@@ -17,9 +18,9 @@ static packrt_status prepare(const packrt_call *call, prt_types type, size_t att
 
 // ---- int8
 
-static packrt_status prepare_s8(const packrt_call *call, prt_binary_kind first_kind,
-                                prt_binary_kind last_kind) {
-  PACKRT_TRY(prepare(call, PRT_INT8, sizeof(prt_binary_s8_attrs), first_kind, last_kind));
+static packrt_status prepare_s8(const packrt_call *call, packrt_needs *needs,
+                                prt_binary_kind first_kind, prt_binary_kind last_kind) {
+  PACKRT_TRY(prepare(call, needs, PRT_INT8, sizeof(prt_binary_s8_attrs), first_kind, last_kind));
   const prt_binary_s8_attrs *attrs = prt_data(call, PRT_ARG_ATTRS);
   PRT_REQUIRE(call,
               prt_is_s8(attrs->a_zero_point) && prt_is_s8(attrs->b_zero_point) &&
@@ -39,8 +40,7 @@ static void add_s8(const void *attrs, const prt_row *row) {
 }
 
 packrt_status packrt_prepare_add_s8(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  return prepare_s8(call, PRT_BINARY_ADD, PRT_BINARY_SUBTRACT);
+  return prepare_s8(call, needs, PRT_BINARY_ADD, PRT_BINARY_SUBTRACT);
 }
 
 packrt_status packrt_op_add_s8(packrt_call *call) { return prt_run_rows(call, add_s8); }
@@ -72,8 +72,7 @@ DEFINE_S8(minimum, prt_min(a, b))
 DEFINE_S8(prelu, a >= 0 ? prt_rescale(a, attrs->a_scale) : prt_rescale(a * b, attrs->scale))
 
 packrt_status packrt_prepare_binary_s8(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  return prepare_s8(call, PRT_BINARY_MULTIPLY, PRT_BINARY_PRELU);
+  return prepare_s8(call, needs, PRT_BINARY_MULTIPLY, PRT_BINARY_PRELU);
 }
 
 packrt_status packrt_op_binary_s8(packrt_call *call) {
@@ -122,8 +121,8 @@ DEFINE_F32(minimum, a < b ? a : b)
 DEFINE_F32(prelu, a >= 0 ? a : a * b)
 
 packrt_status packrt_prepare_binary_f32(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  return prepare(call, PRT_FLOAT32, sizeof(prt_binary_f32_attrs), PRT_BINARY_ADD, PRT_BINARY_PRELU);
+  return prepare(call, needs, PRT_FLOAT32, sizeof(prt_binary_f32_attrs), PRT_BINARY_ADD,
+                 PRT_BINARY_PRELU);
 }
 
 packrt_status packrt_op_binary_f32(packrt_call *call) {
@@ -159,8 +158,8 @@ DEFINE_S32(maximum, prt_max(a, b))
 DEFINE_S32(minimum, prt_min(a, b))
 
 packrt_status packrt_prepare_binary_s32(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  return prepare(call, PRT_INT32, sizeof(prt_binary_s32_attrs), PRT_BINARY_ADD, PRT_BINARY_MINIMUM);
+  return prepare(call, needs, PRT_INT32, sizeof(prt_binary_s32_attrs), PRT_BINARY_ADD,
+                 PRT_BINARY_MINIMUM);
 }
 
 packrt_status packrt_op_binary_s32(packrt_call *call) {

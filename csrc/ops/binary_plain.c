@@ -6,8 +6,7 @@
 
 #define DEFINE_KERNEL(name, type_bit, loop)                                           \
   packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
-    (void)needs;                                                                      \
-    return prt_prepare_broadcast(call, type_bit, type_bit, 0);                        \
+    return prt_prepare_broadcast(call, needs, type_bit, type_bit, 0);                 \
   }                                                                                   \
   packrt_status packrt_op_##name(packrt_call *call) { return prt_run_rows(call, loop); }
 

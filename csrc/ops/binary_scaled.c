@@ -6,8 +6,8 @@
 
 typedef prt_binary_scaled_attrs attributes;
 
-static packrt_status prepare(const packrt_call *call, prt_types type) {
-  PACKRT_TRY(prt_prepare_broadcast(call, type, type, sizeof(attributes)));
+static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_types type) {
+  PACKRT_TRY(prt_prepare_broadcast(call, needs, type, type, sizeof(attributes)));
   const attributes *attrs = prt_data(call, PRT_ARG_ATTRS);
   PRT_REQUIRE(call,
               prt_is_s16(attrs->a_zero_point) && prt_is_s16(attrs->b_zero_point) &&
@@ -83,8 +83,7 @@ static inline int32_t quotient(const attributes *attrs, int32_t a, int32_t b) {
   }                                                                                      \
   PRT_DEFINE_WIDE(name##_row, (const void *context, const prt_row *row), (context, row)) \
   packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) {    \
-    (void)needs;                                                                         \
-    return prepare(call, type_bit);                                                      \
+    return prepare(call, needs, type_bit);                                               \
   }                                                                                      \
   packrt_status packrt_op_##name(packrt_call *call) {                                    \
     return prt_run_rows(call, wide_##name##_row);                                        \

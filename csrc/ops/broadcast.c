@@ -1,7 +1,7 @@
 #include "broadcast.h"
 
-packrt_status prt_prepare_broadcast(const packrt_call *call, prt_types inputs, prt_types output,
-                                    size_t attribute_bytes) {
+packrt_status prt_prepare_broadcast(const packrt_call *call, packrt_needs *needs, prt_types inputs,
+                                    prt_types output, size_t attribute_bytes) {
   prt_types types[] = {inputs, inputs, PRT_ATTRS, output, PRT_END, PRT_END};
   if (attribute_bytes) {
     types[PRT_ARG_ATTRS] = PRT_ATTRS;
@@ -14,6 +14,11 @@ packrt_status prt_prepare_broadcast(const packrt_call *call, prt_types inputs, p
   PRT_REQUIRE(call,
               !attribute_bytes || (size_t)prt_elements(call, PRT_ARG_ATTRS) == attribute_bytes / 4,
               "its attributes");
+  // An input of the output's size and type is read in step with it.
+  if (inputs == output && prt_elements(call, PRT_ARG_A) == steps)
+    packrt_allow_in_place(needs, PRT_ARG_A);
+  if (inputs == output && prt_elements(call, PRT_ARG_B) == steps)
+    packrt_allow_in_place(needs, PRT_ARG_B);
   return PACKRT_OK;
 }
 

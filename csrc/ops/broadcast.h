@@ -9,8 +9,8 @@ enum { PRT_ARG_A, PRT_ARG_B, PRT_ARG_WALK, PRT_ARG_ATTRS };
 typedef void (*prt_row_loop)(const void *attrs, const prt_row *row);
 
 // A kernel without attributes has 0 `attribute_bytes`.
-packrt_status prt_prepare_broadcast(const packrt_call *call, prt_types inputs, prt_types output,
-                                    size_t attribute_bytes);
+packrt_status prt_prepare_broadcast(const packrt_call *call, packrt_needs *needs, prt_types inputs,
+                                    prt_types output, size_t attribute_bytes);
 
 // Gives `loop` each run of the walk. A host joins short runs into longer ones.
 packrt_status prt_run_rows(const packrt_call *call, prt_row_loop loop);

@@ -2,6 +2,7 @@
 #include "conv.h"
 
 #include "conv_args.h"
+#include "slide.h"
 
 static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, prt_conv_format format) {
   bool quantized = format != PRT_CONV_FLOAT;
@@ -56,14 +57,28 @@ packrt_status prt_prepare_conv_kernel(const packrt_call *call, packrt_needs *nee
   if (quantized) PACKRT_TRY(check_quantization(call, &conv));
   bool constant = conv.weights && (conv.bias || !prt_elements(call, BIAS));
   prt_conv_prepare(call, loops, &conv, constant, needs);
+  prt_promise_conv(call, &conv, needs);
   return PACKRT_OK;
+}
+
+// Tiles and threads keep to no order, but they come with a heap, which can hold the input aside.
+static packrt_status run_tiled(packrt_call *call) {
+  const void *input = prt_data(call, INPUT);
+  void *output = prt_data(call, call->count - 1);
+  if (input != output) return prt_tiled_run(call, call->state, input, output);
+  size_t bytes = packrt_tensor_bytes(prt_arg(call, INPUT));
+  void *aside = packrt_scratch_alloc(call, bytes);
+  if (!aside) return PACKRT_NO_MEMORY;
+  packrt_status status = prt_tiled_run(call, call->state, memcpy(aside, input, bytes), output);
+  packrt_scratch_free(call, aside);
+  return status;
 }
 
 packrt_status prt_run_conv_kernel(packrt_call *call, prt_conv_kind kind, prt_conv_format format,
                                   const prt_conv_loop *loops) {
   if (prt_has_empty_output(call)) return PACKRT_OK;
-  if (PRT_HAS_TILINGS && call->state)
-    return prt_tiled_run(call, call->state, prt_data(call, INPUT), prt_data(call, call->count - 1));
+  if (PRT_HAS_TILINGS && call->state) return run_tiled(call);
   prt_conv conv = read_conv(call, kind, format);
+  prt_slide_conv(call, &conv);
   return prt_conv_run(call, loops, &conv);
 }

@@ -1,6 +1,7 @@
 // Convolutions and dense layers with int16 inputs and int8 weights, and what narrows their sums.
 #include "checks_s16.h"
 #include "conv_args.h"
+#include "slide.h"
 
 enum { ATTRS = SCALES + 1, OUTPUT };
 
@@ -21,7 +22,7 @@ static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind) {
   return conv;
 }
 
-static packrt_status prepare(const packrt_call *call, prt_conv_kind kind) {
+static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_conv_kind kind) {
   PRT_SIGNATURE(types, PRT_INT16, PRT_INT8, PRT_INT32 | PRT_INT64, PRT_ATTRS, PRT_ATTRS,
                 PRT_INT16 | PRT_INT64);
   PACKRT_TRY(prt_check_tensors(call, types));
@@ -35,12 +36,14 @@ static packrt_status prepare(const packrt_call *call, prt_conv_kind kind) {
       conv.scales ? has_scales_for(call, SCALES, conv.output_channels) : !prt_elements(call, BIAS),
       "one valid scale, one for each channel, or neither scales nor a bias");
   PRT_REQUIRE(call, prt_are_s16_bounds(conv.range.low, conv.range.high), "bounds within int16");
+  prt_promise_conv(call, &conv, needs);
   return PACKRT_OK;
 }
 
-static packrt_status run(const packrt_call *call, prt_conv_kind kind) {
+static packrt_status run(packrt_call *call, prt_conv_kind kind) {
   if (prt_has_empty_output(call)) return PACKRT_OK;
   prt_conv conv = read_conv(call, kind);
+  prt_slide_conv(call, &conv);
   const prt_conv_loop *loop = prt_conv_s16_loops;
   while (!prt_runs_on_stored_weights(loop, &conv, false)) loop++;
   loop->run(&conv, NULL);
@@ -49,8 +52,7 @@ static packrt_status run(const packrt_call *call, prt_conv_kind kind) {
 
 #define DEFINE_CONV(name, kind)                                                       \
   packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
-    (void)needs;                                                                      \
-    return prepare(call, kind);                                                       \
+    return prepare(call, needs, kind);                                                \
   }                                                                                   \
   packrt_status packrt_op_##name(packrt_call *call) { return run(call, kind); }
 

@@ -11,7 +11,7 @@ static inline void copy_each(uint8_t *to, const uint8_t *from, prt_walk_loop loo
 
 static void copy_run(uint8_t *to, const uint8_t *from, prt_walk_loop loop, ptrdiff_t width) {
   if (loop.strides[0] == 1 && loop.strides[1] == 1) {
-    memmove(to, from, (size_t)(loop.length * width));
+    if (to != from) memmove(to, from, (size_t)(loop.length * width));
   } else if (width == 1 && loop.strides[0] == 0 && loop.strides[1] == 1) {
     memset(to, *from, (size_t)loop.length);
   } else if (width == 1) {
@@ -205,7 +205,6 @@ void prt_copy_along(uint8_t *to, const uint8_t *from, prt_walk walk, ptrdiff_t w
 enum { COPY_INPUT, COPY_WALK, COPY_FILL, COPY_OUTPUT };
 
 packrt_status packrt_prepare_copy(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
   PRT_SIGNATURE(types, PRT_ANY_TYPE, PRT_ATTRS, PRT_ANY_TYPE, PRT_ANY_TYPE);
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(
@@ -216,6 +215,13 @@ packrt_status packrt_prepare_copy(const packrt_call *call, packrt_needs *needs) 
   int32_t steps = prt_check_walk(call, COPY_WALK, prt_elements(call, COPY_INPUT), size);
   PRT_REQUIRE(call, steps >= 0 && (prt_elements(call, COPY_FILL) ? steps <= size : steps == size),
               "a walk that fits its tensors");
+  prt_walk walk = prt_start_walk(call, COPY_WALK);
+  if (!prt_elements(call, COPY_FILL) && walk.runs == 1 && walk.inner.strides[0] == 1 &&
+      walk.inner.strides[1] == 1 && prt_next_run(&walk)) {
+    packrt_allow_in_place(needs, COPY_INPUT);
+    needs->is_part = true;
+    needs->part_offset = (size_t)(walk.offsets[0] * prt_width_of(call, COPY_INPUT));
+  }
   return PACKRT_OK;
 }
 

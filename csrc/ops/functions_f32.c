@@ -3,9 +3,9 @@
 #include "../loops/wide.h"
 #include "unary.h"
 
-static packrt_status prepare(const packrt_call *call) {
+static packrt_status prepare(const packrt_call *call, packrt_needs *needs) {
   PRT_SIGNATURE(types, PRT_FLOAT32, PRT_FLOAT32);
-  return prt_prepare_unary(call, types);
+  return prt_prepare_unary(call, needs, types);
 }
 
 #define DEFINE_LOOP(name, result)                            \
@@ -16,8 +16,7 @@ static packrt_status prepare(const packrt_call *call) {
 
 #define DEFINE_KERNEL(name, loop)                                                     \
   packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
-    (void)needs;                                                                      \
-    return prepare(call);                                                             \
+    return prepare(call, needs);                                                      \
   }                                                                                   \
   packrt_status packrt_op_##name(packrt_call *call) {                                 \
     (loop)(call);                                                                     \

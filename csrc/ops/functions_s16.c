@@ -14,9 +14,8 @@ static inline int32_t saturated(int32_t value) {
 // ---- Any smooth function, as straight lines between 513 evenly spaced results
 
 packrt_status packrt_prepare_interpolate_s16(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
   PRT_SIGNATURE(types, PRT_INT16, PRT_INT16 | PRT_CONSTANT, PRT_INT16);
-  PACKRT_TRY(prt_prepare_unary(call, types));
+  PACKRT_TRY(prt_prepare_unary(call, needs, types));
   PRT_REQUIRE(call, prt_elements(call, TABLE) == 513, "a table of 513 results");
   return PACKRT_OK;
 }
@@ -34,9 +33,9 @@ packrt_status packrt_op_interpolate_s16(packrt_call *call) {
 
 // ---- The logistic function and tanh, both from a table of the former
 
-static packrt_status prepare_s_curve(const packrt_call *call) {
+static packrt_status prepare_s_curve(const packrt_call *call, packrt_needs *needs) {
   PRT_SIGNATURE(types, PRT_INT16, PRT_INT16 | PRT_CONSTANT, PRT_ATTRS, PRT_INT16);
-  PACKRT_TRY(prt_prepare_unary(call, types));
+  PACKRT_TRY(prt_prepare_unary(call, needs, types));
   PRT_REQUIRE(call, prt_elements(call, TABLE) == PRT_CURVE_POINTS, "a table of 256 results");
   PRT_REQUIRE(call, PRT_HOLDS(call, 2, prt_s_curve_attrs), "its attributes");
   const prt_s_curve_attrs *attrs = attrs_of(call);
@@ -53,8 +52,7 @@ static inline int32_t place_on_curve(int32_t x, prt_s_curve_attrs gain) {
 
 #define DEFINE_S_CURVE(name)                                                          \
   packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
-    (void)needs;                                                                      \
-    return prepare_s_curve(call);                                                     \
+    return prepare_s_curve(call, needs);                                              \
   }                                                                                   \
   packrt_status packrt_op_##name(packrt_call *call) {                                 \
     const uint16_t *table = prt_data(call, TABLE);                                    \
@@ -69,9 +67,8 @@ DEFINE_S_CURVE(tanh_s16)
 // ---- Two straight lines that meet at zero
 
 packrt_status packrt_prepare_ramp_s16(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
   PRT_SIGNATURE(types, PRT_INT16, PRT_ATTRS, PRT_INT16);
-  PACKRT_TRY(prt_prepare_unary(call, types));
+  PACKRT_TRY(prt_prepare_unary(call, needs, types));
   PRT_REQUIRE(call, PRT_HOLDS(call, 1, prt_ramp_attrs), "its attributes");
   const prt_ramp_attrs *attrs = attrs_of(call);
   PRT_REQUIRE(call, prt_valid_scales(&attrs->above, 1) && prt_valid_scales(&attrs->below, 1),
@@ -97,9 +94,8 @@ packrt_status packrt_op_ramp_s16(packrt_call *call) {
 // ---- A scale times 2^20 / sqrt(x). At zero and below, the result is the largest.
 
 packrt_status packrt_prepare_rsqrt_s16(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
   PRT_SIGNATURE(types, PRT_INT16, PRT_ATTRS, PRT_INT16);
-  PACKRT_TRY(prt_prepare_unary(call, types));
+  PACKRT_TRY(prt_prepare_unary(call, needs, types));
   PRT_REQUIRE(call, PRT_HOLDS(call, 1, prt_scale) && prt_valid_scales(attrs_of(call), 1),
               "a valid scale");
   return PACKRT_OK;

@@ -10,16 +10,16 @@ static inline bool outcome(prt_comparison_attrs wanted, bool less, bool equal) {
          (wanted.negated != 0);
 }
 
-#define DEFINE_COMPARISON(name, Type, type_bit)                                              \
-  static void name##_row(const void *attrs, const prt_row *given) {                          \
-    const prt_comparison_attrs wanted = *(const prt_comparison_attrs *)attrs;                \
-    const prt_row row = *given;                                                              \
-    PRT_MAP_ROW_QUICKLY(row, Type, uint8_t, outcome(wanted, a < b, a == b))                  \
-  }                                                                                          \
-  packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) {        \
-    (void)needs;                                                                             \
-    return prt_prepare_broadcast(call, type_bit, PRT_BOOLEAN, sizeof(prt_comparison_attrs)); \
-  }                                                                                          \
+#define DEFINE_COMPARISON(name, Type, type_bit)                                       \
+  static void name##_row(const void *attrs, const prt_row *given) {                   \
+    const prt_comparison_attrs wanted = *(const prt_comparison_attrs *)attrs;         \
+    const prt_row row = *given;                                                       \
+    PRT_MAP_ROW_QUICKLY(row, Type, uint8_t, outcome(wanted, a < b, a == b))           \
+  }                                                                                   \
+  packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) { \
+    return prt_prepare_broadcast(call, needs, type_bit, PRT_BOOLEAN,                  \
+                                 sizeof(prt_comparison_attrs));                       \
+  }                                                                                   \
   packrt_status packrt_op_##name(packrt_call *call) { return prt_run_rows(call, name##_row); }
 
 DEFINE_COMPARISON(compare_f32, float, PRT_FLOAT32)
@@ -32,8 +32,9 @@ static inline bool scaled_outcome(const prt_scaled_comparison_attrs *attrs, int3
   return outcome(attrs->wanted, a < b, a == b);
 }
 
-static packrt_status prepare_scaled(const packrt_call *call, prt_types type) {
-  PACKRT_TRY(prt_prepare_broadcast(call, type, PRT_BOOLEAN, sizeof(prt_scaled_comparison_attrs)));
+static packrt_status prepare_scaled(const packrt_call *call, packrt_needs *needs, prt_types type) {
+  PACKRT_TRY(
+      prt_prepare_broadcast(call, needs, type, PRT_BOOLEAN, sizeof(prt_scaled_comparison_attrs)));
   const prt_scaled_comparison_attrs *attrs = prt_data(call, PRT_ARG_ATTRS);
   PRT_REQUIRE(call, prt_is_s16(attrs->a_zero_point) && prt_is_s16(attrs->b_zero_point),
               "zero points within int16");
@@ -49,8 +50,7 @@ static packrt_status prepare_scaled(const packrt_call *call, prt_types type) {
     PRT_MAP_ROW_QUICKLY(row, Type, uint8_t, scaled_outcome(&attrs, a, b))                    \
   }                                                                                          \
   packrt_status packrt_prepare_##name(const packrt_call *call, packrt_needs *needs) {        \
-    (void)needs;                                                                             \
-    return prepare_scaled(call, type_bit);                                                   \
+    return prepare_scaled(call, needs, type_bit);                                            \
   }                                                                                          \
   packrt_status packrt_op_##name(packrt_call *call) { return prt_run_rows(call, name##_row); }
 
@@ -69,8 +69,7 @@ static void logical_row(const void *context, const prt_row *given) {
 }
 
 packrt_status packrt_prepare_logical(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  return prt_prepare_broadcast(call, PRT_BOOLEAN, PRT_BOOLEAN, sizeof(prt_logical_attrs));
+  return prt_prepare_broadcast(call, needs, PRT_BOOLEAN, PRT_BOOLEAN, sizeof(prt_logical_attrs));
 }
 
 packrt_status packrt_op_logical(packrt_call *call) { return prt_run_rows(call, logical_row); }

@@ -3,7 +3,6 @@
 
 // (inputs..., attributes, output)
 packrt_status packrt_prepare_concatenate(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
   int32_t inputs = call->count - 2;
   PRT_REQUIRE(call, inputs > 0, "an input");
   for (int32_t i = 0; i < call->count; i++)
@@ -18,6 +17,10 @@ packrt_status packrt_prepare_concatenate(const packrt_call *call, packrt_needs *
     left -= prt_elements(call, i);
   }
   PRT_REQUIRE(call, left == 0, "an output as large as its inputs");
+  if (rows == 1) {
+    packrt_allow_in_place(needs, 0);
+    needs->joined_inputs = (uint16_t)inputs;
+  }
   return PACKRT_OK;
 }
 
@@ -31,9 +34,9 @@ packrt_status packrt_op_concatenate(packrt_call *call) {
     const uint8_t *input = prt_data(call, i);
     ptrdiff_t bytes = prt_elements(call, i) / rows * width;
 #ifdef PACKRT_HOSTED
-    prt_copy_rows(output, output_row, input, bytes, bytes ? rows : 0, bytes);
+    prt_copy_rows(output, output_row, input, bytes, bytes && input != output ? rows : 0, bytes);
 #else
-    for (int32_t row = 0; bytes && row < rows; row++)
+    for (int32_t row = 0; bytes && input != output && row < rows; row++)
       memmove(output + row * output_row, input + row * bytes, (size_t)bytes);
 #endif
     output += bytes;

@@ -2,6 +2,7 @@
 #include "pool.h"
 
 #include "args.h"
+#include "slide.h"
 
 enum { INPUT, ATTRS, OUTPUT };
 
@@ -35,7 +36,7 @@ static bool windows_touch_image(const prt_axis *axis) {
          (axis->output - 1) * axis->stride - axis->padding < axis->input;
 }
 
-packrt_status prt_check_pool(const packrt_call *call, prt_types type) {
+packrt_status prt_prepare_pool(const packrt_call *call, packrt_needs *needs, prt_types type) {
   const prt_types types[] = {type, PRT_ATTRS, type, PRT_END};
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call, prt_arg(call, INPUT)->rank == 4 && prt_arg(call, OUTPUT)->rank == 4,
@@ -51,5 +52,13 @@ packrt_status prt_check_pool(const packrt_call *call, prt_types type) {
               prt_min(pool.y.taps, pool.y.input) * prt_min(pool.x.taps, pool.x.input) <= MAX_WINDOW,
               "a window of at most 2^23 pixels");
   PRT_REQUIRE(call, type != PRT_INT8 || prt_valid_range(&pool.range), "bounds within int8");
+  prt_promise_lead(needs, prt_pool_lead(&pool, prt_input_width(call)));
   return PACKRT_OK;
+}
+
+prt_pool2d prt_start_pool(packrt_call *call) {
+  prt_pool2d pool = prt_read_pool(call);
+  if (pool.input == pool.output)
+    pool.input = prt_move_input(call, prt_pool_lead(&pool, prt_input_width(call)), SIZE_MAX);
+  return pool;
 }

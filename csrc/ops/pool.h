@@ -6,6 +6,9 @@
 #include "args.h"
 
 prt_pool2d prt_read_pool(const packrt_call *call);
-packrt_status prt_check_pool(const packrt_call *call, prt_types type);
+packrt_status prt_prepare_pool(const packrt_call *call, packrt_needs *needs, prt_types type);
+
+// Reads the work of a run, and moves the input ahead if the output is to run into it.
+prt_pool2d prt_start_pool(packrt_call *call);
 
 #endif

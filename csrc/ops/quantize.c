@@ -29,7 +29,7 @@ static packrt_status prepare(const packrt_call *call, const prt_types *types) {
 }
 
 packrt_status packrt_prepare_quantize(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
+  packrt_allow_in_place(needs, INPUT);
   PRT_SIGNATURE(types, PRT_FLOAT32, PRT_ATTRS, PRT_8_BITS);
   return prepare(call, types);
 }
@@ -83,7 +83,7 @@ PRT_DEFINE_WIDE_KERNEL(dequantize)
 enum { SCALES = 1, REQUANTIZE_ATTRS, REQUANTIZE_OUTPUT };
 
 packrt_status packrt_prepare_requantize(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
+  packrt_allow_in_place(needs, INPUT);
   PRT_SIGNATURE(types, PRT_INT32, PRT_ATTRS, PRT_ATTRS, PRT_8_BITS);
   PACKRT_TRY(prt_check_tensors(call, types));
   int32_t scales = prt_elements(call, SCALES) / 2;

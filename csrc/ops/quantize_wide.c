@@ -12,9 +12,10 @@ static prt_quantization_attrs read_attrs(const packrt_call *call) {
   return read;
 }
 
-static packrt_status prepare(const packrt_call *call, prt_types from, prt_types to) {
+static packrt_status prepare(const packrt_call *call, packrt_needs *needs, prt_types from,
+                             prt_types to) {
   const prt_types types[] = {from, PRT_ATTRS, to, PRT_END};
-  PACKRT_TRY(prt_prepare_unary(call, types));
+  PACKRT_TRY(prt_prepare_unary(call, needs, types));
   PRT_REQUIRE(call, PRT_HOLDS(call, ATTRS, prt_quantization_attrs), "its attributes");
   PRT_REQUIRE(call, prt_is_s16(read_attrs(call).zero_point), "a zero point within int16");
   return PACKRT_OK;
@@ -32,8 +33,7 @@ static inline int32_t halves_outwards(float steps) {
 }
 
 packrt_status packrt_prepare_quantize_s16(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  return prepare(call, PRT_FLOAT32, PRT_INT16);
+  return prepare(call, needs, PRT_FLOAT32, PRT_INT16);
 }
 
 packrt_status packrt_op_quantize_s16(packrt_call *call) {
@@ -44,8 +44,7 @@ packrt_status packrt_op_quantize_s16(packrt_call *call) {
 }
 
 packrt_status packrt_prepare_quantize_to_even(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  return prepare(call, PRT_FLOAT32, PRT_8_BITS | PRT_INT16);
+  return prepare(call, needs, PRT_FLOAT32, PRT_8_BITS | PRT_INT16);
 }
 
 packrt_status packrt_op_quantize_to_even(packrt_call *call) {
@@ -65,8 +64,7 @@ packrt_status packrt_op_quantize_to_even(packrt_call *call) {
 // ---- To floats
 
 packrt_status packrt_prepare_dequantize_s16(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
-  return prepare(call, PRT_INT16, PRT_FLOAT32);
+  return prepare(call, needs, PRT_INT16, PRT_FLOAT32);
 }
 
 packrt_status packrt_op_dequantize_s16(packrt_call *call) {
@@ -78,10 +76,9 @@ packrt_status packrt_op_dequantize_s16(packrt_call *call) {
 // ---- Among integers of 8 to 32 bits, by way of int32
 
 packrt_status packrt_prepare_rescale(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
   PRT_SIGNATURE(types, PRT_8_BITS | PRT_INT16 | PRT_INT32, PRT_ATTRS,
                 PRT_8_BITS | PRT_INT16 | PRT_INT32);
-  PACKRT_TRY(prt_prepare_unary(call, types));
+  PACKRT_TRY(prt_prepare_unary(call, needs, types));
   PRT_REQUIRE(call, PRT_HOLDS(call, ATTRS, prt_rescale_attrs), "its attributes");
   const prt_rescale_attrs *attrs = prt_data(call, ATTRS);
   int64_t lowest = (int64_t)attrs->range.low - attrs->range.zero_point;

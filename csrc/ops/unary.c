@@ -7,19 +7,23 @@
 
 enum { INPUT, ATTRS };
 
-packrt_status prt_prepare_unary(const packrt_call *call, const prt_types *types) {
+packrt_status prt_prepare_unary(const packrt_call *call, packrt_needs *needs,
+                                const prt_types *types) {
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call, prt_elements(call, INPUT) == prt_elements(call, call->count - 1),
               "an output of the input's size");
+  // C lets only a type of 8 bits share memory with another.
+  const prt_types output = prt_type_of(prt_arg(call, call->count - 1));
+  if (output & (PRT_8_BITS | prt_type_of(prt_arg(call, INPUT))))
+    packrt_allow_in_place(needs, INPUT);
   return PACKRT_OK;
 }
 
 // ---- Any function of 8 bits: (input, table, output). The input's byte, as unsigned, is the index.
 
 packrt_status packrt_prepare_lookup(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
   PRT_SIGNATURE(types, PRT_8_BITS, PRT_8_BITS | PRT_CONSTANT, PRT_8_BITS);
-  PACKRT_TRY(prt_prepare_unary(call, types));
+  PACKRT_TRY(prt_prepare_unary(call, needs, types));
   PRT_REQUIRE(call, prt_elements(call, ATTRS) == 256, "a table of 256 bytes");
   return PACKRT_OK;
 }
@@ -40,9 +44,8 @@ packrt_status packrt_op_lookup(packrt_call *call) {
 // ---- Activations, which are kinds of one kernel: (input, attributes, output)
 
 packrt_status packrt_prepare_unary_f32(const packrt_call *call, packrt_needs *needs) {
-  (void)needs;
   PRT_SIGNATURE(types, PRT_FLOAT32, PRT_ATTRS, PRT_FLOAT32);
-  PACKRT_TRY(prt_prepare_unary(call, types));
+  PACKRT_TRY(prt_prepare_unary(call, needs, types));
   PRT_REQUIRE(call, PRT_HOLDS(call, ATTRS, prt_unary_f32_attrs), "its attributes");
   PRT_REQUIRE(call, (uint32_t)prt_kind_of(call) <= PRT_UNARY_TANH, "a function that it has");
   return PACKRT_OK;

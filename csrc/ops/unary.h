@@ -4,8 +4,9 @@
 
 #include "args.h"
 
-// Checks the types, and that the output has the input's size.
-packrt_status prt_prepare_unary(const packrt_call *call, const prt_types *types);
+// Checks the types, and that the output has the input's size. Promises to work in place.
+packrt_status prt_prepare_unary(const packrt_call *call, packrt_needs *needs,
+                                const prt_types *types);
 
 // Sets each element of the output to `result`, an expression of the input's element `x`.
 #define PRT_MAP(call, Input, Output, result)                             \

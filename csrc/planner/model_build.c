@@ -2,6 +2,7 @@
 #include "../core/error.h"
 #include "../core/executor.h"
 #include "../core/tensor.h"
+#include "asking.h"
 #include "lifetimes.h"
 
 enum { DEFAULT_ALIGNMENT = 64 };
@@ -106,22 +107,8 @@ static packrt_status find_scratch(builder *b, const prt_node *node, size_t *byte
   if (!function->found || !function->found->prepare) return PACKRT_OK;
   // A device's node is prepared at start-up, when its driver is known.
   if (graph->entries[node->first_entry].device) return PACKRT_OK;
-  packrt_call call = {.function = function->found,
-                      .args = graph->values,
-                      .count = (int32_t)(node->input_count + node->output_count),
-                      .output_count = (int32_t)node->output_count,
-                      .error = error,
-                      .table = b->options.functions};
-  for (int32_t i = 0; i < call.count; i++) {
-    const prt_entry *entry = &graph->entries[graph->refs[node->first_ref + (uint32_t)i].entry];
-    const prt_plan_tensor *root = prt_tensor_at(&b->model, entry->root);
-    packrt_tensor *tensor = &graph->tensors[i];
-    prt_describe_entry(graph, entry, tensor);
-    if (root->home == PRT_WEIGHT) tensor->data = (void *)b->weights[prt_le32(root->slot)];
-    graph->values[i] = (packrt_value){.type = PACKRT_TYPE_TENSOR, .as.tensor = tensor};
-  }
   packrt_needs needs = {0};
-  PACKRT_TRY(call.function->prepare(&call, &needs));
+  PACKRT_TRY(prt_ask_node(&b->model, graph, node, b->options.functions, &needs, error));
   *bytes = needs.useful_scratch_bytes > needs.scratch_bytes ? needs.useful_scratch_bytes
                                                             : needs.scratch_bytes;
   return PACKRT_OK;
@@ -210,7 +197,7 @@ packrt_status packrt_model_build(packrt_model *model, packrt_graph *graph,
   for (uint32_t arena = 0; arena < b.graph->device_count; arena++) {
     PACKRT_TRY(prt_plan_arena_offsets(&b.model, b.graph, arena, error));
   }
-  if (b.graph->place_variables) PACKRT_TRY(b.graph->place_variables(&b.model, b.graph, error));
+  if (b.graph->finish_plan) PACKRT_TRY(b.graph->finish_plan(&b.model, b.graph, error));
   write_tensors(&b);
   *model = b.model;
   return PACKRT_OK;

@@ -25,6 +25,7 @@ static packrt_status check_initial(const packrt_call *call, prt_types initial) {
 }
 
 packrt_status packrt_prepare_variable(const packrt_call *call, packrt_needs *needs) {
+  needs->has_state = true;
   needs->start_state = prt_check_and_start_state;
   return check_initial(call, PRT_ANY_TYPE | PRT_CONSTANT);
 }
@@ -48,6 +49,7 @@ packrt_status packrt_op_carried(packrt_call *call) {
 
 // (carried values..., the count, an empty output)
 packrt_status packrt_prepare_repeat(const packrt_call *call, packrt_needs *needs) {
+  needs->has_state = true;
   needs->start_state = prt_check_and_start_state;
   int32_t count_at = call->count - 2;
   PRT_REQUIRE(call, count_at > 0, "a carried value and a count");

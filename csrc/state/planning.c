@@ -79,8 +79,7 @@ static packrt_status extend_lives(const packrt_graph *counted, packrt_error *err
   return PACKRT_OK;
 }
 
-static packrt_status place_variables(packrt_model *model, const prt_graph *graph,
-                                     packrt_error *error) {
+static packrt_status place_variables(packrt_model *model, prt_graph *graph, packrt_error *error) {
   prt_plan_arena *arena = (prt_plan_arena *)prt_arena_at(model, 0);
   const size_t start = (size_t)prt_le64(arena->bytes);
   size_t end = start;
@@ -121,5 +120,6 @@ packrt_status packrt_graph_bind_state(packrt_graph *graph, packrt_error *error) 
     entry->root = parsed->entries[entry->root].root;
   PACKRT_TRY(extend_lives(graph, error));
   parsed->place_variables = place_variables;
+  if (!parsed->overlap) parsed->finish_plan = place_variables;
   return PACKRT_OK;
 }

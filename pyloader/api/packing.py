@@ -36,6 +36,7 @@ from pyloader.package.package import Package, port_labels
 from pyloader.runtime.devices import Device, Devices, checked_devices
 from pyloader.runtime.functions import FunctionTable, is_built_in
 from pyloader.runtime.inputs import checked_inputs, samples_in
+from pyloader.runtime.plan import Overlap
 from pyloader.targets.cpus import ANY, target_named
 from pyloader.toolchain.libraries import KernelFile, kernel_alignment, load_kernels, may_define
 from pyloader.weights.storage import ParamsSource
@@ -68,6 +69,8 @@ class PackOptions:
     fold: bool = True
     """Whether weights take the layouts that suit the target."""
     keep_dead_channels: bool = False
+    overlap: bool = True
+    """Whether a microcontroller's plan may put outputs over inputs."""
     bare: bool = False
     """Leaves out what a device never reads: the modules, the metadata and the graph."""
     signatures: bool = True
@@ -132,11 +135,11 @@ def _layouts_for(target: str, kernels: Sequence[KernelFile]) -> list[WeightLayou
     ]
 
 
-def _cuts_channels(
+def _is_for_built_in_firmware(
     target: str, package: Package, kernels: Sequence[KernelFile], options: PackOptions
 ) -> bool:
-    """Only for a microcontroller, and only if the built-in kernels are the ones that will run."""
-    if options.keep_dead_channels or not (options.fold and target_named(target).microcontroller):
+    """Whether it is for a microcontroller, and the built-in kernels are the ones that will run."""
+    if not (options.fold and target_named(target).microcontroller):
         return False
     return _runs_built_in_kernels(package, kernels, options)
 
@@ -157,6 +160,10 @@ def _memory_goal(
     return goal if options.fold and _runs_built_in_kernels(package, kernels, options) else None
 
 
+def _overlap_for(target: str) -> Overlap:
+    return Overlap.FOR_VECTORS if "mve" in target_named(target).loops else Overlap.TIGHT
+
+
 def _planned(
     network: str, package: Package, custom: Sequence[KernelFile], options: PackOptions
 ) -> Bundle:
@@ -175,6 +182,7 @@ def _planned(
         alignment = _LEAST_ALIGNMENT
     else:
         alignment = kernel_alignment(kernels)
+    is_built_in_firmware = _is_for_built_in_firmware(target, package, kernels, options)
     plan, derived = plan_package(
         package,
         _layouts_for(target, kernels) if options.fold else (),
@@ -182,7 +190,8 @@ def _planned(
         options.reuse_inputs,
         table,
         goal=_memory_goal(target, package, kernels, options),
-        cuts_channels=_cuts_channels(target, package, kernels, options),
+        cuts_channels=is_built_in_firmware and not options.keep_dead_channels,
+        overlap=_overlap_for(target) if is_built_in_firmware and options.overlap else Overlap.NONE,
     )
     metadata = {
         "ports": port_labels(package.graph_json),

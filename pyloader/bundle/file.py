@@ -27,10 +27,9 @@ from pyloader.base.writing import reserve
 from pyloader.bundle.container import Progress
 from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import Outcome, decode, encode, ffi, lib
-from pyloader.runtime.plan import Plan, memory_block
+from pyloader.runtime.plan import VERSION_2_FLAGS, Plan, memory_block
 from pyloader.targets.cpus import this_machine
 
-_PLAN_HAS_STATE = 2
 _PREFIX = struct.Struct("<8sII")
 _HEADER = struct.Struct("<QIII4x24s")
 _BLOB = struct.Struct("<QQI4x")
@@ -103,7 +102,7 @@ class Parts:
     @property
     def version(self) -> int:
         """The earliest version of the format that can hold it."""
-        return 2 if int.from_bytes(self.plan.data[4:8], "little") & _PLAN_HAS_STATE else 1
+        return 2 if int.from_bytes(self.plan.data[4:8], "little") & VERSION_2_FLAGS else 1
 
 
 def bundle_bytes(path: PathLike) -> memoryview | None:

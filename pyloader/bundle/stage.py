@@ -33,7 +33,7 @@ from pyloader.package.graph_json import GraphDocument
 from pyloader.package.package import Package, labelled_ports
 from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.native import lib
-from pyloader.runtime.plan import Plan, TensorSpec
+from pyloader.runtime.plan import Overlap, Plan, TensorSpec
 from pyloader.runtime.planning import build_plan
 from pyloader.targets.cpus import ANY, TARGETS, target_named
 
@@ -54,6 +54,7 @@ def plan_package(
     table: FunctionTable | None = None,
     *,
     cuts_channels: bool = False,
+    overlap: Overlap = Overlap.NONE,
     goal: MemoryGoal | None = None,
 ) -> tuple[Plan, dict[str, Any]]:
     """Lays the weights out, and plans. Also returns the "derived" member of the metadata."""
@@ -63,9 +64,13 @@ def plan_package(
 
     def plan_of(final: Package) -> Plan:
         graph = final._take_graph()
-        return build_plan(graph, final.params, functions, final.scratch, alignment, reuse_inputs)
+        return build_plan(
+            graph, final.params, functions, final.scratch, alignment, reuse_inputs, overlap
+        )
 
-    plan, pooled = choose_plan(laid_out, plan_of, goal or MemoryGoal(), overlaps=False)
+    plan, pooled = choose_plan(
+        laid_out, plan_of, goal or MemoryGoal(), overlaps=overlap is not Overlap.NONE
+    )
     return plan, derived_metadata(uses) | pooled | ({removal.LAYOUT: cut.record} if cut else {})
 
 
@@ -271,7 +276,7 @@ class BundleStage(Stage):
         return Package(graph, {**self._stored_params, **self._unpacked_params}, kernels, scratch)
 
     def _replanned(self, package: Package, alignment: int) -> "BundleStage":
-        """In the layouts that the stage has, and with chains that keep its arena."""
+        """In the layouts and with the overlap that the stage has, and with chains that keep its arena."""
         layouts = {use.layout for use in self.by_layers._layout_uses}
         same_arena = MemoryGoal(arena_limit=MemoryGoal().arena_of(self.plan))
         plan, derived = plan_package(
@@ -281,6 +286,7 @@ class BundleStage(Stage):
             self.plan.reuses_inputs,
             cuts_channels=bool(self.by_layers._whole_model),
             goal=same_arena if self.has_chains else None,
+            overlap=self.plan.overlap,
         )
         graph = Blob(package.graph_json) if self.parts.graph else EMPTY
         parts = replace(self.parts, graph=graph, **plan_blobs(plan))

@@ -196,6 +196,7 @@ def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
                 fold=options.fold and not any(map(kernels.find, layouts.PLAIN)),
                 keep_dead_channels=options.keep_dead_channels
                 or _overrides_built_in(package, kernels),
+                overlap=options.overlap and not _overrides_built_in(package, kernels),
                 reuse_inputs=options.reuse_inputs or bool(old and old.plan.reuses_inputs),
                 optimize=options.optimize or ("ram" if old and old.has_chains else None),
                 arena_limit=options.arena_limit,

@@ -2,6 +2,7 @@
 // each buffer touches a guard page; on a board, bytes around it are checked instead.
 #include "../../csrc/core/call.h"
 #include "../../csrc/loops/compact.h"
+#include "../../csrc/loops/lead.h"
 #include "../../csrc/loops/portable/portable.h"
 #include "../../csrc/loops/row_sums.h"
 #include "../../csrc/loops/tables.h"
@@ -88,14 +89,18 @@ static void *values(int which, int32_t count, bool quantized) {
 // Of the outputs of a table's last loop, which every build has, so that builds can be compared.
 static uint32_t digest;
 
-static bool same_output(bool quantized) {
-  for (size_t i = 0; i < sizes[EXPECTED]; i++) digest = digest * 31 + starts[EXPECTED][i];
+static bool starts_as_expected(bool quantized) {
   if (!intact(OUTPUT) || !intact(SCRATCH)) return false;
-  if (quantized) return memcmp(starts[OUTPUT], starts[EXPECTED], sizes[OUTPUT]) == 0;
-  for (size_t i = 0; i < sizes[OUTPUT] / 4; i++) {
+  if (quantized) return memcmp(starts[OUTPUT], starts[EXPECTED], sizes[EXPECTED]) == 0;
+  for (size_t i = 0; i < sizes[EXPECTED] / 4; i++) {
     if (((const float *)starts[OUTPUT])[i] != ((const float *)starts[EXPECTED])[i]) return false;
   }
   return true;
+}
+
+static bool same_output(bool quantized) {
+  for (size_t i = 0; i < sizes[EXPECTED]; i++) digest = digest * 31 + starts[EXPECTED][i];
+  return starts_as_expected(quantized);
 }
 
 static prt_range_s8 any_range(void) {
@@ -235,6 +240,29 @@ static bool run_conv(const prt_conv_loop *loop, prt_conv conv) {
   return true;
 }
 
+// Puts a copy of the input `lead` bytes into a new output buffer, and returns it. NULL if there is
+// no lead, or no room.
+static const void *input_ahead_of_output(size_t lead) {
+  const size_t bytes =
+      lead + sizes[INPUT] > sizes[EXPECTED] ? lead + sizes[INPUT] : sizes[EXPECTED];
+  if (!lead || bytes > ROOM) return NULL;
+  return memcpy((uint8_t *)buffer(OUTPUT, bytes, 8) + lead, starts[INPUT], sizes[INPUT]);
+}
+
+// Runs a loop on stored weights again, with the output running into the input. False if it may not.
+static bool run_conv_overlapped(const prt_conv_loop *loop, prt_conv conv, int32_t width) {
+  size_t lead = prt_conv_lead(&conv, width);
+  if (lead && conv.kind == PRT_CONV_PLAIN && one_in(3)) lead += 4 * (size_t)between(1, 60);
+  size_t bytes = prt_conv_scratch_bytes(&conv);
+  void *scratch = bytes && !one_in(8) ? buffer(SCRATCH, bytes, 8) : NULL;
+  conv.input = input_ahead_of_output(lead);
+  conv.output = starts[OUTPUT];
+  conv.overlapped = true;
+  if (!conv.input || !prt_runs_on_stored_weights(loop, &conv, scratch != NULL)) return false;
+  loop->run(&conv, scratch);
+  return true;
+}
+
 // Skips the reference itself, and loops that this CPU lacks. The message then names loop and round.
 static bool begin(const prt_loop_name *id) {
   if (!prt_usable(id) || strcmp(id->name, "reference") == 0) return false;
@@ -250,12 +278,21 @@ static void start_round(const prt_loop_name *id, int round) {
   packrt_error_append(&error, "%s, round %d", id->name, round);
 }
 
+// Tilings get their input aside, a dense layer needs its input to the end, and one loop declines.
+static bool never_overlaps(const prt_conv_loop *loop) {
+  const char *name = loop->id.name;
+  const size_t length = strlen(name);
+  return loop->tiling || (length > 5 && strcmp(name + length - 5, "dense") == 0) ||
+         strcmp(name, "avx2 direct") == 0;
+}
+
 static void check_convs(const prt_conv_loop *loop, bool depthwise, bool quantized) {
   const bool asymmetric =
       loop == prt_conv_s8_asymmetric_loops || loop == prt_depthwise_s8_asymmetric_loops;
   for (; loop->id.name; loop++) {
     if (!begin(&loop->id)) continue;
     int accepted = 0;
+    int overlapped = 0;
     for (int round = 0; round < ROUNDS; round++) {
       start_round(&loop->id, round);
       prt_conv conv;
@@ -265,8 +302,12 @@ static void check_convs(const prt_conv_loop *loop, bool depthwise, bool quantize
       (quantized ? prt_conv_s8_reference : prt_conv_f32_reference)(&conv);
       CHECK(same_output(quantized));
       accepted++;
+      if (!run_conv_overlapped(loop, conv, quantized ? 1 : 4)) continue;
+      CHECK(starts_as_expected(quantized));
+      overlapped++;
     }
     CHECK(accepted >= 20);
+    CHECK(overlapped >= 5 || never_overlaps(loop));
   }
 }
 
@@ -311,6 +352,7 @@ static void conv_s16(void) {
       CHECK(run_conv(loop, conv));
       prt_conv_s16_reference(&conv);
       CHECK(same_output(true));
+      if (run_conv_overlapped(loop, conv, 2)) CHECK(starts_as_expected(true));
     }
   }
 }
@@ -366,6 +408,11 @@ static void check_pools(const prt_pool_loop *loop, bool quantized) {
       pool.output = buffer(OUTPUT, bytes, 8);
       loop->run(&pool);
       CHECK(same_output(quantized));
+      pool.input = input_ahead_of_output(prt_pool_lead(&pool, quantized ? 1 : 4));
+      if (!pool.input) continue;
+      pool.output = starts[OUTPUT];
+      loop->run(&pool);
+      CHECK(starts_as_expected(quantized));
     }
   }
 }
@@ -395,6 +442,12 @@ static void add_s8(void) {
       row.output = buffer(OUTPUT, (size_t)row.count, 1);
       loop->run(&add, &row);
       CHECK(same_output(true));
+      const bool over_a = one_in(2);
+      if ((over_a ? row.a_step : row.b_step) != 1) continue;
+      const void **overwritten = over_a ? &row.a : &row.b;
+      *overwritten = memcpy(row.output, *overwritten, (size_t)row.count);
+      loop->run(&add, &row);
+      CHECK(starts_as_expected(true));
     }
   }
 }

@@ -53,12 +53,25 @@ typedef struct packrt_needs {
   // A planner reserves this much if it is more, but the function also works without.
   size_t useful_scratch_bytes;
   const void *state;  // from packrt_keep; every run gets it as `call->state`
-  // For each of the first outputs: 1 + the position of an input whose very memory it may be, or 0.
-  // The function must work both ways.
+  // For each of the first outputs: 1 + the position of an input that it may start at and so
+  // overwrite, or 0. The function must work both ways. See also packrt_allow_in_place.
   uint8_t in_place[4];
-  // The rest belongs to the runtime.
+  // The rest belongs to the runtime and its kernels.
+  uint8_t also_in_place;   // another such input, for the first output
+  bool has_state;          // its `start_state` goes before any other
+  bool is_part;            // in place, the output is its input's bytes from `part_offset` on
+  uint16_t joined_inputs;  // the output is so many inputs end to end, and each may be there already
+  size_t part_offset;
+  // To work in place, it moves its input up by this much, and the output then runs into what it has
+  // finished with. Its scratch must follow the two directly, and hold the excess.
+  size_t lead_bytes;
+  size_t vector_lead_bytes;  // a longer lead that keeps vector loops at full speed, or 0
   packrt_status (*start_state)(struct packrt_executor *executor, packrt_error *error);
 } packrt_needs;
+
+// For `prepare`: promises that the first output may start at this input and overwrite it, and lets
+// a planner use that (see packrt_graph_allow_overlap). Call it for one input, or for two.
+void packrt_allow_in_place(packrt_needs *needs, uint8_t input);
 
 typedef struct packrt_function {
   const char *name;

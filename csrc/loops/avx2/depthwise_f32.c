@@ -11,7 +11,7 @@ enum { MOST_PIXELS = 8, MOST_UNROLLED_TAPS = 5 };
 bool prt_avx2_takes_depthwise_f32(const prt_conv *conv, bool has_scratch) {
   (void)has_scratch;
   const int32_t multiplier = conv->output_channels / conv->groups;
-  return conv->output_channels >= 8 &&
+  return !conv->overlapped && conv->output_channels >= 8 &&
          (multiplier == 1 || (8 % prt_max(multiplier, 1) == 0 && conv->output_channels % 8 == 0));
 }
 

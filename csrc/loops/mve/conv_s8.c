@@ -4,9 +4,10 @@
 
 #if PRT_HAS_MVE
 #include "../columns.h"
+#include "../lead.h"
 #include "rescale.h"
 
-enum { MOST_PIXELS = 32, SCRATCH_COLUMNS = 4 };
+enum { MOST_PIXELS = PRT_VECTOR_PIXELS, SCRATCH_COLUMNS = 4 };
 
 // `multiply` knows these offsets.
 typedef struct product {
@@ -192,6 +193,13 @@ PRT_MVE_INLINE void run(const prt_conv *conv, void *scratch, column_loop run_col
   prt_cursor at = {0, 0, 0};
   for (int32_t done = 0, count; done < pixels; done += count) {
     count = prt_min(pixels - done, direct ? MOST_PIXELS : SCRATCH_COLUMNS);
+    if (direct) {
+      // An output that runs into its input must stay behind the columns that are in use.
+      uintptr_t gap = (uintptr_t)((const int8_t *)conv->input + done * length) -
+                      (uintptr_t)((int8_t *)conv->output + done * conv->output_channels);
+      if (gap < (uintptr_t)(count * conv->output_channels))
+        count = prt_max((int32_t)gap / conv->output_channels, 1);
+    }
     for (int32_t i = 0; !direct && i < count; i++, prt_advance(conv, &at))
       (by_rows ? gather_rows : gather_taps)(conv, at, (int8_t *)scratch + i * length);
     run_columns(conv, direct ? (const int8_t *)conv->input + done * length : scratch, count,

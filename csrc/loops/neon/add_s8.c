@@ -50,7 +50,7 @@ PRT_NEON_INLINE void add_row(const prt_binary_s8_attrs add, const prt_row row, b
   }
 }
 
-void prt_neon_add_s8(const prt_binary_s8_attrs *add, const prt_row *row) {
+static void add_in_steps(const prt_binary_s8_attrs *add, const prt_row *row) {
   if (row->count < STEP || (uint32_t)(row->a_step | row->b_step) > 1 || add->a_scale.shift > 0 ||
       add->b_scale.shift > 0) {
     prt_add_s8_reference(add, row);
@@ -61,6 +61,19 @@ void prt_neon_add_s8(const prt_binary_s8_attrs *add, const prt_row *row) {
   } else {
     add_row(*add, *row, false, false);
   }
+}
+
+void prt_neon_add_s8(const prt_binary_s8_attrs *add, const prt_row *row) {
+  // In place, a last step that overlapped the one before would read results.
+  prt_row start = *row;
+  if (row->output == row->a || row->output == row->b) start.count -= row->count % STEP;
+  add_in_steps(add, &start);
+  if (start.count == row->count) return;
+  const ptrdiff_t done = start.count;
+  prt_add_s8_reference(
+      add, &(prt_row){(const int8_t *)row->a + done * row->a_step,
+                      (const int8_t *)row->b + done * row->b_step, (int8_t *)row->output + done,
+                      row->a_step, row->b_step, row->count - start.count});
 }
 
 #endif

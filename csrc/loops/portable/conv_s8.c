@@ -1,9 +1,10 @@
 // A plain int8 convolution as a matrix product, four pixels by two channels at a time.
 #include "../columns.h"
+#include "../lead.h"
 #include "narrow.h"
 #include "portable.h"
 
-enum { PIXELS = 4, MOST_BIASES = 32 };
+enum { PIXELS = PRT_PIXELS_AT_ONCE, MOST_BIASES = PRT_UNFOLDED_CHANNELS };
 
 // Some output channels of four pixels, which may repeat.
 typedef struct strip {

@@ -65,28 +65,24 @@ static void run_strip(const prt_conv *conv, int32_t first, prt_depthwise_strip *
 
 void prt_run_depthwise(const prt_conv *conv, prt_depthwise_loop loop) {
   const int32_t channels = conv->output_channels;
-  const int32_t in_fours = channels == conv->groups && loop ? channels & ~3 : 0;
+  const bool in_fours = channels == conv->groups && loop;
   prt_depthwise_strip s;
   s.window = prt_start_window(conv, channels);
   s.pixel_step = (ptrdiff_t)prt_min(conv->x.stride, conv->x.input) * conv->input_channels;
   s.input_zero_point = conv->input_zero_point;
   s.weight_zero_point = conv->weight_zero_point;
   s.nudge = prt_nudge_of(conv->range.zero_point);
-  for (int32_t first = 0; first < in_fours; first += s.channels) {
-    s.channels = prt_min(in_fours - first, PRT_STRIP_CHANNELS);
-    for (int32_t i = 0; i < s.channels; i++) {
-      prt_scale scale = conv->scales[(first + i) * conv->scale_step];
-      s.fours[i >> 2].bias[i & 3] = unfolded_bias(conv, first + i);
-      // A channel with another scale gets a stand-in, and is done again below.
-      s.fours[i >> 2].factors[i & 3] =
-          prt_factor_of(prt_is_usual(scale) ? scale : (prt_scale){1 << 30, -2});
+  // No channel is done twice, since its output may have run over its input.
+  for (int32_t first = 0; first < channels; first += prt_max(s.channels, 1)) {
+    int32_t count = 0;
+    for (; count < prt_min(channels - first, in_fours ? PRT_STRIP_CHANNELS : 1); count++) {
+      prt_scale scale = conv->scales[(first + count) * conv->scale_step];
+      s.fours[count >> 2].bias[count & 3] = unfolded_bias(conv, first + count);
+      if (!prt_is_usual(scale)) break;
+      s.fours[count >> 2].factors[count & 3] = prt_factor_of(scale);
     }
-    run_strip(conv, first, &s, loop);
-  }
-  for (int32_t channel = 0; channel < channels; channel++) {
-    if (channel < in_fours && prt_is_usual(conv->scales[channel * conv->scale_step])) continue;
-    s.fours[0].bias[0] = unfolded_bias(conv, channel);
-    run_strip(conv, channel, &s, NULL);
+    s.channels = count & ~3;
+    run_strip(conv, first, &s, s.channels ? loop : NULL);
   }
   prt_apply_bounds(conv->output, prt_output_pixels(conv) * channels, &conv->range);
 }

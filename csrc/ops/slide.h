@@ -1,0 +1,40 @@
+// Kernels with a window work in place by moving their input up, partly into their scratch, and then
+// letting the output run into it from behind. The input comes first, and the output last.
+#ifndef PRT_SLIDE_H
+#define PRT_SLIDE_H
+
+#include "../loops/lead.h"
+#include "../loops/mve/mve.h"
+#include "../loops/tables.h"
+#include "args.h"
+
+// Moves the input of a call whose output starts at the same place, and returns where it is then. It
+// goes `lead` bytes up, or further if that leaves `kept_scratch` bytes of scratch.
+const void *prt_move_input(packrt_call *call, size_t lead, size_t kept_scratch);
+
+static inline int32_t prt_input_width(const packrt_call *call) {
+  return prt_arg(call, 0)->dtype.bits / 8;
+}
+
+static inline void prt_promise_lead(packrt_needs *needs, size_t lead) {
+  needs->lead_bytes = lead;
+  if (lead) packrt_allow_in_place(needs, 0);
+}
+
+static inline void prt_promise_conv(const packrt_call *call, const prt_conv *conv,
+                                    packrt_needs *needs) {
+  prt_promise_lead(needs, prt_conv_lead(conv, prt_input_width(call)));
+  if (prt_input_width(call) == 1 && conv->kind == PRT_CONV_PLAIN && conv->y.taps == 1 &&
+      conv->x.taps == 1)
+    needs->vector_lead_bytes = (size_t)conv->output_channels * PRT_VECTOR_PIXELS;
+}
+
+static inline void prt_slide_conv(packrt_call *call, prt_conv *conv) {
+  if (conv->input != conv->output) return;
+  conv->overlapped = true;
+  bool further_is_quicker = PRT_HAS_MVE && conv->kind == PRT_CONV_PLAIN;
+  conv->input = prt_move_input(call, prt_conv_lead(conv, prt_input_width(call)),
+                               further_is_quicker ? prt_conv_scratch_bytes(conv) : SIZE_MAX);
+}
+
+#endif
