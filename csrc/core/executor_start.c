@@ -116,8 +116,8 @@ packrt_status prt_prepare_node(packrt_executor *executor, const prt_plan_node *n
                       .error = error,
                       .table = executor->options.functions};
   for (int32_t i = 0; i < call.count; i++) {
-    uint32_t tensor = prt_index_at(model, PRT_ARGS, prt_le32(node->first_arg) + (uint32_t)i);
-    if (!prt_is_constant(prt_tensor_at(model, tensor))) call.args[i].as.tensor->data = NULL;
+    if (!prt_is_constant(prt_node_arg(model, node, (uint32_t)i)))
+      call.args[i].as.tensor->data = NULL;
   }
   const packrt_executor *elder = executor->options.share_with;
   bool shares = elder && elder->model == model && elder->states && !elder->options.devices &&
