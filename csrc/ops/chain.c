@@ -190,7 +190,7 @@ static packrt_status check_step(const packrt_call *call, const chain *c, const p
       .table = call->table};
   packrt_needs needs = {0};
   PACKRT_TRY(layer.function->prepare(&layer, &needs));
-  PRT_REQUIRE(call, !needs.start_state && needs.scratch_bytes <= (size_t)step->scratch_bytes,
+  PRT_REQUIRE(call, !needs.has_state && needs.scratch_bytes <= (size_t)step->scratch_bytes,
               "layers without state, and their scratch");
   return PACKRT_OK;
 }
