@@ -58,7 +58,9 @@ static size_t lay_out_here(packrt_executor *executor, const packrt_model *model,
   return carver.used;
 }
 
-static size_t tensor_bytes(const packrt_model *model, const packrt_executor_options *options) {
+// One copy of it is less code.
+__attribute__((noinline)) static size_t tensor_bytes(const packrt_model *model,
+                                                     const packrt_executor_options *options) {
   size_t bytes = prt_size(prt_le64(prt_arena_at(model, 0)->bytes));
   return options && options->variables ? bytes - model->variable_bytes : bytes;
 }
