@@ -76,7 +76,8 @@ def test_random_networks_give_tflite_micros_results(dtype, count):
         kernels |= chained_kernels(stage.plan).keys()
         chained += stage.has_chains
     assert chained > count / 2
-    for word in ("transpose", "depthwise", "pool2d", "binary", "concatenate", "copy", "average"):
+    addition = "add_s8" if dtype == "int8" else "binary_f32"
+    for word in ("transpose", "depthwise", "pool2d", addition, "concatenate", "copy", "average"):
         assert any(word in kernel for kernel in kernels), word
 
 
@@ -84,7 +85,10 @@ def test_random_networks_give_tflite_micros_results(dtype, count):
     ("name", "budget"),
     [
         ("kws_int8", 8_000),
+        ("vww_int8", 32_000),
         ("resnet_int8", 21_000),
+        ("mobilenet_v2_050_int8", 76_000),
+        ("upsampler_int8", 11_500),
         ("resnet_float32", 4 * 21_000),
     ],
 )
