@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import Literal
+
+import numpy as np
 
 from pyloader.base.arrays import type_text
 from pyloader.base.errors import printable
@@ -189,8 +190,10 @@ class Outline:
 
 
 def live_bytes(blocks: Sequence[Block], steps: int) -> list[int]:
-    changes = [0] * (steps + 1)
-    for block in blocks:
-        changes[block.first] += block.size
-        changes[block.last + 1] -= block.size
-    return list(accumulate(changes[:-1]))
+    """Of one arena. Where an output overwrites an input, the bytes that they share count once."""
+    live, covered_to = np.zeros(steps, np.int64), np.zeros(steps, np.int64)
+    for block in sorted(blocks, key=lambda block: block.offset):
+        rows, end = slice(block.first, block.last + 1), block.offset + block.size
+        live[rows] += np.clip(end - covered_to[rows], 0, block.size)
+        covered_to[rows] = np.maximum(covered_to[rows], end)
+    return list(map(int, live))

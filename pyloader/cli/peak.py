@@ -67,3 +67,5 @@ def print_peak(facts: dict[str, Any]) -> None:
             (block["bytes"], "bytes", shortened(block["holds"], _LONGEST_TEXT))
             for block in peak["blocks"]
         )
+        if sum(block["bytes"] for block in peak["blocks"]) > peak["bytes"]:
+            print("  The output overwrites an input, so they share memory.")

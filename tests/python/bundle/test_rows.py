@@ -216,6 +216,9 @@ def test_info_shows_the_plan_for_a_target(network, tmp_path):
     assert "packrt.chain" in (tmp_path / "plan.svg").read_text()
     assert "Peak:" in packrt(*command).stdout
 
+    overlapped = json.loads(packrt(*command[:-2], "--reuse-inputs", "--json").stdout)
+    assert 32 * 32 * 16 < overlapped["peak"]["bytes"] <= overlapped["tensor_bytes"]
+
 
 def test_on_a_board_a_mismatch_is_traced_to_its_layer(network):
     need_tool(board_named(M4).emulator[0])
