@@ -32,6 +32,7 @@ from pyloader.bundle.stage import BundleStage, joined, metadata_blob, plan_blobs
 from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.folder import earlier_model
+from pyloader.package.order import in_leaner_orders
 from pyloader.package.package import Package, port_labels
 from pyloader.runtime.devices import Device, Devices, checked_devices
 from pyloader.runtime.functions import FunctionTable, is_built_in
@@ -165,6 +166,22 @@ def _overlap_for(target: str) -> Overlap:
 
 
 def _planned(
+    network: str, package: Package, custom: Sequence[KernelFile], options: PackOptions
+) -> Bundle:
+    """For a microcontroller, with its calls in another order if that gives a smaller arena."""
+    bundle = _planned_in_order(network, package, custom, options)
+    kernels = (*custom, *package.kernels)
+    if kernels or not _is_for_built_in_firmware(bundle.target, package, kernels, options):
+        return bundle
+    if not all(map(is_built_in, package._graph.functions)):
+        return bundle
+    for leaner in in_leaner_orders(package, options.reuse_inputs):
+        other = _planned_in_order(network, leaner, custom, options)
+        bundle = min(bundle, other, key=lambda each: each.stages[0].ram_bytes(each.target))
+    return bundle
+
+
+def _planned_in_order(
     network: str, package: Package, custom: Sequence[KernelFile], options: PackOptions
 ) -> Bundle:
     kernels = (*custom, *package.kernels)

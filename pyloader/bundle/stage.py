@@ -276,7 +276,7 @@ class BundleStage(Stage):
         return Package(graph, {**self._stored_params, **self._unpacked_params}, kernels, scratch)
 
     def _replanned(self, package: Package, alignment: int) -> "BundleStage":
-        """In the layouts and with the overlap that the stage has, and with chains that keep its arena."""
+        """With the layouts and overlap that the stage has, and chains that keep its arena."""
         layouts = {use.layout for use in self.by_layers._layout_uses}
         same_arena = MemoryGoal(arena_limit=MemoryGoal().arena_of(self.plan))
         plan, derived = plan_package(

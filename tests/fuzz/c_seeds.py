@@ -53,6 +53,10 @@ def bundle_seeds():
         for package in _operator_packages():
             pyloader.pack(package, path, strip_graph=True, target="cortex-m4")
             yield path.read_bytes()
+            # Its outputs overwrite its inputs, where they can.
+            pyloader.pack(package, path, strip_graph=True, target="cortex-m4", reuse_inputs=True)
+            if path.read_bytes()[8] > 1:
+                yield path.read_bytes()
     yield from (path.read_bytes() for path in DATA.rglob("*.prt"))
 
 

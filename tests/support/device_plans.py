@@ -1,4 +1,4 @@
-"""Plans for devices, run here as firmware runs them: with no heap, in an arena of the stated size."""
+"""Plans for devices, run as firmware runs them: with no heap, in an arena of the stated size."""
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def assert_same(found, wanted, what):
 
 
 def check_device_plans(source, inputs, wanted, what, plans=DEVICE_PLANS):
-    """`wanted` has the outputs of one run after another. Returns the stages, by their plan's name."""
+    """`wanted` has the outputs of one run after another. Returns the stages, by plan."""
     stages = {name: stage_of(source, **DEVICE_PLANS[name]) for name in plans}
     for name, stage in stages.items():
         arena = NoisyArena(stage.plan)

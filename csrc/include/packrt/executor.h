@@ -11,7 +11,7 @@ PACKRT_BEGIN
 typedef struct packrt_executor packrt_executor;
 typedef struct packrt_devices packrt_devices;
 
-// Called after each node, while its arguments are valid, and in a loop at each step.
+// Called after each node, while its outputs are valid, and in a loop at each step.
 // `scratch_bytes` is the most that the node held on this thread. Any status but PACKRT_OK ends the
 // run.
 typedef packrt_status (*packrt_node_hook)(void *context, const packrt_executor *executor,
