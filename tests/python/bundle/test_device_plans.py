@@ -1,5 +1,7 @@
 """Every plan for a device gives what a host does with its own plan and its own loops."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -20,7 +22,7 @@ from support.random_networks import random_network
 from support.tflite_builder import model_inputs, write_model
 from support.tflite_cases.draw import Draw
 
-# Larger ones take too long in the portable loops.
+# Larger ones take too long in the portable loops. Only a run with more seeds takes all the rest.
 LARGEST_FILE_BYTES = 1 << 20
 MODELS = sorted(
     str(path.relative_to(SHARED))
@@ -28,6 +30,8 @@ MODELS = sorted(
     for path in SHARED.rglob(f"*.{suffix}")
     if path.stat().st_size < LARGEST_FILE_BYTES
 )
+if "PACKRT_TEST_SEEDS" not in os.environ:
+    MODELS = MODELS[::5]
 
 
 def any_inputs(model):
