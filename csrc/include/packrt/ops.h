@@ -1,4 +1,4 @@
-// The built-in kernels. docs/operators.md gives their arguments. List only those that a model
+// The built-in kernels. docs/kernels.md gives their arguments. List only those that a model
 // calls, and the linker drops the rest:
 //
 //   static const packrt_function kernels[] = {PACKRT_OP(conv2d_s8), PACKRT_OP(softmax_s8)};
