@@ -63,7 +63,8 @@ static packrt_status check_node(packrt_executor *executor, const prt_plan_node *
   packrt_needs needs = {0};
   ask_function(executor, node, &needs, error);
   const uint32_t outputs = prt_le16(node->output_count);
-  for (uint32_t number = outputs; number-- && outputs - number <= PRT_CHECKED_OUTPUTS;) {
+  const uint32_t first = outputs > PRT_CHECKED_OUTPUTS ? outputs - PRT_CHECKED_OUTPUTS : 0;
+  for (uint32_t number = first; number < outputs; number++) {
     uint32_t found = prt_le16(node->input_count) + number;
     const prt_plan_tensor *output = prt_node_arg(model, node, found);
     while ((found = prt_find_overlap(model, node, found, output->arena,

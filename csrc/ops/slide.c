@@ -34,5 +34,5 @@ const void *prt_move_input(packrt_call *call, size_t lead, size_t kept_scratch) 
   if (PRT_HAS_MVE && room - lead > kept_scratch) lead = (room - kept_scratch) & ~(size_t)3;
   if (lead + bytes > both) packrt_scratch_alloc(call, lead + bytes - both);
   move_up(input, bytes / sizeof *input, lead / sizeof *input);
-  return input + lead / sizeof *input;
+  return (uint8_t *)input + lead;
 }

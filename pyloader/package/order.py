@@ -14,7 +14,7 @@ from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Plan
 
 _MOST_CALLS = 2000
-_MOST_TRIES = 100_000
+_MOST_TRIES = 20_000
 """Of one call after one partial order, in the whole search."""
 
 
