@@ -43,8 +43,9 @@ packrt_status prt_blame_node(const packrt_model *model, uint32_t node, packrt_st
   if (PRT_MESSAGES) {
     const char *name = prt_string(model, prt_node_at(model, node)->name);
     const char *function = prt_node_function_name(model, prt_node_at(model, node));
-    PACKRT_NOTE(error, " (at node %u, '%s'", (unsigned)node, name);
-    if (strcmp(name, function) != 0) PACKRT_NOTE(error, ", which calls '%s'", function);
+    PACKRT_NOTE(error, " (at node %u", (unsigned)node);
+    if (*name) PACKRT_NOTE(error, ", '%s'", name);
+    if (!prt_same_text(name, function)) PACKRT_NOTE(error, ", which calls '%s'", function);
     PACKRT_NOTE(error, ")");
   }
   return status;

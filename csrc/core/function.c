@@ -9,7 +9,7 @@ const packrt_function *prt_table_find_near(const packrt_table *table, const char
     for (size_t tried = 0; tried < table->count; tried++, at++) {
       if (at >= table->count) at = 0;
       const packrt_function *function = &table->functions[at];
-      if (!function->name || strcmp(function->name, name) != 0) continue;
+      if (!function->name || !prt_same_text(function->name, name)) continue;
       if (function->run || function->convention) return function;
       break;
     }

@@ -6,6 +6,7 @@
 #ifndef PRT_MEMORY_H
 #define PRT_MEMORY_H
 
+#include <stdbool.h>
 #include <string.h>
 
 #if defined(__thumb2__) && !defined(__ARM_FEATURE_UNALIGNED) && !defined(__linux__)
@@ -17,5 +18,17 @@ void *memmove(void *, const void *, size_t) __asm__("prt_aligned_memmove");
 #else
 #define PRT_HAS_OWN_MEMMOVE 0
 #endif
+
+// A microcontroller compares a few short names at start-up, and newlib's strcmp takes 700 bytes.
+static inline bool prt_same_text(const char *a, const char *b) {
+#ifdef __linux__
+  return strcmp(a, b) == 0;
+#else
+  for (; *a == *b; a++, b++) {
+    if (!*a) return true;
+  }
+  return false;
+#endif
+}
 
 #endif

@@ -123,7 +123,7 @@ packrt_status packrt_model_find_input(const packrt_model *model, const char *nam
                                       packrt_error *error) {
   uint32_t count = packrt_model_count(model, PACKRT_INPUTS);
   for (*index = 0; *index < count; ++*index) {
-    if (strcmp(input_name(model, *index), name) == 0) return PACKRT_OK;
+    if (prt_same_text(input_name(model, *index), name)) return PACKRT_OK;
   }
   (void)PACKRT_FAIL(error, PACKRT_NOT_FOUND, "no input is named '%s'; the model has", name);
   for (uint32_t i = 0; PRT_MESSAGES && i < count && i < 100; i++) {

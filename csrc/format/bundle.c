@@ -157,8 +157,8 @@ packrt_status packrt_bundle_load(const packrt_bundle *bundle, uint32_t stage, pa
                           "there is no stage %u; the bundle has %u", (unsigned)stage,
                           (unsigned)bundle->stage_count);
   }
-  if (!bundle->ignore_target && strcmp(bundle->target, "any") != 0 &&
-      strcmp(bundle->target, packrt_target()) != 0) {
+  if (!bundle->ignore_target && !prt_same_text(bundle->target, "any") &&
+      !prt_same_text(bundle->target, packrt_target())) {
     return PACKRT_FAIL(error, PACKRT_UNSUPPORTED, "the bundle is for %s, but this machine is %s",
                        bundle->target, packrt_target());
   }

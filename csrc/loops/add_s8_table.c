@@ -17,7 +17,6 @@ const prt_add_loop prt_add_s8_loops[] = {
     {{"neon", NULL}, prt_neon_add_s8},
 #endif
     {{"portable", NULL}, prt_add_s8_portable},
-    {{"reference", NULL}, prt_add_s8_reference},
     {{NULL, NULL}, NULL},
 };
 // clang-format on

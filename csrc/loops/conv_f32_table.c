@@ -4,11 +4,6 @@
 #include "portable/portable.h"
 #include "tables.h"
 
-static void conv_f32_reference(const prt_conv *conv, void *scratch) {
-  (void)scratch;
-  prt_conv_f32_reference(conv);
-}
-
 // clang-format off
 const prt_conv_loop prt_conv_f32_loops[] = {
 #if PRT_HAS_AVX2
@@ -21,7 +16,6 @@ const prt_conv_loop prt_conv_f32_loops[] = {
     {{"neon", NULL}, &prt_neon_conv_f32, NULL, NULL},
 #endif
     {{"portable", NULL}, NULL, NULL, prt_conv_f32_portable},
-    {{"reference", NULL}, NULL, NULL, conv_f32_reference},
     {{NULL, NULL}, NULL, NULL, NULL},
 };
 
@@ -34,7 +28,6 @@ const prt_conv_loop prt_depthwise_f32_loops[] = {
     {{"neon", NULL}, &prt_neon_depthwise_f32, NULL, NULL},
 #endif
     {{"portable", NULL}, NULL, NULL, prt_conv_f32_portable},
-    {{"reference", NULL}, NULL, NULL, conv_f32_reference},
     {{NULL, NULL}, NULL, NULL, NULL},
 };
 // clang-format on

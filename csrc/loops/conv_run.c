@@ -11,12 +11,18 @@ size_t prt_conv_scratch_bytes(const prt_conv *conv) {
   return length > LONGEST_COLUMN ? 0 : 4 * (((size_t)length + 15) & ~(size_t)15);
 }
 
+const prt_conv_loop *prt_choose_conv(const prt_conv_loop *loops, const prt_conv *conv,
+                                     bool has_scratch) {
+  while (loops->id.name && !prt_runs_on_stored_weights(loops, conv, has_scratch)) loops++;
+  return loops;
+}
+
 void prt_conv_prepare(const packrt_call *call, const prt_conv_loop *loops, const prt_conv *conv,
                       bool constant_weights, packrt_needs *needs) {
   needs->useful_scratch_bytes = prt_conv_scratch_bytes(conv);
   if (!PRT_HAS_TILINGS || !constant_weights || !call->keeper) return;
   for (const prt_conv_loop *loop = loops;
-       !needs->state && !prt_runs_on_stored_weights(loop, conv, true); loop++) {
+       loop->id.name && !needs->state && !prt_runs_on_stored_weights(loop, conv, true); loop++) {
     bool suits =
         loop->tiling && prt_usable(&loop->id) && (!loop->accepts || loop->accepts(conv, true));
     size_t bytes = suits ? prt_tiled_bytes(loop->tiling, conv) : 0;
@@ -76,8 +82,10 @@ packrt_status prt_conv_run(packrt_call *call, const prt_conv_loop *loops, const 
   bool available = bytes && (call->scratch->heap ||
                              prt_align(call->scratch->used, call->scratch->alignment) + bytes <=
                                  call->scratch->size);
-  const prt_conv_loop *loop = loops;
-  while (!prt_runs_on_stored_weights(loop, conv, available)) loop++;
+  const prt_conv_loop *loop = prt_choose_conv(loops, conv, available);
+  if (!loop->run)
+    return PACKRT_FAIL(call->error, PACKRT_UNSUPPORTED,
+                       "no linked loop works with so little scratch");
   if (PRT_HAS_TILINGS && call->pool && !conv->overlapped && is_large_dense(conv) &&
       conv->output_channels >= 8 * call->pool->threads &&
       prt_runs_on_stored_weights(loop, conv, false)) {

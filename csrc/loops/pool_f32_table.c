@@ -9,7 +9,6 @@ const prt_pool_loop prt_pool_f32_loops[] = {
     {{"avx2", prt_cpu_has_avx2}, prt_avx2_pool_f32},
 #endif
     {{"portable", NULL}, prt_pool_f32_portable},
-    {{"reference", NULL}, prt_pool_f32_reference},
     {{NULL, NULL}, NULL},
 };
 // clang-format on

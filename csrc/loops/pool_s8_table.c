@@ -13,7 +13,6 @@ const prt_pool_loop prt_pool_s8_loops[] = {
     {{"avx2", prt_cpu_has_avx2}, prt_avx2_pool_s8},
 #endif
     {{"portable", NULL}, prt_pool_s8_portable},
-    {{"reference", NULL}, prt_pool_s8_reference},
     {{NULL, NULL}, NULL},
 };
 // clang-format on

@@ -1,5 +1,5 @@
-// The loops that each kernel can choose from, best first. Every list ends with the
-// reference loop, and the tests compare each entry with it. An instruction set counts only if its
+// The loops that each kernel can choose from, best first. The last takes any work, and the tests
+// compare each with the reference loop. An instruction set counts only if its
 // files are there: an export holds those of one board, and may still be compiled for another CPU.
 #ifndef PRT_TABLES_H
 #define PRT_TABLES_H
@@ -59,6 +59,11 @@ static inline const prt_add_loop *prt_best_add(const prt_add_loop *loop) {
   while (!prt_usable(&loop->id)) loop++;
   return loop;
 }
+
+// The first that accepts the work as it is stored. It has no name if the table, being an export's
+// selection, has none.
+const prt_conv_loop *prt_choose_conv(const prt_conv_loop *loops, const prt_conv *conv,
+                                     bool has_scratch);
 
 // What any target's loops can use, so that a host can plan for all of them.
 size_t prt_conv_scratch_bytes(const prt_conv *conv);

@@ -55,6 +55,8 @@ packrt_status prt_prepare_conv_kernel(const packrt_call *call, packrt_needs *nee
   prt_conv conv = read_conv(call, kind, format);
   PACKRT_TRY(prt_check_conv_shapes(call, &conv));
   if (quantized) PACKRT_TRY(check_quantization(call, &conv));
+  PRT_REQUIRE(call, prt_choose_conv(loops, &conv, prt_conv_scratch_bytes(&conv) > 0)->run,
+              "shapes whose loop was linked, or an export with all loops");
   bool constant = conv.weights && (conv.bias || !prt_elements(call, BIAS));
   prt_conv_prepare(call, loops, &conv, constant, needs);
   prt_promise_conv(call, &conv, needs);

@@ -17,4 +17,19 @@ packrt_status prt_prepare_conv_kernel(const packrt_call *call, packrt_needs *nee
 packrt_status prt_run_conv_kernel(packrt_call *call, prt_conv_kind kind, prt_conv_format format,
                                   const prt_conv_loop *loops);
 
+// A kernel with only some of its loops, as loops/rows.h describes.
+typedef struct prt_listed_conv {
+  prt_conv_kind kind;
+  prt_conv_format format;
+  const prt_conv_loop *loops;
+} prt_listed_conv;
+
+// As PACKRT_OP, but links only the loops of a `const prt_listed_conv`.
+#define PRT_OP_WITH_LOOPS(kernel, listed)                                          \
+  PACKRT_FUNCTION("packrt." #kernel, prt_run_listed_conv, prt_prepare_listed_conv, \
+                  (void *)&(listed))
+
+packrt_status prt_prepare_listed_conv(const packrt_call *call, packrt_needs *needs);
+packrt_status prt_run_listed_conv(packrt_call *call);
+
 #endif

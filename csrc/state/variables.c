@@ -8,7 +8,7 @@ size_t packrt_variable_bytes(const packrt_model *model) {
 bool packrt_model_variable(const packrt_model *model, uint32_t index, packrt_tensor_info *info) {
   for (uint32_t i = 0; i < packrt_model_count(model, PACKRT_NODES); i++) {
     const prt_plan_node *node = prt_node_at(model, i);
-    if (strcmp(prt_node_function_name(model, node), PRT_VARIABLE_KERNEL) == 0 && index-- == 0) {
+    if (prt_same_text(prt_node_function_name(model, node), PRT_VARIABLE_KERNEL) && index-- == 0) {
       uint32_t output = prt_arg_index(model, node, prt_arg_count(node) - 1);
       return packrt_model_tensor(model, PACKRT_TENSORS, output, info);
     }

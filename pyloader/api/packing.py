@@ -29,6 +29,7 @@ from pyloader.bundle.modules import (
 from pyloader.bundle.rows.choosing import MemoryGoal, Optimize
 from pyloader.bundle.running import FixedShapeModel, Functions
 from pyloader.bundle.stage import BundleStage, joined, metadata_blob, plan_blobs, plan_package
+from pyloader.bundle.stripping import stripped
 from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.folder import earlier_model
@@ -73,7 +74,7 @@ class PackOptions:
     overlap: bool = True
     """Whether a microcontroller's plan may put outputs over inputs."""
     bare: bool = False
-    """Leaves out what a device never reads: the modules, the metadata and the graph."""
+    """Leaves out what a device never reads: modules, metadata, the graph and inner names."""
     signatures: bool = True
     """Whether the signatures of a file that has several come along, as networks."""
     arena_limit: int | None = None
@@ -381,8 +382,7 @@ def build_bundle(models: Models, options: PackOptions) -> Bundle:
     bundle = cast("Bundle", rules.combined(singles))
     if not options.bare:
         return bundle
-    left_out = dict.fromkeys(("metadata", "graph", "kernel", "custom"), EMPTY)
-    return Bundle(bundle.target, [stage.changed(**left_out) for stage in bundle.stages])
+    return Bundle(bundle.target, [stripped(stage, keep_names=False) for stage in bundle.stages])
 
 
 def write_bundle(bundle: Bundle, path: PathLike) -> None:
@@ -415,6 +415,7 @@ def pack(
     devices: Sequence[Device] = (),
     state: Mapping[str, str] | None = None,
     keep_dead_channels: bool = False,
+    bare: bool = False,
 ) -> None:
     """Writes a bundle. No model runs, unless there are reference inputs.
 
@@ -440,6 +441,7 @@ def pack(
         scratch, params, lib, state: as for `load`.
         functions, devices: as for `load`, to compute the reference outputs. They are not stored.
         keep_dead_channels: for a microcontroller, keeps the channels that cannot change a result.
+        bare: stores only what `export` does, for an update of a device that has the kernels.
     """
     options = PackOptions(
         name=name,
@@ -459,6 +461,7 @@ def pack(
         functions=functions,
         devices=checked_devices(devices),
         keep_dead_channels=keep_dead_channels,
+        bare=bare,
     )
     write_bundle(build_bundle(models, options), path)
 

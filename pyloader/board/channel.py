@@ -1,8 +1,10 @@
 """Packed calls to an agent, over a byte stream that may be slow, noisy or dead."""
 
 import random
+import re
 import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -61,7 +63,9 @@ class Answer:
         return b"".join(event.values[0] for event in self.events if event.kind == Kind.DATA)
 
 
-def _failure(status: int, node: int, expected: int, found: int, message: str) -> Error:
+def _failure(
+    status: int, node: int, expected: int, found: int, message: str, *, names: Sequence[str]
+) -> Error:
     if not message:
         # The firmware was built without message text.
         message = decode(lib.packrt_status_name(status & 0xFF))
@@ -69,6 +73,10 @@ def _failure(status: int, node: int, expected: int, found: int, message: str) ->
             message += f": expected {expected}, found {found}"
         if node >= 0:
             message += f" (at node {node})"
+    if 0 <= node < len(names):
+        # Firmware seldom has the names of nodes.
+        unnamed = rf"\(at node {node}(?=\)|, which)"
+        message = re.sub(unnamed, lambda found: f"{found[0]}, {quoted(names[node])}", message)
     error = _EXCEPTIONS.get(status, Error)(f"the board reports: {printable(message)}")
     error.node = node if node >= 0 else None
     return error
@@ -80,6 +88,8 @@ class Channel:
     def __init__(self, stream: Stream, timeout: float, *, just_started: bool) -> None:
         self._stream: Stream | None = stream
         self.timeout = timeout
+        self.node_names: Sequence[str] = ()
+        """Of the stage that the board has selected, for its errors."""
         # An earlier program's answers may still be on the line.
         self._sequence = random.SystemRandom().randrange(1, 1 << 30)
         self._frames: deque[Frame] = deque()
@@ -194,7 +204,7 @@ class Channel:
             self.close()
             raise
         if last.kind == Kind.ERROR:
-            raise _failure(*last.values)
+            raise _failure(*last.values, names=self.node_names)
         return Answer(last.values[0], last.values[1:], events)
 
     def room(self, name: str, *args: object) -> int:

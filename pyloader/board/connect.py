@@ -89,7 +89,9 @@ def _other_exports(models: Models, board: Board, options: BoardOptions) -> Itera
     """What else `export` may have stored of these models."""
     for keeps, signatures in product((False, True), (True, False)):
         packing = replace(options.packing, keep_dead_channels=keeps)
-        yield _planned(models, board, replace(options, packing=packing), signatures)
+        program = _planned(models, board, replace(options, packing=packing), signatures)
+        yield program
+        yield program_of(program.stages, board.name, options.from_json, keep_names=True)
 
 
 def _bundle_id(bundle: Bundle) -> int:

@@ -140,6 +140,7 @@ class BoardModel:
     def _select(self, number: int) -> None:
         """Starts the stage anew."""
         self._selected = None
+        self._channel.node_names = [node.name for node in self._stages[number].plan.nodes]
         self._channel.call("agent.select", number, repeatable=True)
         self._selected = number
 

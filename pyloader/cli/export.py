@@ -18,6 +18,8 @@ def register(commands: options.Commands) -> None:
     options.add_network(parser)
     add("--agent", action="store_true", help="make main.c serve `packrt validate --port`")
     add("--no-messages", action="store_true", help="leave the text of errors out of the firmware")
+    add("--keep-names", action="store_true", help="keep the names of nodes and inner tensors")
+    add("--all-loops", action="store_true", help="link the loops that other shapes would need too")
     add("--build", action="store_true", help="also link firmware.elf, and report its sizes")
     options.add_keep_dead_channels(parser)
     options.add_firmware(parser)
@@ -33,6 +35,8 @@ def _export(args: argparse.Namespace) -> None:
         agent=args.agent,
         messages=not args.no_messages,
         build=args.build,
+        keep_names=args.keep_names,
+        all_loops=args.all_loops,
         keep_dead_channels=args.keep_dead_channels,
         **options.firmware(args),
     )

@@ -45,6 +45,8 @@ def register(commands: options.Commands) -> None:
     )
     add("--strip-graph", action="store_true", help="leave out the graph JSON")
     options.add_memory_plan(parser)
+    add("--bare", action="store_true", help="store only what `export` does, to update a device")
+    options.add_reuse_inputs(parser)
     options.add_keep_dead_channels(parser)
     add(
         "--custom-module", metavar="FILE", help="a library whose functions come before the kernels'"
@@ -84,6 +86,7 @@ def _pack(args: argparse.Namespace) -> None:
             target=args.target,
             dynamic_axes=_dynamic_axes(args),
             strip_graph=args.strip_graph,
+            bare=args.bare,
             reuse_inputs=args.reuse_inputs,
             optimize=args.optimize,
             custom_module=args.custom_module,

@@ -16,6 +16,7 @@ from pyloader.base.files import PathLike, read_file
 from pyloader.base.json_text import parse_json
 from pyloader.base.writing import write_file
 from pyloader.firmware.layout import (
+    CHOSEN_LOOPS,
     COMMON_FLAGS,
     COMPILED,
     FIRMWARE,
@@ -68,7 +69,7 @@ def _compile(board: Board, command: Sequence[str], folder: Path, source: str, ou
         return output.read_bytes()
 
     # The other files differ from one export to the next, and may include the user's headers.
-    if not source.startswith((RUNTIME, COMPILED)):
+    if source == CHOSEN_LOOPS or not source.startswith((RUNTIME, COMPILED)):
         compiled()
         return
     runtime, compiler = folder / RUNTIME, os.stat(command[0])

@@ -51,6 +51,7 @@ class ProjectOptions:
 
     agent: bool = False
     messages: bool = True
+    all_loops: bool = False
     build: bool = False
     flash: int | None = None
     ram: int | None = None
@@ -74,7 +75,9 @@ def write_project(program: Program, folder: Path, options: ProjectOptions) -> Ex
         arena += ", even row by row"
     building.check_fit("the model", arena, program.shared_arena, ram)
 
-    files = folder_files(program, "agent" if options.agent else "demo", options.messages)
+    files = folder_files(
+        program, "agent" if options.agent else "demo", options.messages, options.all_loops
+    )
     builds = options.build or options.toolchain is not None
     destination, firmware = ExportFolder(folder, files, builds), None
     if builds:
@@ -124,6 +127,8 @@ def export(
     shapes: Shapes | None = None,
     state: Mapping[str, str] | None = None,
     keep_dead_channels: bool = False,
+    keep_names: bool = False,
+    all_loops: bool = False,
 ) -> Export:
     """Writes models as C, with the part of the runtime that they need.
 
@@ -137,6 +142,8 @@ def export(
         optimize: as for `pack`. A model that does not fit the RAM gets the quickest plan that does.
         from_json: stores graph JSON and params for the device to parse, in place of a bundle.
         messages: keeps the text of errors in the firmware.
+        keep_names: keeps the names of nodes, weights and inner tensors there.
+        all_loops: links every loop of the kernels in use, for updates that have other shapes.
         build: also links firmware.elf. A toolchain file implies it.
         flash, ram: your part's sizes in bytes; by default the emulated board's.
         toolchain: a CMake toolchain file for your part.
@@ -144,7 +151,13 @@ def export(
     """
     board = board_named(target)
     project = ProjectOptions(
-        agent=agent, messages=messages, build=build, flash=flash, ram=ram, toolchain=toolchain
+        agent=agent,
+        messages=messages,
+        all_loops=all_loops,
+        build=build,
+        flash=flash,
+        ram=ram,
+        toolchain=toolchain,
     )
     options = PackOptions(
         target=board.name,
@@ -160,5 +173,5 @@ def export(
         # The agent serves only one model from JSON.
         signatures=not (agent and from_json),
     )
-    program = program_of(plan_stages(models, options), target, from_json)
+    program = program_of(plan_stages(models, options), target, from_json, keep_names)
     return write_project(program, Path(folder), project)

@@ -69,13 +69,19 @@ def _cmake_file(sources: Sequence[str], target: str, messages: bool) -> bytes:
     )
 
 
-def folder_files(program: Program, main: Main, messages: bool) -> dict[str, bytes]:
-    tables = list(map(stage_table, program.stages))
+def folder_files(
+    program: Program, main: Main, messages: bool, all_loops: bool = False
+) -> dict[str, bytes]:
+    all_loops = all_loops or not TARGETS[program.target].microcontroller
+    tables = [stage_table(stage, all_loops) for stage in program.stages]
     library = {
         name: render(name, program=program, tables=tables, target=TARGETS[program.target])
         for name in ("models.h", "models.c", "models_data.c")
     }
     library |= _runtime(program, tables, main)
+    if any(table.has_loops for table in tables):
+        # Beside the loops it gets their flags, which decide what they are.
+        library[layout.CHOSEN_LOOPS] = render("chosen.c", tables=tables)
     for kernels in program.compiled_kernels:
         library |= kernels.renamed_files()
     sources = [path for path in library if path.endswith((".c", ".o"))]

@@ -6,6 +6,7 @@ from pyloader.toolchain.libraries import KERNEL_FLAGS
 MANIFEST = "export.json"
 FIRMWARE = "firmware.elf"
 RUNTIME = "packrt/"
+CHOSEN_LOOPS = f"{RUNTIME}loops/chosen.c"
 COMPILED = "compiled/"
 PUBLIC_INCLUDES = (".", "packrt/include")
 PRIVATE_INCLUDES = ("packrt/abi/include", "packrt/boards")

@@ -7,7 +7,7 @@ from typing import cast
 
 from pyloader.bundle import rules
 from pyloader.bundle.bundle import Bundle, read_bundle
-from pyloader.bundle.file import EMPTY
+from pyloader.bundle.stripping import stripped
 from pyloader.firmware.graph import DeviceGraph, device_graph
 from pyloader.firmware.stages import CompiledKernels, ExportedStage
 from pyloader.targets.cpus import TARGETS
@@ -60,11 +60,13 @@ class Program:
         return list(dict.fromkeys(stage.kernels for stage in self.stages))
 
 
-def program_of(stages: Sequence[ExportedStage], target: str, from_json: bool = False) -> Program:
+def program_of(
+    stages: Sequence[ExportedStage], target: str, from_json: bool = False, keep_names: bool = False
+) -> Program:
     whole = cast("Bundle", rules.combined([Bundle(target, [stage.packed]) for stage in stages]))
     places = {stage.parts: index for index, stage in enumerate(whole.stages)}
     stages = sorted(stages, key=lambda stage: places[stage.packed.parts])
-    bundle = Bundle(target, [stage.changed(metadata=EMPTY, graph=EMPTY) for stage in whole.stages])
+    bundle = Bundle(target, [stripped(stage, keep_names) for stage in whole.stages])
     if from_json:
         graphs = [device_graph(stage.packed, TARGETS[target]) for stage in stages]
         arrays = {}

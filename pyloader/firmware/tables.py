@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pyloader.bundle.rows.reading import chained_kernels
 from pyloader.bundle.stage import BundleStage
+from pyloader.firmware.loops import ChosenLoops, chosen_loops
 from pyloader.firmware.sources import is_given
 from pyloader.firmware.stages import SORTS, ExportedStage
 from pyloader.runtime.attributes import kind_name, unpack_attributes
@@ -33,10 +34,14 @@ class BuiltInKernel:
     """Without "packrt."."""
     kinds: dict[int, str]
     """Those to link, by number. If there are none, the whole kernel is linked."""
+    loops: ChosenLoops | None = None
 
     @property
     def symbols(self) -> list[str]:
         runs = [f"packrt_op_{self.name}"]
+        if self.loops:
+            # The whole kernel's files come too, for a table of the user's own.
+            runs.append("prt_run_listed_conv")
         if self.kinds:
             runs = ["prt_run_listed_kind", *(f"prt_{self.name}_{k}" for k in self.kinds.values())]
         return [f"packrt_prepare_{self.name}", *runs]
@@ -56,6 +61,10 @@ class StageTable:
     @property
     def built_in(self) -> list[BuiltInKernel]:
         return [entry for entry in self.entries if isinstance(entry, BuiltInKernel)]
+
+    @property
+    def has_loops(self) -> bool:
+        return any(kernel.loops for kernel in self.built_in)
 
     @property
     def has_kinds(self) -> bool:
@@ -91,12 +100,13 @@ def _kinds_used(stage: BundleStage, kernel: str) -> dict[int, str]:
     return dict(sorted(kinds.items()))
 
 
-def stage_table(stage: ExportedStage) -> StageTable:
+def stage_table(stage: ExportedStage, all_loops: bool) -> StageTable:
     entries: list[CompiledFunction | BuiltInKernel] = []
     for name in stage.functions:
         if found := stage.kernels.find(name):
             entries.append(CompiledFunction(name, *found))
         elif not name.startswith(SORTS):
             kernel = name.removeprefix(_BUILT_IN)
-            entries.append(BuiltInKernel(kernel, _kinds_used(stage.packed, kernel)))
+            loops = None if all_loops else chosen_loops(stage.packed.plan, kernel)
+            entries.append(BuiltInKernel(kernel, _kinds_used(stage.packed, kernel), loops))
     return StageTable(entries, stage.sorts)

@@ -1,0 +1,25 @@
+// The rows of prt_conv_s8_asymmetric_loops: see rows.h.
+// clang-format off
+#if PRT_HAS_MVE && PRT_ROWS & PRT_ROW_MVE
+    {{"mve", NULL}, NULL, prt_mve_takes_asymmetric_conv, prt_mve_conv_s8_asymmetric},
+#endif
+#if PRT_HAS_AVX2
+    {{"avx2", prt_cpu_has_avx2}, &prt_avx2_conv_s8, NULL, NULL},
+#endif
+#if PRT_HAS_NEON
+    {{"neon", NULL}, &prt_neon_conv_s8, NULL, NULL},
+#endif
+#if PRT_HAS_DSP && PRT_ROWS & PRT_ROW_DSP_DENSE
+    {{"dsp dense", NULL}, NULL, prt_dsp_takes_asymmetric_dense, prt_dsp_dense_s8_asymmetric},
+#endif
+#if PRT_HAS_DSP && PRT_ROWS & PRT_ROW_DSP
+    {{"dsp", NULL}, NULL, prt_dsp_takes_asymmetric_conv, prt_dsp_conv_s8_asymmetric},
+#endif
+#if !PRT_HAS_DSP && PRT_ROWS & PRT_ROW_PORTABLE
+    {{"portable", NULL}, NULL, prt_takes_asymmetric_columns, prt_conv_s8_asymmetric_portable},
+#endif
+#if PRT_ROWS & PRT_ROW_ANY
+    {{"portable direct", NULL}, NULL, NULL, prt_direct_s8_portable},
+#endif
+    {{NULL, NULL}, NULL, NULL, NULL},
+    // clang-format on

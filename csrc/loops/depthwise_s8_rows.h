@@ -1,0 +1,22 @@
+// The rows of prt_depthwise_s8_loops: see rows.h.
+// clang-format off
+#if PRT_HAS_MVE && PRT_ROWS & PRT_ROW_MVE
+    {{"mve", NULL}, NULL, prt_mve_takes_depthwise, prt_mve_depthwise_s8},
+#endif
+#if PRT_HAS_AVX2
+    {{"avx2", prt_cpu_has_avx2}, &prt_avx2_depthwise_s8, NULL, NULL},
+#endif
+#if PRT_HAS_NEON
+    {{"neon", NULL}, &prt_neon_depthwise_s8, NULL, NULL},
+#endif
+#if PRT_HAS_DSP && PRT_ROWS & PRT_ROW_DSP
+    {{"dsp", NULL}, NULL, prt_takes_depthwise, prt_dsp_depthwise_s8},
+#endif
+#if !PRT_HAS_DSP && PRT_ROWS & PRT_ROW_PORTABLE
+    {{"portable", NULL}, NULL, prt_takes_depthwise, prt_depthwise_s8_portable},
+#endif
+#if PRT_ROWS & PRT_ROW_ANY
+    {{"reference", NULL}, NULL, NULL, prt_conv_s8_reference_loop},
+#endif
+    {{NULL, NULL}, NULL, NULL, NULL},
+    // clang-format on

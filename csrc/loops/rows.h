@@ -1,0 +1,27 @@
+// The tables of int8 convolutions keep their rows in *_rows.h, so that an export can list just the
+// loops that a model's shapes select. Each such file is included inside an array of prt_conv_loop,
+// and gives the rows that PRT_ROWS names. pyloader/firmware/loops.py makes the choice.
+#ifndef PRT_ROWS_H
+#define PRT_ROWS_H
+
+#include "avx2/avx2.h"
+#include "dsp/dsp.h"
+#include "mve/mve.h"
+#include "neon/neon.h"
+#include "portable/portable.h"
+#include "tables.h"
+
+#define PRT_ROW_MVE 1
+#define PRT_ROW_DSP_DENSE 2
+#define PRT_ROW_DSP 4
+#define PRT_ROW_PORTABLE 8
+#define PRT_ROW_ANY 16  // the last, which takes any work
+
+#define PRT_ROWS 0xFF
+
+static inline void prt_conv_s8_reference_loop(const prt_conv *conv, void *scratch) {
+  (void)scratch;
+  prt_conv_s8_reference(conv);
+}
+
+#endif

@@ -1,0 +1,112 @@
+"""The loops of int8 convolutions that a stage's shapes select, so that firmware links no others.
+
+This follows the rows in csrc/loops/*_rows.h, and what each loop accepts. It chooses for every way
+of compiling them. A row that it does not know is always linked, and a kernel refuses to start if
+no linked loop takes its layer, so a wrong choice here cannot give a wrong result.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pyloader.base.arrays import Array
+from pyloader.runtime.attributes import unpack_attributes
+from pyloader.runtime.plan import Node, Plan
+
+BUILDS = {
+    "PRT_HAS_MVE && PRT_HAS_DSP": ("MVE", "DSP_DENSE", "DSP"),
+    "PRT_HAS_MVE": ("MVE", "PORTABLE"),
+    "PRT_HAS_DSP": ("DSP_DENSE", "DSP"),
+    "": ("PORTABLE",),
+}
+"""By the condition in C, the rows that come before the one that takes anything."""
+_LONGEST_COLUMN = 8192
+_LANES = 4
+
+
+@dataclass(frozen=True)
+class _Kernel:
+    rows: str
+    """How the header of its rows is named."""
+    kind: str
+    format: str = "INT8"
+
+
+_KERNELS = {
+    "conv2d_s8": _Kernel("conv_s8", "PLAIN"),
+    "conv2d_s8_folded": _Kernel("conv_s8", "PLAIN", "INT8_FOLDED"),
+    "conv2d_s8_asymmetric": _Kernel("conv_s8_asymmetric", "PLAIN"),
+    "transpose_conv2d_s8": _Kernel("conv_s8", "TRANSPOSED"),
+    "depthwise_conv2d_s8": _Kernel("depthwise_s8", "DEPTHWISE"),
+    "depthwise_conv2d_s8_folded": _Kernel("depthwise_s8", "DEPTHWISE", "INT8_FOLDED"),
+    "depthwise_conv2d_s8_asymmetric": _Kernel("depthwise_s8_asymmetric", "DEPTHWISE"),
+}
+
+
+@dataclass(frozen=True)
+class ChosenLoops:
+    kernel: _Kernel
+    rows: Mapping[str, list[str]]
+    """By the keys of BUILDS."""
+
+
+def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[str]]:
+    """The rows that take the call, with the scratch that it asks for and with what it has."""
+    fields = unpack_attributes("conv_s8", attributes)
+    assert fields is not None
+    x, weights, _, scales, _ = (spec.shape for spec in node.inputs)
+    y, geometry = node.outputs[0].shape, fields.geometry
+    is_asymmetric = kernel.rows.endswith("asymmetric")
+    if not math.prod(scales):
+        return [set()]
+    if kernel.kind == "DEPTHWISE":
+        fits_vectors = y[-1] >= _LANES and y[-1] == x[-1]
+        if is_asymmetric:
+            # Helium's loop also looks at the window, so either may run.
+            return [{"DSP", "PORTABLE"}, {"MVE", "DSP", "PORTABLE"}]
+        return [
+            {"DSP", "PORTABLE"}
+            | ({"MVE"} if fits_vectors and not fields.weight_zero_point else set())
+        ]
+    if geometry.groups != 1 or (fields.weight_zero_point and not is_asymmetric):
+        return [set()]
+    length, pixels = math.prod(weights[1:]), math.prod(y[:-1])
+    is_matrix_product = (
+        x[:-1] == y[:-1]
+        and math.prod(weights[1:-1]) == 1
+        and (*geometry.strides, *geometry.padding) == (1, 1, 0, 0)
+    )
+    is_one_row, is_plain = is_matrix_product and pixels == 1, kernel.kind == "PLAIN"
+
+    def rows(has_scratch: bool) -> set[str]:
+        has_columns = has_scratch or is_matrix_product
+        accepts = {
+            "MVE": has_columns and x[-1] > 0 and y[-1] >= _LANES,
+            "DSP_DENSE": is_one_row and y[-1] >= 4,
+            "DSP": has_scratch and is_plain and y[-1] >= 2 and length >= 4,
+            "PORTABLE": has_columns and is_plain and pixels > 2,
+        }
+        return {row for row, accepted in accepts.items() if accepted}
+
+    asks = not is_one_row and 0 < length <= _LONGEST_COLUMN
+    return [rows(asks), rows(asks and (node.scratch_bytes or 0) >= 4 * (length + -length % 16))]
+
+
+def chosen_loops(plan: Plan, name: str) -> ChosenLoops | None:
+    """For the kernel "packrt." + `name`. None if it must keep all of its loops."""
+    kernel = _KERNELS.get(name)
+    # The layers of a chain are no nodes, and have other shapes from band to band.
+    if kernel is None or "packrt.chain" in plan.functions:
+        return None
+    weights = plan.weights()
+    accepting: list[set[str]] = []
+    for node in plan.nodes:
+        if node.function == f"packrt.{name}":
+            if node.inputs[-1].name not in weights:
+                return None
+            accepting += _accepting_rows(node, kernel, weights[node.inputs[-1].name])
+    rows = {
+        build: sorted({next((row for row in order if row in some), "ANY") for some in accepting})
+        for build, order in BUILDS.items()
+    }
+    return ChosenLoops(kernel, rows) if accepting else None
