@@ -99,6 +99,15 @@ static inline bool prt_valid_alignment(size_t alignment) {
   return alignment >= 8 && alignment <= 4096 && (alignment & (alignment - 1)) == 0;
 }
 
+static inline void prt_read_plan_header(packrt_model *model, const prt_plan_header *header) {
+  model->alignment = prt_le32(header->alignment);
+  model->flags = prt_le32(header->flags);
+  model->widest_call = prt_le32(header->widest_call);
+  model->variable_bytes = prt_le32(header->variable_bytes);
+  for (int section = 0; section < PRT_SECTIONS; section++)
+    model->counts[section] = prt_le32(header->counts[section]);
+}
+
 // Checks a stored plan and points `model` at its sections. Returns the first invalid record, or
 // NULL.
 const void *prt_plan_open(packrt_model *model, const void *plan, size_t size);

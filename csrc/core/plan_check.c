@@ -121,12 +121,7 @@ static const void *check_records(const packrt_model *model) {
 const void *prt_plan_open(packrt_model *model, const void *plan, size_t size) {
   const prt_plan_header *header = plan;
   if (size < sizeof *header) return plan;
-  model->alignment = prt_le32(header->alignment);
-  model->flags = prt_le32(header->flags);
-  model->widest_call = prt_le32(header->widest_call);
-  model->variable_bytes = prt_le32(header->variable_bytes);
-  for (int section = 0; section < PRT_SECTIONS; section++)
-    model->counts[section] = prt_le32(header->counts[section]);
+  prt_read_plan_header(model, header);
   uint32_t strings = model->counts[PRT_STRINGS];
   if (prt_plan_locate(model, NULL) != size || !prt_valid_alignment(model->alignment) ||
       model->flags > PRT_PLAN_FLAGS ||

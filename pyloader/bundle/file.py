@@ -189,6 +189,12 @@ class BundleFile:
             self._blobs[index].checksum = checksum
         return self._blobs[index]
 
+    def record_spans(self, stage: int) -> list[tuple[int, int]]:
+        """Where the directory, and a stage's plan and table of weights, start and end."""
+        _, _, plan, table, *_ = self._records[stage]
+        weights = (0, 0) if table == _ABSENT else self._record(table)[:2]
+        return [(0, self._tables_end), self._record(plan)[:2], weights]
+
     def _verify_in_pieces(self) -> None:
         """Leaves little of a large file resident, and zlib is quick on every CPU."""
         at = _PREFIX.size

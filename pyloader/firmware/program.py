@@ -7,6 +7,7 @@ from typing import cast
 
 from pyloader.bundle import rules
 from pyloader.bundle.bundle import Bundle, read_bundle
+from pyloader.bundle.seals import seals
 from pyloader.bundle.stripping import stripped
 from pyloader.firmware.graph import DeviceGraph, device_graph
 from pyloader.firmware.stages import CompiledKernels, ExportedStage
@@ -28,6 +29,10 @@ class Program:
     @property
     def alignment(self) -> int:
         return max(stage.packed.parts.alignment for stage in self.stages)
+
+    @property
+    def seals(self) -> list[list[int]]:
+        return [] if self.graphs else list(seals(self.bundle.file))
 
     @property
     def variable_bytes(self) -> list[int]:
