@@ -46,7 +46,6 @@ def register(commands: options.Commands) -> None:
     add("--strip-graph", action="store_true", help="leave out the graph JSON")
     options.add_memory_plan(parser)
     add("--bare", action="store_true", help="store only what `export` does, to update a device")
-    options.add_reuse_inputs(parser)
     options.add_keep_dead_channels(parser)
     add(
         "--custom-module", metavar="FILE", help="a library whose functions come before the kernels'"
