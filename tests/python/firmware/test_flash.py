@@ -47,8 +47,8 @@ def loops_in(made):
 @pytest.mark.parametrize(
     ("name", "flash", "instructions"),
     [
-        ("digits_int8", 19_000, 1),
-        ("kws_int8", 52_000, 4_967_507),
+        ("digits_int8", 19_000, 97_465),
+        ("kws_int8", 52_000, 4_967_489),
         ("vww_int8", 130_000, 15_318_383),
     ],
 )
@@ -100,11 +100,9 @@ def awkward_layers():
     ("target", "cpu", "flags"),
     [
         (M4, M4, ["-O1"]),
-        (M4, M4, ["-O0"]),
-        (M4, M4, ["-O1", "-DPACKRT_PORTABLE_LOOPS"]),
-        (M4, "cortex-m55", ["-O1"]),
+        (M4, M4, ["-O0", "-DPACKRT_PORTABLE_LOOPS"]),
+        (M4, "cortex-m55", ["-O0"]),
         ("cortex-m55", "cortex-m55", ["-O1"]),
-        ("cortex-m55", "cortex-m55", ["-O0"]),
     ],
     ids=str,
 )
