@@ -51,9 +51,23 @@ packrt_status prt_blame_node(const packrt_model *model, uint32_t node, packrt_st
   return status;
 }
 
+// As memmove, which is large in a microcontroller's C library. These bytes seldom overlap.
+static void move_bytes(void *destination, const void *source, size_t size) {
+  volatile uint8_t *to = destination;
+  const uint8_t *from = source;
+  if ((uintptr_t)destination - (uintptr_t)source < size) {
+    while (destination != source && size--) to[size] = from[size];
+  } else if ((uintptr_t)source - (uintptr_t)destination < size) {
+    while (size--) *to++ = *from++;
+  } else {
+    memcpy(destination, source, size);
+  }
+}
+
 static packrt_status copy_node(packrt_executor *executor, const prt_plan_node *node) {
   const packrt_value *args = prt_build_args(executor, node);
-  memmove(args[1].as.tensor->data, args[0].as.tensor->data, packrt_tensor_bytes(args[0].as.tensor));
+  move_bytes(args[1].as.tensor->data, args[0].as.tensor->data,
+             packrt_tensor_bytes(args[0].as.tensor));
   return PACKRT_OK;
 }
 
@@ -65,7 +79,7 @@ static void fill_bound_outputs(const packrt_executor *executor) {
     void *bound = executor->bound[model->counts[PACKRT_INPUTS] + i];
     const prt_plan_tensor *tensor = prt_tensor_at(model, prt_index_at(model, PACKRT_OUTPUTS, i));
     const void *data = prt_tensor_data(executor, tensor);
-    if (bound && bound != data) memmove(bound, data, prt_bytes_of(model, tensor));
+    if (bound && bound != data) move_bytes(bound, data, prt_bytes_of(model, tensor));
   }
 }
 

@@ -4,28 +4,8 @@
 
 enum { TILE = 32 };
 
-#if PRT_UNROLLS
-#define IN_FOURS _Pragma("GCC unroll 4")
-#else
-#define IN_FOURS
-#endif
-
 static void max_s8(const prt_pool2d *pool, prt_patch p, const int8_t *input, int8_t *output,
                    int32_t count) {
-#if PRT_UNROLLS
-  // Without vectors, a channel's largest value is best kept in a register.
-  const int32_t step = pool->channels;
-  const int32_t row_step = pool->x.input * step;
-  const prt_range_s8 range = pool->range;
-  for (int32_t i = 0; i < count; i++) {
-    int32_t largest = range.low;
-    for (int32_t y = 0; y < p.height; y++) {
-      const int8_t *row = input + i + y * row_step;
-      for (int32_t x = 0; x < p.width; x++) largest = prt_max(largest, row[x * step]);
-    }
-    output[i] = (int8_t)prt_min(largest, range.high);
-  }
-#else
   int8_t largest[TILE];
   memset(largest, pool->range.low, sizeof largest);
   for (int32_t y = 0; y < p.height; y++) {
@@ -37,7 +17,6 @@ static void max_s8(const prt_pool2d *pool, prt_patch p, const int8_t *input, int
   }
   int8_t high = (int8_t)pool->range.high;
   for (int32_t i = 0; i < count; i++) output[i] = largest[i] < high ? largest[i] : high;
-#endif
 }
 
 static void average_s8(const prt_pool2d *pool, prt_patch p, const int8_t *input, int8_t *output,
@@ -46,7 +25,6 @@ static void average_s8(const prt_pool2d *pool, prt_patch p, const int8_t *input,
   for (int32_t y = 0; y < p.height; y++) {
     for (int32_t x = 0; x < p.width; x++) {
       const int8_t *pixel = input + (y * pool->x.input + x) * pool->channels;
-      IN_FOURS
       for (int32_t i = 0; i < count; i++) sums[i] += pixel[i];
     }
   }

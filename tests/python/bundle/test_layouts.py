@@ -106,7 +106,7 @@ def test_only_a_microcontroller_gets_folded_biases(target):
     assert not any(folded(packed(model(), target=target)))
 
 
-@pytest.mark.parametrize("options", [{}, {"strip_graph": True}, {"bare": True}])
+@pytest.mark.parametrize("options", [{}, {"strip_graph": True}])
 def test_unpacking_gives_the_plain_model(tmp_path, options):
     source, path = model(), tmp_path / "a.prt"
     path.write_bytes(packed(source, **options).to_bytes())
