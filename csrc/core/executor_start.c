@@ -131,8 +131,8 @@ packrt_status prt_prepare_node(packrt_executor *executor, const prt_plan_node *n
   if (needs.has_state || !executor->start_state) executor->start_state = needs.start_state;
   ptrdiff_t position = node - prt_node_at(model, 0);
   if (executor->states) executor->states[position] = shares ? elder->states[position] : needs.state;
-  size_t planned = node->scratch_bytes == UINT64_MAX ? executor->spare_bytes
-                                                     : (size_t)prt_le64(node->scratch_bytes);
+  size_t planned = (size_t)prt_le64(node->scratch_bytes);
+  if (planned == SIZE_MAX) planned = executor->spare_bytes;
   if (needs.scratch_bytes <= planned || executor->options.heap) return PACKRT_OK;
   return PRT_FAIL_SIZES(error, PACKRT_NO_MEMORY, needs.scratch_bytes, planned,
                         "%zu bytes of scratch are needed, but the plan has %zu",
