@@ -222,5 +222,5 @@ def test_json_that_overwrites_an_input_of_its_node_is_refused():
     document = json.loads(package.graph_json)
     names, storage = [node["name"] for node in document["nodes"]], document["attrs"]["storage_id"]
     storage[1][names.index("packrt.binary_f32")] = names.index("total")
-    with pytest.raises(pyloader.FormatError, match="overlaps 'total', which the kernel does not"):
+    with pytest.raises(pyloader.FormatError, match=r"'total\.next' overlaps .* does not allow"):
         pyloader.load(pyloader.Package(json.dumps(document).encode(), package.params))
