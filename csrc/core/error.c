@@ -7,10 +7,13 @@ packrt_error packrt_error_init(char *buffer, size_t capacity) {
 }
 
 const char *packrt_status_name(packrt_status status) {
-  static const char names[][13] = {"ok",          "wrong file", "truncated",   "malformed",
-                                   "unsupported", "too large",  "no memory",   "not found",
-                                   "mismatch",    "not ready",  "call failed", "system error"};
-  return (size_t)status < PACKRT_COUNT(names) ? names[status] : "unknown";
+  // One after the other, each ending in NUL.
+  const char *name =
+      "ok\0wrong file\0truncated\0malformed\0unsupported\0too large\0no memory\0not found\0"
+      "mismatch\0not ready\0call failed\0system error\0unknown";
+  for (size_t before = 0; before < (size_t)status && before <= PACKRT_SYSTEM_ERROR; name++)
+    before += !*name;
+  return name;
 }
 
 packrt_status packrt_error_set(packrt_error *error, packrt_status status) {

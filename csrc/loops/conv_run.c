@@ -3,6 +3,11 @@
 #include "../core/call.h"
 #include "tables.h"
 
+bool prt_is_one_row(const prt_conv *conv) {
+  return conv->kind != PRT_CONV_DEPTHWISE && conv->groups == 1 && prt_is_pointwise(&conv->y) &&
+         prt_is_pointwise(&conv->x) && conv->batches * conv->y.input * conv->x.input == 1;
+}
+
 size_t prt_conv_scratch_bytes(const prt_conv *conv) {
   // Two int16 columns or four int8 ones, each rounded up to 16 values.
   enum { LONGEST_COLUMN = 8192 };

@@ -23,10 +23,12 @@ SMALL static size_t add_gain(size_t lead, const prt_axis *axis, steps *step) {
   return lead;
 }
 
+// Without `x`, a step is a whole row.
 SMALL static size_t lead_of(const prt_axis *x, const prt_axis *y, int32_t batches, steps step,
                             size_t pixels_at_once) {
   const prt_axis images = {batches, batches, 1, 1, 1, 0};
-  size_t lead = add_gain(prt_multiply(step.output, pixels_at_once), x, &step);
+  size_t lead = prt_multiply(step.output, pixels_at_once);
+  if (x) lead = add_gain(lead, x, &step);
   lead = add_gain(add_gain(lead, y, &step), &images, &step);
   return lead < step.output && step.input ? prt_align(lead, 4) : 0;
 }
@@ -46,11 +48,10 @@ SMALL size_t prt_conv_lead(const prt_conv *conv, int32_t width) {
     const int32_t reach = prt_max(y->taps - 1 - y->padding, 0);
     const prt_axis bands = {y->input, (y->output + y->stride - 1) / y->stride, 1, 1,
                             1,        (reach + y->stride - 1) / y->stride};
-    static const prt_axis whole = {1, 1, 1, 1, 1, 0};
     step.input = prt_multiply(step.input, (size_t)conv->x.input);
     step.output =
         prt_multiply(prt_multiply(step.output, (size_t)conv->x.output), (size_t)y->stride);
-    return lead_of(&whole, &bands, conv->batches, step, 1);
+    return lead_of(NULL, &bands, conv->batches, step, 1);
   }
   // Helium's depthwise loop would do some of an odd number of channels twice.
   if (depthwise ? channels != conv->input_channels || (width < 4 && channels % 4)

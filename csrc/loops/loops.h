@@ -68,10 +68,7 @@ static inline bool prt_is_pointwise(const prt_axis *axis) {
 }
 
 // Whether it is a matrix times one vector.
-static inline bool prt_is_one_row(const prt_conv *conv) {
-  return conv->kind != PRT_CONV_DEPTHWISE && conv->groups == 1 && prt_is_pointwise(&conv->y) &&
-         prt_is_pointwise(&conv->x) && conv->batches * conv->y.input * conv->x.input == 1;
-}
+bool prt_is_one_row(const prt_conv *conv);
 
 typedef struct prt_pool2d {
   bool average;  // or else the maximum

@@ -52,13 +52,13 @@ packrt_status prt_prepare_pool(const packrt_call *call, packrt_needs *needs, prt
               prt_min(pool.y.taps, pool.y.input) * prt_min(pool.x.taps, pool.x.input) <= MAX_WINDOW,
               "a window of at most 2^23 pixels");
   PRT_REQUIRE(call, type != PRT_INT8 || prt_valid_range(&pool.range), "bounds within int8");
-  prt_promise_lead(needs, prt_pool_lead(&pool, prt_input_width(call)));
+  if (PRT_SLIDES) prt_promise_lead(needs, prt_pool_lead(&pool, prt_input_width(call)));
   return PACKRT_OK;
 }
 
 prt_pool2d prt_start_pool(packrt_call *call) {
   prt_pool2d pool = prt_read_pool(call);
-  if (pool.input == pool.output)
+  if (PRT_SLIDES && pool.input == pool.output)
     pool.input = prt_move_input(call, prt_pool_lead(&pool, prt_input_width(call)), SIZE_MAX);
   return pool;
 }

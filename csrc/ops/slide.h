@@ -8,6 +8,13 @@
 #include "../loops/tables.h"
 #include "args.h"
 
+// An export defines this if none of its plans overlaps, so that the code for it is not linked.
+#ifdef PACKRT_NO_SLIDING
+#define PRT_SLIDES 0
+#else
+#define PRT_SLIDES 1
+#endif
+
 // Moves the input of a call whose output starts at the same place, and returns where it is then. It
 // goes `lead` bytes up, or further if that leaves `kept_scratch` bytes of scratch.
 const void *prt_move_input(packrt_call *call, size_t lead, size_t kept_scratch);
@@ -23,6 +30,7 @@ static inline void prt_promise_lead(packrt_needs *needs, size_t lead) {
 
 static inline void prt_promise_conv(const packrt_call *call, const prt_conv *conv,
                                     packrt_needs *needs) {
+  if (!PRT_SLIDES) return;
   prt_promise_lead(needs, prt_conv_lead(conv, prt_input_width(call)));
   if (prt_input_width(call) == 1 && conv->kind == PRT_CONV_PLAIN && conv->y.taps == 1 &&
       conv->x.taps == 1)
@@ -30,7 +38,7 @@ static inline void prt_promise_conv(const packrt_call *call, const prt_conv *con
 }
 
 static inline void prt_slide_conv(packrt_call *call, prt_conv *conv) {
-  if (conv->input != conv->output) return;
+  if (!PRT_SLIDES || conv->input != conv->output) return;
   conv->overlapped = true;
   bool further_is_quicker = PRT_HAS_MVE && conv->kind == PRT_CONV_PLAIN;
   conv->input = prt_move_input(call, prt_conv_lead(conv, prt_input_width(call)),

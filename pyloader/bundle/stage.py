@@ -39,11 +39,25 @@ from pyloader.targets.cpus import ANY, TARGETS, target_named
 
 AXIS = struct.Struct("<IBBBx")
 """Port, axis, symbol and fill."""
+_LEAST_SAVING = 128
+"""In bytes of arena. Less is not worth the code and the time that moving inputs takes."""
 
 
 def metadata_blob(metadata: Mapping[str, Any]) -> Blob:
     kept = {key: value for key, value in metadata.items() if value}
     return Blob(json.dumps(kept, sort_keys=True, separators=(",", ":")).encode()) if kept else EMPTY
+
+
+def _slides(plan: Plan) -> bool:
+    """Whether a convolution or a pool writes over its input."""
+    if plan.overlap is Overlap.NONE:
+        return False
+    for node in plan.nodes:
+        if "conv2d" in node.function or "pool2d" in node.function:
+            first, *_, last = (plan.tensors[index] for index in plan.arguments(node.index))
+            if first.offset == last.offset:
+                return True
+    return False
 
 
 def plan_package(
@@ -62,15 +76,18 @@ def plan_package(
     laid_out, uses = with_layouts(cut.package if cut else package, layouts)
     functions = table or FunctionTable({})
 
-    def plan_of(final: Package) -> Plan:
+    def plan_of(final: Package, overlap: Overlap = overlap) -> Plan:
         graph = final._take_graph()
         return build_plan(
             graph, final.params, functions, final.scratch, alignment, reuse_inputs, overlap
         )
 
-    plan, pooled = choose_plan(
-        laid_out, plan_of, goal or MemoryGoal(), overlaps=overlap is not Overlap.NONE
-    )
+    goal = goal or MemoryGoal()
+    plan, pooled = choose_plan(laid_out, plan_of, goal, overlaps=overlap is not Overlap.NONE)
+    if goal.optimize != "ram" and not pooled and _slides(plan):
+        apart = plan_of(laid_out, Overlap.NONE)
+        if goal.allows(apart) and goal.arena_of(apart) < goal.arena_of(plan) + _LEAST_SAVING:
+            plan = apart
     return plan, derived_metadata(uses) | pooled | ({removal.LAYOUT: cut.record} if cut else {})
 
 

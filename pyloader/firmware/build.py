@@ -95,7 +95,8 @@ def _objects(board: Board, folder: Path, manifest: dict[str, Any], work: Path) -
         if source.endswith(".o"):
             return folder / source
         output = work / f"{number}.o"
-        _compile(board, [*command, *source_flags(source, board.name)], folder, source, output)
+        flags = source_flags(source, board.name, manifest.get("sliding", True))
+        _compile(board, [*command, *flags], folder, source, output)
         return output
 
     sources = [path for path in manifest["files"] if path.endswith((".c", ".o"))]

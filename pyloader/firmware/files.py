@@ -11,6 +11,7 @@ from pyloader.firmware.layout import MANIFEST, RUNTIME
 from pyloader.firmware.program import Program
 from pyloader.firmware.sources import files_under, runtime_files
 from pyloader.firmware.tables import StageTable, stage_table
+from pyloader.runtime.plan import Overlap
 from pyloader.targets.boards import board_named
 from pyloader.targets.cpus import TARGETS
 
@@ -54,10 +55,10 @@ def _board_files(target: str) -> dict[str, bytes]:
     }
 
 
-def _cmake_file(sources: Sequence[str], target: str, messages: bool) -> bytes:
+def _cmake_file(sources: Sequence[str], target: str, messages: bool, sliding: bool) -> bytes:
     sources_by_flags: dict[tuple[str, ...], list[str]] = {}
     for path in sources:
-        sources_by_flags.setdefault(layout.source_flags(path, target), []).append(path)
+        sources_by_flags.setdefault(layout.source_flags(path, target, sliding), []).append(path)
     return render(
         "CMakeLists.txt",
         target=target,
@@ -85,6 +86,7 @@ def folder_files(
     for kernels in program.compiled_kernels:
         library |= kernels.renamed_files()
     sources = [path for path in library if path.endswith((".c", ".o"))]
+    sliding = all_loops or any(s.packed.plan.overlap is not Overlap.NONE for s in program.stages)
     files = {
         **library,
         **_board_files(program.target),
@@ -92,7 +94,12 @@ def folder_files(
         "port.h": render("port.h"),
         "port.c": render("port.c"),
         "sources.txt": "".join(f"{path}\n" for path in sources).encode(),
-        "CMakeLists.txt": _cmake_file(sources, program.target, messages),
+        "CMakeLists.txt": _cmake_file(sources, program.target, messages, sliding),
     }
-    manifest = {"target": program.target, "messages": messages, "files": sorted(files)}
+    manifest = {
+        "target": program.target,
+        "messages": messages,
+        "sliding": sliding,
+        "files": sorted(files),
+    }
     return files | {MANIFEST: f"{json.dumps(manifest, indent=2)}\n".encode()}

@@ -12,10 +12,15 @@ PUBLIC_INCLUDES = (".", "packrt/include")
 PRIVATE_INCLUDES = ("packrt/abi/include", "packrt/boards")
 INCLUDE_FOLDERS = PUBLIC_INCLUDES + PRIVATE_INCLUDES
 COMMON_FLAGS = ("-ffp-contract=off", "-fno-math-errno", "-ffunction-sections", "-fdata-sections")
+_LOOP_CHOICE = f"{RUNTIME}loops/conv_run.c"
+"""It runs once for each layer, so its size matters more than its speed."""
 
 
-def source_flags(path: str, target: str) -> tuple[str, ...]:
-    if path.startswith(f"{RUNTIME}loops/"):
+def source_flags(path: str, target: str, sliding: bool = True) -> tuple[str, ...]:
+    """Without `sliding`, kernels with a window refuse to write over their input."""
+    if path.startswith(f"{RUNTIME}ops/") and not sliding:
+        return ("-Os", "-DPACKRT_NO_SLIDING")
+    if path.startswith(f"{RUNTIME}loops/") and path != _LOOP_CHOICE:
         return ("-O2",)
     if not path.startswith(COMPILED):
         return ("-Os",)

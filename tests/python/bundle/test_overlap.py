@@ -11,7 +11,6 @@ from pyloader.bundle.bundle import Bundle, read_bundle
 from pyloader.bundle.file import Blob
 from pyloader.ir import ops
 from pyloader.runtime.plan import Overlap
-from support import DATA
 from support.device_plans import NoisyArena, stage_of
 from support.random_networks import random_network
 from support.tflite_builder import write_model
@@ -58,6 +57,16 @@ def test_branches_run_in_the_order_with_the_lowest_peak():
     np.testing.assert_allclose(pyloader.load(stage.package()).run([values])[0], wanted, rtol=1e-3)
 
 
+def convolution(side):
+    weights = g.constant(np.ones((4, 1, 1, 4), np.float32))
+    return g.Graph(g.conv2d(g.input("x", [1, side, side, 4]), weights))
+
+
+def test_a_convolution_slides_only_if_that_saves_enough():
+    small, large = (stage_of(convolution(side), **TIGHT).plan for side in (3, 16))
+    assert (small.overlap, large.overlap) == (Overlap.NONE, Overlap.TIGHT)
+
+
 def with_plan(stage, data):
     damaged = Bundle("cortex-m4", [stage.changed(plan=Blob(bytes(data)))])
     return read_bundle(damaged.to_bytes()).stages[0].plan
@@ -96,7 +105,7 @@ def test_a_plan_without_room_to_slide_is_refused():
 
 
 def test_overlap_needs_its_flag():
-    stage = stage_of(DATA / "tflite" / "digits_int8.tflite", **TIGHT)
+    stage = stage_of(convolution(side=16), **TIGHT)
     data = bytearray(stage.plan.stored())
     data[4] &= ~4
     with pytest.raises(pyloader.FormatError, match="damaged"):

@@ -43,22 +43,24 @@ def loops_in(made):
     return set(re.findall(r"^prt_(dsp_\w+_s8|\w+_s8_portable|\w+_reference)$", symbols, re.M))
 
 
-def over_budget(name, flash):
-    reason = "the code that lets outputs overwrite inputs takes it over"
-    return pytest.param(name, flash, marks=pytest.mark.xfail(reason=reason, raises=OverflowError))
-
-
 @pytest.mark.parametrize(
     ("name", "flash"),
-    [over_budget("digits_int8", 19_000), over_budget("kws_int8", 52_000), ("vww_int8", 130_000)],
+    [("digits_int8", 19_000), ("kws_int8", 52_000), ("vww_int8", 130_000)],
 )
 def test_flash_budgets_on_cortex_m4(tmp_path, name, flash):
     path = DIGITS if name == "digits_int8" else shared("tflite", f"{name}.tflite")
     made = export(path, tmp_path, messages=False, build=True)
     print(f"{name}: {made.firmware.flash_bytes:,} bytes")
     assert outputs_in(printed_by(made.firmware.elf)) == printed_by_host(path)
-    if made.firmware.flash_bytes > flash:
-        raise OverflowError(f"{made.firmware.flash_bytes:,} bytes")
+    assert made.firmware.flash_bytes <= flash
+
+
+def test_firmware_that_never_moves_an_input_lacks_the_code_for_it(tmp_path):
+    def can_move(folder, **options):
+        made = export(DIGITS, tmp_path / folder, build=True, **options)
+        return "prt_move_input" in run(board_named(M4).tool("nm"), made.firmware.elf)
+
+    assert not can_move("plain") and can_move("for_updates", all_loops=True)
 
 
 def test_vww_takes_no_more_instructions_than_in_the_release():
