@@ -10,7 +10,7 @@ from pyloader.api.packing import PackOptions
 from pyloader.bundle.bundle import Bundle
 from pyloader.bundle.running import bundle_model
 from pyloader.runtime.plan import Overlap
-from support import SHARED, shared, stateful
+from support import DATA, SHARED, shared, stateful
 from support.device_plans import (
     DEVICE_PLANS,
     PLAIN_PLAN,
@@ -72,6 +72,13 @@ def test_variables_and_loops(case):
     inputs = any_inputs(pyloader.load(graph))
     model = pyloader.load(graph)
     check_device_plans(graph, inputs, [model.run(inputs) for _ in range(3)], case.__name__)
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("onnx/*.onnx")), ids=lambda path: path.stem)
+def test_onnx_models(path):
+    model = pyloader.load(path)
+    inputs = any_inputs(model)
+    check_device_plans(path, inputs, [model.run(inputs)], path.stem)
 
 
 @pytest.mark.parametrize("name", MODELS)

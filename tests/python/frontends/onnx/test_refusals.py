@@ -65,7 +65,7 @@ def test_one_error_lists_every_operator_attribute_and_type_with_its_node():
         ("y = Transpose <perm = [0, 0]> (x)", "not an order"),
         ("y, z = Split(x, two)", "does not cut"),
         ("y = Constant()", "one value"),
-        ("y = Relu(z)  z = Relu(y)", "'z' has no data"),
+        ("y = Relu(z)  z = Relu(y)", "depend on each other in a circle"),
         ('y = CenterCropPad("", two)', "input 0 is missing"),
     ],
 )
