@@ -96,7 +96,12 @@ def test_values_that_swap_places():
     x, first, second = (vector() for _ in range(3))
     start = [integers(0), x, stored(1, 2, 3, 4)]
     main = Subgraph([x], [loop(start, [number(), first, second])], [first, second])
-    assert_as_litert(write_subgraphs(main, below(5, vector(), vector()), body))
+    model = pyloader.from_tflite(write_subgraphs(main, below(5, vector(), vector()), body))
+    # LiteRT loses an input that a body returns in another place, so NumPy is the reference.
+    wanted = SAMPLES[0, 0], np.float32([1, 2, 3, 4])
+    for _ in range(5):
+        wanted = wanted[0] - wanted[1], wanted[0]
+    np.testing.assert_array_equal(pyloader.load(model).run(SAMPLES[0, 0]), wanted)
 
 
 def test_nested_loops():
@@ -139,7 +144,10 @@ def list_filling(tail_offset):
 
 
 def test_a_loop_that_fills_a_list():
-    assert_as_litert(list_filling(1))
+    # LiteRT would need the slices marked as dynamic.
+    x = SAMPLES[0, 0]
+    (items,) = pyloader.load(pyloader.from_tflite(list_filling(1))).run(x)
+    np.testing.assert_array_equal(items, [2 * x, 4 * x, 8 * x])
 
 
 def test_slices_that_are_no_update_are_refused():
