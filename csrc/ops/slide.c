@@ -5,9 +5,15 @@
 
 typedef uint32_t __attribute__((may_alias)) word;
 
+// Arm copies a struct with a few instructions. Elsewhere that is a call of memcpy.
+#ifdef __arm__
+enum { AT_ONCE = 8 };
+#else
+enum { AT_ONCE = 2 };
+#endif
+
 // From the end down. A small C library's memmove goes a byte at a time, ten times as slowly.
 static void move_up(word *start, size_t count, size_t distance) {
-  enum { AT_ONCE = 8 };
   typedef struct __attribute__((may_alias)) {
     uint32_t words[AT_ONCE];
   } chunk;
