@@ -109,8 +109,16 @@ def assert_same_answers(bundle, whole):
             np.testing.assert_array_equal(found, wanted)
 
 
+def calls_of(package):
+    """In no order, since a plan may run branches in another."""
+    return sorted(
+        (node.function, [str(spec) for spec in (*node.inputs, *node.outputs)])
+        for node in pyloader.load(package).nodes
+    )
+
+
 def assert_same_package(found, wanted):
-    assert found.graph_json == wanted.graph_json
+    assert calls_of(found) == calls_of(wanted)
     assert found.params.keys() == wanted.params.keys()
     for name, array in wanted.params.items():
         np.testing.assert_array_equal(found.params[name], array, strict=True)
