@@ -1,6 +1,6 @@
 // The tables of int8 convolutions keep their rows in *_rows.h, so that an export can list just the
 // loops that a model's shapes select. Each such file is included inside an array of prt_conv_loop,
-// and gives the rows that PRT_ROWS names. pyloader/firmware/loops.py makes the choice.
+// and gives the rows that PRT_ROWS names. pyloader/firmware/linking/loops.py makes the choice.
 #ifndef PRT_ROWS_H
 #define PRT_ROWS_H
 

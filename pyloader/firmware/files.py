@@ -8,9 +8,9 @@ from pyloader.base.files import c_sources
 from pyloader.firmware import layout
 from pyloader.firmware.code import render
 from pyloader.firmware.layout import MANIFEST, RUNTIME
+from pyloader.firmware.linking.tables import StageTable, stage_table
 from pyloader.firmware.program import Program
 from pyloader.firmware.sources import files_under, runtime_files
-from pyloader.firmware.tables import StageTable, stage_table
 from pyloader.runtime.plan import Overlap
 from pyloader.targets.boards import board_named
 from pyloader.targets.cpus import TARGETS

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pyloader.bundle.rows.reading import chained_kernels
 from pyloader.bundle.stage import BundleStage
-from pyloader.firmware.loops import ChosenLoops, chosen_loops
+from pyloader.firmware.linking.loops import ChosenLoops, chosen_loops
 from pyloader.firmware.sources import is_given
 from pyloader.firmware.stages import SORTS, ExportedStage
 from pyloader.runtime.attributes import kind_name, unpack_attributes

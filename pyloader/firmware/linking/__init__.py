@@ -1,0 +1,1 @@
+"""Choosing the kernels and loops that firmware links."""
