@@ -230,7 +230,8 @@ def test_what_does_not_fit_is_refused(tmp_path):
     total = made.firmware.flash_bytes
     for options, need in [
         ({"flash": made.data_bytes - 1}, f"{made.data_bytes:,} bytes of flash for weights"),
-        ({"ram": made.arena_bytes - 1}, f"{made.arena_bytes:,} bytes of RAM for its arena"),
+        # With only a little less than the arena, a smaller plan would take its place.
+        ({"ram": made.arena_bytes // 4}, "bytes of RAM for its arena"),
         ({"flash": total - 1}, f"{total:,} bytes of flash"),
         ({"ram": made.firmware.ram_bytes}, "bytes of RAM"),
     ]:
