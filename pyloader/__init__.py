@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from pyloader import _released_pickles
 from pyloader.api.checking import check
 from pyloader.api.loading import load
-from pyloader.api.packing import pack, unpack
+from pyloader.api.packing import pack
+from pyloader.api.unpacking import unpack
 from pyloader.base.errors import Error, FormatError, InputError, KernelError, UnsupportedError
 from pyloader.frontends.relax import from_relax
 from pyloader.frontends.tflite import from_tflite, tflite_weights

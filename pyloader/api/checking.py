@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyloader.api.packing import require_bundle
+from pyloader.api.unpacking import require_bundle
 from pyloader.base.arrays import Array, raw_bytes
 from pyloader.base.errors import InputError, about
 from pyloader.base.files import PathLike

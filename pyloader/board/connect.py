@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
-from pyloader.api.packing import Models, PackOptions
+from pyloader.api.pack_options import Models, PackOptions
 from pyloader.base.errors import InputError, quoted
 from pyloader.base.files import PathLike, read_file
 from pyloader.board.channel import Channel, Stream
@@ -199,8 +199,8 @@ def open_board(
         network: the one to run, if there are several.
         timeout: how many seconds the board may take to answer, 60 by default.
         trace: counts instructions on a Linux board, which is slow.
-        flash, ram, toolchain, reuse_inputs, optimize, from_json, scratch, params, lib, shapes: as
-            for `export`.
+        flash, ram, toolchain, reuse_inputs, optimize, from_json, scratch, params, lib, shapes,
+            state: as for `export`.
         keep_dead_channels: as for `export`, but on by default, so that a hook sees what it does on
             the host.
     """

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyloader.api.loading import Source, load
-from pyloader.api.packing import Models, PackOptions
+from pyloader.api.pack_options import Models, PackOptions
 from pyloader.base.arrays import Array
 from pyloader.base.errors import Error, InputError, UnsupportedError, quoted
 from pyloader.base.files import PathLike

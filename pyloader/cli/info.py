@@ -9,7 +9,8 @@ from typing import Any
 
 from pyloader import InputError, TensorSpec, load
 from pyloader.api.opening import open_model
-from pyloader.api.packing import PackOptions, build_bundle
+from pyloader.api.pack_options import PackOptions
+from pyloader.api.packing import build_bundle
 from pyloader.base.errors import printable, quoted
 from pyloader.base.writing import write_file
 from pyloader.bundle.bundle import Bundle, open_bundle

@@ -4,7 +4,8 @@ import argparse
 import re
 from typing import Any
 
-from pyloader.api.packing import PackOptions, build_bundle, with_references, write_bundle
+from pyloader.api.pack_options import PackOptions
+from pyloader.api.packing import build_bundle, with_references, write_bundle
 from pyloader.base.errors import InputError
 from pyloader.bundle.bundle import Bundle
 from pyloader.cli import options

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pyloader.api.packing import Models, PackOptions
+from pyloader.api.pack_options import Models, PackOptions
 from pyloader.base.errors import InputError
 from pyloader.base.files import PathLike, note_input, only_looking, protecting_inputs
 from pyloader.base.writing import write_files

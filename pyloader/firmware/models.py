@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyloader.api.packing import Models, PackOptions, build_bundle
+from pyloader.api.pack_options import Models, PackOptions
+from pyloader.api.packing import build_bundle
 from pyloader.api.signatures import Signature, as_networks
 from pyloader.base.errors import InputError, UnsupportedError, about, listing, printable, quoted
 from pyloader.bundle import layouts, rules

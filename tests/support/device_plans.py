@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pyloader.api.packing import PackOptions, build_bundle
+from pyloader.api.pack_options import PackOptions
+from pyloader.api.packing import build_bundle
 from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.native import Outcome, ffi, lib
 

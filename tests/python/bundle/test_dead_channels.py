@@ -6,7 +6,8 @@ import pytest
 import pyloader
 from pyloader import containers
 from pyloader import graph as g
-from pyloader.api.packing import PackOptions, build_bundle, write_bundle
+from pyloader.api.pack_options import PackOptions
+from pyloader.api.packing import build_bundle, write_bundle
 from pyloader.bundle.running import bundle_model
 from pyloader.ir import ops
 from support import shared

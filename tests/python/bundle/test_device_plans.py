@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pyloader
-from pyloader.api.packing import PackOptions
+from pyloader.api.pack_options import PackOptions
 from pyloader.bundle.bundle import Bundle
 from pyloader.bundle.running import bundle_model
 from pyloader.runtime.plan import Overlap

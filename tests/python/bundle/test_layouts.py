@@ -5,7 +5,8 @@ import pytest
 
 import pyloader
 from pyloader import containers
-from pyloader.api.packing import PackOptions, build_bundle
+from pyloader.api.pack_options import PackOptions
+from pyloader.api.packing import build_bundle
 from pyloader.bundle.bundle import Bundle, open_bundle, read_bundle
 from pyloader.bundle.running import FixedShapeModel
 from pyloader.frontends.importing import ImportOptions

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import pyloader
-from pyloader.api.packing import PackOptions, build_bundle
+from pyloader.api.pack_options import PackOptions
+from pyloader.api.packing import build_bundle
 from pyloader.bundle import rules
 from pyloader.bundle.bundle import Bundle, open_bundle
 from pyloader.bundle.container import Module

@@ -10,7 +10,8 @@ import pytest
 import pyloader
 from pyloader import containers
 from pyloader import graph as g
-from pyloader.api.packing import PackOptions, build_bundle
+from pyloader.api.pack_options import PackOptions
+from pyloader.api.packing import build_bundle
 from pyloader.bundle.rows.reading import chained_kernels
 from pyloader.ir import ops
 from pyloader.ir.values import Graph

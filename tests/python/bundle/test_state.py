@@ -8,7 +8,8 @@ import pytest
 import pyloader
 from pyloader import containers
 from pyloader import graph as g
-from pyloader.api.packing import PackOptions, build_bundle
+from pyloader.api.pack_options import PackOptions
+from pyloader.api.packing import build_bundle
 from pyloader.bundle.bundle import Bundle, read_bundle
 from pyloader.bundle.file import Blob
 from pyloader.bundle.running import bundle_model

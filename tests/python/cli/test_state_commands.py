@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import pyloader
-from pyloader.api.packing import require_bundle, write_bundle
+from pyloader.api.packing import write_bundle
+from pyloader.api.unpacking import require_bundle
 from pyloader.bundle.bundle import Bundle
 from pyloader.bundle.stage import joined
 from pyloader.cli.outline import Outline
