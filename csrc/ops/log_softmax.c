@@ -107,13 +107,8 @@ packrt_status packrt_op_log_softmax_s8(packrt_call *call) {
   int32_t length = prt_row_length(call);
   for (int32_t left = prt_elements(call, INPUT); left;
        left -= length, input += length, output += length) {
-    int32_t largest = INT8_MIN;
-    uint64_t sum = 0;
-    for (int32_t i = 0; i < length; i++) largest = prt_max(largest, input[i]);
-    for (int32_t i = 0; i < length; i++) {
-      if (largest - input[i] < entries)
-        sum += (uint32_t)prt_rounding_shift(table[largest - input[i]], 31 - SUM_BITS);
-    }
+    const int32_t largest = prt_largest_of_s8(input, length);
+    uint64_t sum = prt_sum_of_powers(input, length, largest, table, entries, 31 - SUM_BITS);
     // A sum of 4096 or more is halved until it fits, and each halving adds log 2.
     int32_t logarithm = 0;
     for (; sum > INT32_MAX; sum /= 2) logarithm += 46516320;

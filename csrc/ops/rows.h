@@ -2,6 +2,7 @@
 #ifndef PRT_ROWS_H
 #define PRT_ROWS_H
 
+#include "../loops/arithmetic.h"
 #include "args.h"
 
 static inline packrt_status prt_check_rows(const packrt_call *call, const prt_types *types) {
@@ -36,6 +37,24 @@ static inline float prt_largest_of(const float *row, ptrdiff_t length) {
 #endif
   for (; k < length; k++) largest = row[k] > largest ? row[k] : largest;
   return largest;
+}
+
+static inline int32_t prt_largest_of_s8(const int8_t *row, int32_t length) {
+  int32_t largest = INT8_MIN;
+  for (int32_t i = 0; i < length; i++) largest = prt_max(largest, row[i]);
+  return largest;
+}
+
+// `table` has an exponential for each distance below `largest`. Those beyond it count as zero.
+static inline __attribute__((always_inline)) uint64_t
+prt_sum_of_powers(const int8_t *row, int32_t length, int32_t largest, const int32_t *table,
+                  int32_t entries, int32_t shift) {
+  uint64_t sum = 0;
+  for (int32_t i = 0; i < length; i++) {
+    if (largest - row[i] < entries)
+      sum += (uint32_t)prt_rounding_shift(table[largest - row[i]], shift);
+  }
+  return sum;
 }
 
 #endif

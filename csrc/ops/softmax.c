@@ -19,10 +19,6 @@ static packrt_status prepare(const packrt_call *call, const prt_types *types) {
   return PACKRT_OK;
 }
 
-static int32_t row_length(const packrt_call *call) {
-  return prt_dim(call, INPUT, prt_arg(call, INPUT)->rank - 1);
-}
-
 packrt_status packrt_prepare_softmax_f32(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
   PRT_SIGNATURE(types, PRT_FLOAT32, PRT_FLOAT32 | PRT_CONSTANT, PRT_FLOAT32);
@@ -56,7 +52,7 @@ static packrt_status run_softmax_f32(packrt_call *call) {
   const float *input = prt_data(call, INPUT);
   float *output = prt_data(call, OUTPUT);
   const float beta = *(const float *)prt_data(call, CONSTANT);
-  const ptrdiff_t length = row_length(call);
+  const ptrdiff_t length = prt_row_length(call);
   const ptrdiff_t count = prt_elements(call, INPUT);
   ptrdiff_t done = 0;
   for (; count && (count - done) / ROWS >= length; done += ROWS * length)
@@ -70,7 +66,7 @@ packrt_status packrt_op_softmax_f32(packrt_call *call) {
   const float *input = prt_data(call, INPUT);
   float *output = prt_data(call, OUTPUT);
   float beta = *(const float *)prt_data(call, CONSTANT);
-  int32_t length = row_length(call);
+  int32_t length = prt_row_length(call);
   for (int32_t left = prt_elements(call, INPUT); left;
        left -= length, input += length, output += length) {
     float largest = input[0];
@@ -106,16 +102,11 @@ packrt_status packrt_op_softmax_s8(packrt_call *call) {
   int8_t *output = prt_data(call, OUTPUT);
   const int32_t *table = prt_data(call, CONSTANT);
   int32_t entries = prt_elements(call, CONSTANT);
-  int32_t length = row_length(call);
+  int32_t length = prt_row_length(call);
   for (int32_t left = prt_elements(call, INPUT); left;
        left -= length, input += length, output += length) {
-    int32_t largest = INT8_MIN;
-    uint64_t sum = 0;
-    for (int32_t i = 0; i < length; i++) largest = prt_max(largest, input[i]);
-    for (int32_t i = 0; i < length; i++) {
-      if (largest - input[i] < entries)
-        sum += (uint32_t)prt_rounding_shift(table[largest - input[i]], SUM_BITS);
-    }
+    const int32_t largest = prt_largest_of_s8(input, length);
+    uint64_t sum = prt_sum_of_powers(input, length, largest, table, entries, SUM_BITS);
     // From a sum of 512 on, every result is under half a step.
     int headroom =
         sum >> 28 ? 0 : __builtin_clzl((unsigned long)sum) - (int)(sizeof(long) * 8 - 32);
@@ -143,16 +134,11 @@ packrt_status packrt_op_softmax_s8_to_s16(packrt_call *call) {
   int16_t *output = prt_data(call, OUTPUT);
   const int32_t *table = prt_data(call, CONSTANT);
   int32_t entries = prt_elements(call, CONSTANT);
-  int32_t length = row_length(call);
+  int32_t length = prt_row_length(call);
   for (int32_t left = prt_elements(call, INPUT); left;
        left -= length, input += length, output += length) {
-    int32_t largest = INT8_MIN;
-    uint64_t sum = 0;
-    for (int32_t i = 0; i < length; i++) largest = prt_max(largest, input[i]);
-    for (int32_t i = 0; i < length; i++) {
-      if (largest - input[i] < entries)
-        sum += (uint32_t)prt_rounding_shift(table[largest - input[i]], SUM_BITS);
-    }
+    const int32_t largest = prt_largest_of_s8(input, length);
+    uint64_t sum = prt_sum_of_powers(input, length, largest, table, entries, SUM_BITS);
     // The sum is (1 + fraction) * 2^exponent.
     int headroom = __builtin_clzll(sum);
     int32_t exponent = 63 - headroom - (31 - SUM_BITS);

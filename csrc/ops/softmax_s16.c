@@ -1,20 +1,16 @@
 // Softmax of int16 along the last axis: (input, tables, attributes, output). The two tables hold
 // exp(x) from -10 to 0 and 1 / x from 1 to 2, with 15 fractional bits, as does the output.
-#include "args.h"
+#include "rows.h"
 
 enum { INPUT, TABLES, ATTRS, OUTPUT };
 enum { ENTRIES = 513, STEP_BITS = 7, LONGEST_ROW = 1 << 16 };
-
-static int32_t row_length(const packrt_call *call) {
-  return prt_dim(call, INPUT, prt_arg(call, INPUT)->rank - 1);
-}
 
 packrt_status packrt_prepare_softmax_s16(const packrt_call *call, packrt_needs *needs) {
   (void)needs;
   PRT_SIGNATURE(types, PRT_INT16, PRT_INT16 | PRT_CONSTANT, PRT_ATTRS, PRT_INT16);
   PACKRT_TRY(prt_check_tensors(call, types));
   PRT_REQUIRE(call,
-              prt_arg(call, INPUT)->rank > 0 && row_length(call) <= LONGEST_ROW &&
+              prt_arg(call, INPUT)->rank > 0 && prt_row_length(call) <= LONGEST_ROW &&
                   prt_elements(call, INPUT) == prt_elements(call, OUTPUT),
               "rows of at most 65536, and an output of the input's size");
   const int16_t *tables = prt_data(call, TABLES);
@@ -43,7 +39,7 @@ packrt_status packrt_op_softmax_s16(packrt_call *call) {
   const int16_t *reciprocals = exponentials + ENTRIES;
   const prt_scale scale = ((const prt_softmax_s16_attrs *)prt_data(call, ATTRS))->scale;
   const int32_t lowest_to_scale = INT32_MIN >> prt_max(scale.shift, 0);
-  const int32_t length = row_length(call);
+  const int32_t length = prt_row_length(call);
   for (int32_t left = prt_elements(call, INPUT); left;
        left -= length, input += length, output += length) {
     int32_t largest = INT16_MIN;
