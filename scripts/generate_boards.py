@@ -11,11 +11,6 @@ from pyloader.targets.descriptions import BOARDS_FOLDER
 _SCRIPTS = Path(__file__).resolve().parent
 
 
-def _cmake_flag(flag: str) -> str:
-    """A quote has to get through CMake, and then through the shell."""
-    return flag.replace('"', r"\\\"")
-
-
 def generated_files() -> dict[Path, str]:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_SCRIPTS / "templates"),
@@ -23,7 +18,6 @@ def generated_files() -> dict[Path, str]:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters["cmake_flag"] = _cmake_flag
 
     def render(template: str, **values: object) -> str:
         return templates.get_template(f"{template}.jinja").render(values)

@@ -1,32 +1,9 @@
 // Opening a bundle, and loading a stage in place.
 #include "bundle.h"
 
+#include "../core/cpu.h"
 #include "../core/error.h"
 #include "packrt/identify.h"
-
-// A guess, which stored bundles rely on: never rename a CPU here. A board that it names wrongly
-// says so in its board.toml, and its toolchain file defines PACKRT_TARGET.
-#ifndef PACKRT_TARGET
-#if defined(__x86_64__)
-#define PACKRT_TARGET "x86_64"
-#elif defined(__aarch64__)
-#define PACKRT_TARGET "aarch64"
-#elif defined(__s390x__)
-#define PACKRT_TARGET "s390x"
-#elif defined(__riscv)
-#define PACKRT_TARGET (__riscv_xlen == 32 ? "rv32" : "riscv64")
-#elif defined(__ARM_FEATURE_MVE)
-#define PACKRT_TARGET "cortex-m55"
-#elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M' && defined(__ARM_FEATURE_DSP)
-#define PACKRT_TARGET "cortex-m4"
-#elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
-#define PACKRT_TARGET "cortex-m0"
-#elif defined(__arm__)
-#define PACKRT_TARGET "armhf"
-#else
-#define PACKRT_TARGET "another CPU"
-#endif
-#endif
 
 const char *packrt_target(void) { return PACKRT_TARGET; }
 
@@ -149,6 +126,31 @@ static const void *check_weights(const packrt_bundle *bundle, uint32_t stage, pa
   return NULL;
 }
 
+#ifdef PACKRT_HOSTED
+static bool has_only_built_in_kernels(const packrt_bundle *bundle, uint32_t stage,
+                                      const packrt_model *model) {
+  static const char prefix[] = "packrt.";
+  for (uint32_t i = 0; i < model->counts[PACKRT_FUNCTIONS]; i++) {
+    const char *name = prt_string(model, prt_function_at(model, i)->name);
+    if (strncmp(name, prefix, sizeof prefix - 1) != 0) return false;
+  }
+  return !prt_part(bundle, stage, PRT_PART_KERNEL_MODULE).size &&
+         !prt_part(bundle, stage, PRT_PART_CUSTOM_MODULE).size;
+}
+
+// Only a host takes code from a bundle. Firmware runs the kernels that it was linked with.
+static packrt_status check_target(const packrt_bundle *bundle, uint32_t stage,
+                                  const packrt_model *model, packrt_error *error) {
+  if (bundle->ignore_target || prt_same_text(bundle->target, "any") ||
+      prt_same_text(bundle->target, packrt_target()) ||
+      has_only_built_in_kernels(bundle, stage, model)) {
+    return PACKRT_OK;
+  }
+  return PACKRT_FAIL(error, PACKRT_UNSUPPORTED, "the bundle is for %s, but this machine is %s",
+                     bundle->target, packrt_target());
+}
+#endif
+
 packrt_status packrt_bundle_load(const packrt_bundle *bundle, uint32_t stage, packrt_model *model,
                                  packrt_error *error) {
   memset(model, 0, sizeof *model);
@@ -157,16 +159,14 @@ packrt_status packrt_bundle_load(const packrt_bundle *bundle, uint32_t stage, pa
                           "there is no stage %u; the bundle has %u", (unsigned)stage,
                           (unsigned)bundle->stage_count);
   }
-  if (!bundle->ignore_target && !prt_same_text(bundle->target, "any") &&
-      !prt_same_text(bundle->target, packrt_target())) {
-    return PACKRT_FAIL(error, PACKRT_UNSUPPORTED, "the bundle is for %s, but this machine is %s",
-                       bundle->target, packrt_target());
-  }
   packrt_bytes plan = prt_part(bundle, stage, PRT_PART_PLAN);
   const void *fault =
       plan.data ? prt_plan_open(model, plan.data, plan.size) : prt_stage_at(bundle, stage);
   if (!fault) fault = check_weights(bundle, stage, model);
   if (fault) return damaged(bundle, fault, error);
+#ifdef PACKRT_HOSTED
+  PACKRT_TRY(check_target(bundle, stage, model, error));
+#endif
   model->plan = plan.data;
   return PACKRT_OK;
 }

@@ -15,17 +15,13 @@ static uint32_t hash_of(const uint8_t *bundle, const uint32_t *seal) {
   return hash;
 }
 
-packrt_status prt_load_sealed(const uint8_t *bundle, const uint32_t *seal, const char *target,
-                              packrt_model *model, packrt_error *error) {
+packrt_status prt_load_sealed(const uint8_t *bundle, const uint32_t *seal, packrt_model *model,
+                              packrt_error *error) {
   const prt_bundle_header *header = (const prt_bundle_header *)bundle;
   if (!prt_is_aligned(bundle, 8) || hash_of(bundle, seal) != seal[PRT_SEAL_HASH] ||
       !prt_is_aligned(bundle, prt_le32(header->alignment))) {
     return PACKRT_FAIL(error, PACKRT_MALFORMED,
                        "the bundle is damaged or misaligned: it is not as it was exported");
-  }
-  if (!prt_same_text(packrt_target(), header->target) && !prt_same_text(packrt_target(), target)) {
-    return PACKRT_FAIL(error, PACKRT_UNSUPPORTED, "the bundle is for %s, but this machine is %s",
-                       header->target, packrt_target());
   }
   model->plan = bundle + seal[PRT_SEALED_PLAN];
   prt_read_plan_header(model, model->plan);

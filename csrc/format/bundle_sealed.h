@@ -11,8 +11,8 @@
 // pyloader/bundle/seals.py makes it.
 enum { PRT_SEALED_DIRECTORY = 0, PRT_SEALED_PLAN = 2, PRT_SEALED_WEIGHTS = 4, PRT_SEAL_HASH = 6 };
 
-// `model` starts as zeros. `target` is what packrt_target may give, besides the bundle's own.
-packrt_status prt_load_sealed(const uint8_t *bundle, const uint32_t *seal, const char *target,
-                              packrt_model *model, packrt_error *error);
+// `model` starts as zeros.
+packrt_status prt_load_sealed(const uint8_t *bundle, const uint32_t *seal, packrt_model *model,
+                              packrt_error *error);
 
 #endif

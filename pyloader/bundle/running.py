@@ -16,7 +16,12 @@ from pyloader.model.executors import load_plan
 from pyloader.model.model import Model
 from pyloader.runtime.devices import Devices
 from pyloader.runtime.executor import NodeHook
-from pyloader.runtime.functions import FunctionTable, PythonFunction, registered_functions
+from pyloader.runtime.functions import (
+    FunctionTable,
+    PythonFunction,
+    is_built_in,
+    registered_functions,
+)
 from pyloader.runtime.inputs import checked_input, in_order
 from pyloader.runtime.library import Library
 from pyloader.runtime.native import lib
@@ -194,8 +199,15 @@ class StageChoosingModel(Model):
         return _unpickled, (data, self._open().threads, self._functions, self._open().devices)
 
 
+def _has_only_built_in_kernels(stage: BundleStage) -> bool:
+    has_module = stage.parts.kernel or stage.parts.custom
+    return not has_module and all(map(is_built_in, stage.plan.functions))
+
+
 def check_target(bundle: Bundle) -> None:
-    if bundle.target not in (ANY, this_machine()):
+    if bundle.target in (ANY, this_machine()):
+        return
+    if not all(map(_has_only_built_in_kernels, bundle.stages)):
         raise UnsupportedError(
             f"the bundle is for {printable(bundle.target)}, but this machine is {this_machine()}"
         )

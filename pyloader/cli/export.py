@@ -6,7 +6,7 @@ from pyloader.base.errors import printable
 from pyloader.cli import options
 from pyloader.cli.text import print_json
 from pyloader.firmware.exporting import export
-from pyloader.targets.boards import BOARD_NAMES
+from pyloader.targets.cpus import ANY, TARGETS
 
 
 def register(commands: options.Commands) -> None:
@@ -14,7 +14,7 @@ def register(commands: options.Commands) -> None:
     add = parser.add_argument
     options.add_networks(parser)
     add("-o", "--output", required=True, metavar="FOLDER", help="the folder to write")
-    add("--target", required=True, choices=BOARD_NAMES, help="the board")
+    add("--target", required=True, choices=[*TARGETS, ANY], help="the CPU")
     options.add_network(parser)
     add("--agent", action="store_true", help="make main.c serve `packrt validate --port`")
     add("--no-messages", action="store_true", help="leave the text of errors out of the firmware")

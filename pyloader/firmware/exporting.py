@@ -19,7 +19,8 @@ from pyloader.firmware.models import arena_limit, plan_stages
 from pyloader.firmware.program import Program, program_of
 from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import ImportOptions, Shapes
-from pyloader.targets.boards import board_named
+from pyloader.targets.boards import BOARD_NAMES
+from pyloader.targets.cpus import firmware_target
 from pyloader.weights.storage import ParamsSource
 
 
@@ -64,11 +65,15 @@ class ProjectOptions:
 
 
 def write_project(program: Program, folder: Path, options: ProjectOptions) -> Export:
-    board = board_named(program.target)
+    cpu = firmware_target(program.target)
+    if options.build and options.toolchain is None and cpu.name not in BOARD_NAMES:
+        raise InputError(
+            f"the target {cpu.name} has no emulated board, so building needs a toolchain file"
+        )
     if options.agent and len(program.graphs) > 1:
         raise InputError("the agent serves only one model from JSON")
     data_bytes = sum(map(len, program.arrays.values()))
-    flash, ram = options.flash or board.flash_bytes, options.ram or board.ram_bytes
+    flash, ram = options.flash or cpu.flash_bytes, options.ram or cpu.ram_bytes
     building.check_fit("the model", "flash for weights and plans", data_bytes, flash)
     arena = "RAM for its arena"
     if any(stage.packed.has_chains for stage in program.stages):
@@ -135,7 +140,7 @@ def export(
     Args:
         models: anything that `load` opens, a list of those, or a dict by network of one model or
             of a list of its stages.
-        target: a board, such as "cortex-m4".
+        target: a board or a CPU, such as "cortex-m4", or "any".
         network, keep_dead_channels: as for `pack`.
         agent: makes main.c serve `packrt validate`.
         reuse_inputs: lets later tensors overwrite the inputs, for a smaller arena.
@@ -149,7 +154,7 @@ def export(
         toolchain: a CMake toolchain file for your part.
         scratch, params, lib, shapes: as for `load`.
     """
-    board = board_named(target)
+    cpu = firmware_target(target)
     project = ProjectOptions(
         agent=agent,
         messages=messages,
@@ -160,7 +165,7 @@ def export(
         toolchain=toolchain,
     )
     options = PackOptions(
-        target=board.name,
+        target=target,
         reuse_inputs=reuse_inputs,
         optimize=optimize,
         scratch=scratch,
@@ -168,7 +173,7 @@ def export(
         lib=lib,
         shapes=shapes,
         fold=not from_json,
-        arena_limit=arena_limit(ram or board.ram_bytes),
+        arena_limit=arena_limit(ram or cpu.ram_bytes),
         keep_dead_channels=keep_dead_channels,
         # The agent serves only one model from JSON.
         signatures=not (agent and from_json),

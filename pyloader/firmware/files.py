@@ -10,10 +10,10 @@ from pyloader.firmware.code import render
 from pyloader.firmware.layout import MANIFEST, RUNTIME
 from pyloader.firmware.linking.tables import StageTable, stage_table
 from pyloader.firmware.program import Program
-from pyloader.firmware.sources import files_under, runtime_files
+from pyloader.firmware.sources import exported_path, files_under, runtime_files
 from pyloader.runtime.plan import Overlap
-from pyloader.targets.boards import board_named
-from pyloader.targets.cpus import TARGETS
+from pyloader.targets.boards import BOARD_NAMES, board_named
+from pyloader.targets.cpus import firmware_target
 
 Main = Literal["demo", "agent", "scratch"]
 
@@ -43,12 +43,14 @@ def _runtime(program: Program, tables: Sequence[StageTable], main: Main) -> dict
         paths += files_under("format/bundle")
     if any(kernels.files for kernels in program.compiled_kernels):
         paths += [path for path in files_under("abi/") if path != "abi/sort.c"]
-    files = runtime_files(TARGETS[program.target], paths, symbols)
-    return {RUNTIME + path: data for path, data in files.items()}
+    files = runtime_files(firmware_target(program.target), paths, symbols)
+    return {exported_path(path): data for path, data in files.items()}
 
 
 def _board_files(target: str) -> dict[str, bytes]:
-    return {
+    if target not in BOARD_NAMES:
+        return {}
+    return {"port.c": render("port.c")} | {
         RUNTIME + path.relative_to(c_sources()).as_posix(): path.read_bytes()
         for path in board_named(target).files
         if path.name != "CMakeLists.txt"
@@ -62,6 +64,7 @@ def _cmake_file(sources: Sequence[str], target: str, messages: bool, sliding: bo
     return render(
         "CMakeLists.txt",
         target=target,
+        has_board=target in BOARD_NAMES,
         messages=messages,
         sources_by_flags=sources_by_flags,
         public_includes=layout.PUBLIC_INCLUDES,
@@ -73,10 +76,10 @@ def _cmake_file(sources: Sequence[str], target: str, messages: bool, sliding: bo
 def folder_files(
     program: Program, main: Main, messages: bool, all_loops: bool = False
 ) -> dict[str, bytes]:
-    all_loops = all_loops or not TARGETS[program.target].microcontroller
+    all_loops = all_loops or not firmware_target(program.target).microcontroller
     tables = [stage_table(stage, all_loops) for stage in program.stages]
     library = {
-        name: render(name, program=program, tables=tables, target=TARGETS[program.target])
+        name: render(name, program=program, tables=tables, target=firmware_target(program.target))
         for name in ("models.h", "models.c", "models_data.c")
     }
     library |= _runtime(program, tables, main)
@@ -92,7 +95,6 @@ def folder_files(
         **_board_files(program.target),
         "main.c": render(f"main_{main}.c", program=program),
         "port.h": render("port.h"),
-        "port.c": render("port.c"),
         "sources.txt": "".join(f"{path}\n" for path in sources).encode(),
         "CMakeLists.txt": _cmake_file(sources, program.target, messages, sliding),
     }

@@ -1,6 +1,6 @@
 """Where things are in an exported folder, and the flags that each source is compiled with."""
 
-from pyloader.targets.cpus import TARGETS
+from pyloader.targets.cpus import firmware_target
 from pyloader.toolchain.libraries import KERNEL_FLAGS
 
 MANIFEST = "export.json"
@@ -24,7 +24,7 @@ def source_flags(path: str, target: str, sliding: bool = True) -> tuple[str, ...
         return ("-O2",)
     if not path.startswith(COMPILED):
         return ("-Os",)
-    if TARGETS[target].cpu == "arm":
+    if firmware_target(target).cpu == "arm":
         # Without it, 32-bit Arm has no float16.
         return ("-O2", *KERNEL_FLAGS, "-mfp16-format=ieee")
     return ("-O2", *KERNEL_FLAGS)

@@ -23,7 +23,7 @@ from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.package import Package
 from pyloader.runtime.functions import FunctionTable, is_built_in
 from pyloader.runtime.library import inspect_library
-from pyloader.targets.cpus import target_named
+from pyloader.targets.cpus import firmware_planned_for, target_named
 from pyloader.toolchain.libraries import kernel_alignment
 
 _TAKES_SCRATCH = {"TVMBackendAllocWorkspace", "TVMFuncCall", "TVMFFIFunctionCall"}
@@ -193,7 +193,7 @@ def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
             _check_kernels(package, kernels, options.target)
             own = PackOptions(
                 name=name,
-                target=options.target,
+                target=firmware_planned_for(options.target),
                 fold=options.fold and not any(map(kernels.find, layouts.PLAIN)),
                 keep_dead_channels=options.keep_dead_channels
                 or _overrides_built_in(package, kernels),

@@ -11,7 +11,7 @@ from pyloader.bundle.seals import seals
 from pyloader.bundle.stripping import stripped
 from pyloader.firmware.graph import DeviceGraph, device_graph
 from pyloader.firmware.stages import CompiledKernels, ExportedStage
-from pyloader.targets.cpus import TARGETS
+from pyloader.targets.cpus import firmware_planned_for, firmware_target
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,17 @@ class Program:
         return self.alignment - 1 + self.variable_offsets[-1] + working
 
     @property
+    def wide_pointer_bytes(self) -> int:
+        """What an arena needs besides, where pointers have 64 bits and the target's do not."""
+        own = firmware_target(self.target).pointer_bytes
+        plans = [stage.packed.plan for stage in self.stages]
+        return max(plan.ram_bytes(8, False) - plan.ram_bytes(own, False) for plan in plans)
+
+    @property
+    def has_objects(self) -> bool:
+        return any(file.kind == "object" for stage in self.stages for file in stage.kernels.files)
+
+    @property
     def compiled_kernels(self) -> list[CompiledKernels]:
         """Stages may share theirs."""
         return list(dict.fromkeys(stage.kernels for stage in self.stages))
@@ -68,12 +79,14 @@ class Program:
 def program_of(
     stages: Sequence[ExportedStage], target: str, from_json: bool = False, keep_names: bool = False
 ) -> Program:
-    whole = cast("Bundle", rules.combined([Bundle(target, [stage.packed]) for stage in stages]))
+    cpu = firmware_target(target)
+    parts = [Bundle(firmware_planned_for(target), [stage.packed]) for stage in stages]
+    whole = cast("Bundle", rules.combined(parts))
     places = {stage.parts: index for index, stage in enumerate(whole.stages)}
     stages = sorted(stages, key=lambda stage: places[stage.packed.parts])
     bundle = Bundle(target, [stripped(stage, keep_names) for stage in whole.stages])
     if from_json:
-        graphs = [device_graph(stage.packed, TARGETS[target]) for stage in stages]
+        graphs = [device_graph(stage.packed, cpu) for stage in stages]
         arrays = {}
         for number, graph in enumerate(graphs):
             arrays[f"models_graph{number}"] = graph.json
@@ -82,6 +95,6 @@ def program_of(
         return Program(target, stages, arenas, bundle, graphs, arrays)
     data = bundle.to_bytes()
     # Only a plan that was read from a bundle counts the weights that a big-endian target swaps.
-    measured = read_bundle(data) if TARGETS[target].big_endian else bundle
-    arenas = [stage.ram_bytes(target) for stage in measured.stages]
+    measured = read_bundle(data) if cpu.big_endian else bundle
+    arenas = [stage.plan.ram_bytes(cpu.pointer_bytes, cpu.big_endian) for stage in measured.stages]
     return Program(target, stages, arenas, bundle, [], {"models_bundle": data})

@@ -3,9 +3,10 @@
 csrc/manifest.txt says what each source gives, needs and includes, in any of its builds.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache
+from pathlib import PurePosixPath
 
 from pyloader.base.errors import Error
 from pyloader.base.files import c_sources
@@ -44,6 +45,24 @@ def files_under(*starts: str) -> tuple[str, ...]:
     return tuple(path for path in paths if path.startswith(starts))
 
 
+@cache
+def _unique_paths() -> dict[str, str]:
+    """Many builds name an object after its source alone, so sources that share a name get their
+    folder's in front."""
+    sources = [PurePosixPath(path) for path in files_under("") if path.endswith(".c")]
+    sources = [path for path in sources if path.parts[0] not in ("host", "boards")]
+    uses = Counter(path.name for path in sources)
+    return {
+        str(path): str(path.with_name(f"{path.parent.name}_{path.name}"))
+        for path in sources
+        if uses[path.name] > 1
+    }
+
+
+def exported_path(path: str) -> str:
+    return RUNTIME + _unique_paths().get(path, path)
+
+
 def suits(target: Target, path: str) -> bool:
     """False for the loops of an instruction set that the target lacks."""
     lacking = {name for other in TARGETS.values() for name in other.loops} - set(target.loops)
@@ -57,7 +76,8 @@ def is_given(symbol: str) -> bool:
 def headers_of(exported: str) -> list[str]:
     """The runtime's headers that a source may include, given its path in an exported folder."""
     shared = files_under(*IN_EVERY_EXPORT, "abi/include/", "boards/")
-    listed = _manifest().includes.get(exported.removeprefix(RUNTIME), [])
+    includes = _manifest().includes
+    listed = next((includes[path] for path in includes if exported_path(path) == exported), [])
     return [path for path in (*shared, *listed) if path.endswith(".h")]
 
 

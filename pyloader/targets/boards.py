@@ -53,11 +53,11 @@ class Board:
 
     @property
     def flash_bytes(self) -> int | None:
-        return self.memory["flash"].kib * 1024 if self.bare_metal else None
+        return self.target.flash_bytes
 
     @property
     def ram_bytes(self) -> int | None:
-        return self.memory["ram"].kib * 1024 if self.bare_metal else None
+        return self.target.ram_bytes
 
     @property
     def toolchain_file(self) -> Path:
@@ -131,16 +131,12 @@ def board_named(name: str) -> Board:
         raise InputError(f"there is no board {quoted(name)}; the boards are {listing(BOARD_NAMES)}")
     target, description = TARGETS[name], DESCRIPTIONS[name]
     compiler, emulator = description["compiler"], description["emulator"]
-    flags = list(compiler["flags"])
-    # Where the guess is right, a project stays free to define the name itself.
-    if target.guessed_as != name:
-        flags.append(f'-DPACKRT_TARGET="{name}"')
     shared_sources = [BOARDS_FOLDER / source for source in description["sources"]]
     return Board(
         target=target,
         compiler=compiler["program"],
         packages=tuple(compiler["packages"]),
-        flags=tuple(flags),
+        flags=tuple(compiler["flags"]),
         linker_flags=tuple(compiler["linker_flags"]),
         sources=(*shared_sources, *sorted(BOARDS_FOLDER.glob(f"{name}/*.c"))),
         emulator=(emulator["program"], *emulator["options"]),

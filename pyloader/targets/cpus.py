@@ -1,6 +1,6 @@
 """The boards and CPUs that a bundle can be packed for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyloader.base.errors import InputError, UnsupportedError, listing, printable, quoted
 from pyloader.runtime.native import decode, ffi, lib
@@ -19,12 +19,16 @@ class Target:
     microcontroller: bool = False
     loops: tuple[str, ...] = ()
     """The instruction sets in csrc/loops that it has."""
-    guessed_as: str | None = None
-    """What `packrt_target()` makes of the compiler's macros, if PACKRT_TARGET is not defined."""
+    runs_objects_if: str = "1"
+    """A condition for #if: that the compiler's CPU can run objects that were built for this one."""
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None
+    """The emulated board's, on bare metal."""
 
 
 def _target(name: str) -> Target:
-    cpu = DESCRIPTIONS[name]["cpu"]
+    cpu, memory = DESCRIPTIONS[name]["cpu"], DESCRIPTIONS[name].get("memory", {})
+    sizes = {region: place["kib"] * 1024 for region, place in memory.items()}
     return Target(
         name=name,
         cpu=cpu["architecture"],
@@ -32,7 +36,9 @@ def _target(name: str) -> Target:
         big_endian=cpu.get("big_endian", False),
         microcontroller=cpu.get("microcontroller", False),
         loops=tuple(cpu.get("loops", ())),
-        guessed_as=cpu["guessed_as"],
+        runs_objects_if=cpu["runs_objects_if"],
+        flash_bytes=sizes.get("flash"),
+        ram_bytes=sizes.get("ram"),
     )
 
 
@@ -54,6 +60,18 @@ def target_named(name: str) -> Target:
     if name in (ANY, this_machine()):
         return Target(name, name, ffi.sizeof("void *"))
     raise InputError(f"there is no target {quoted(name)}; the targets are {listing(TARGETS)}")
+
+
+def firmware_planned_for(name: str) -> str:
+    """Firmware for `any` has the plan of the target with the most loops, which suits all others."""
+    return "cortex-m85" if name == ANY else name
+
+
+def firmware_target(name: str) -> Target:
+    if name != ANY and name not in TARGETS:
+        names = listing([*TARGETS, ANY])
+        raise InputError(f"there is no board {quoted(name)} or such a CPU; the targets are {names}")
+    return replace(TARGETS[firmware_planned_for(name)], name=name)
 
 
 def target_of_cpu(cpu: str) -> str:

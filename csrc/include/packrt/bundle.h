@@ -10,7 +10,8 @@ PACKRT_BEGIN
 typedef struct packrt_bundle {
   const char *target;    // a board or a CPU, or "any"
   uint32_t stage_count;  // of all networks; a network's stages are next to each other
-  // Set it after opening to load stages that were packed for another target, as a simulator would.
+  // A host refuses a stage for another target, unless its kernels are all built in. Set this after
+  // opening to load it all the same, as a simulator would.
   bool ignore_target;
   // The rest is private.
   const uint8_t *data;

@@ -34,6 +34,10 @@ static void restore(void) { memcpy(copy, kept_bundle, kept_bundle_size); }
 static void refuses_another_target(void) {
   restore();
   memcpy(copy + TARGET, "cortex-m99", 11);
+  OK(load_copy());  // built-in kernels run anywhere
+  for (size_t i = 0; i + 7 <= kept_bundle_size; i++) {
+    if (memcmp(copy + i, "packrt.", 7) == 0) copy[i] = 'P';
+  }
   FAILS(load_copy(), PACKRT_UNSUPPORTED, "is for cortex-m99");
   CHECK(says(packrt_target()) && packrt_bundle_arena_bytes(&bundle, NULL) == SIZE_MAX);
   uint32_t stage;

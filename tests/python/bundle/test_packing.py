@@ -57,9 +57,10 @@ def test_a_board_gets_source_and_the_least_alignment(path, command):
         bundle = open_bundle(path)
         assert bundle.summary()["alignment"] == alignment
         assert ((DIGITS / "kernels.c").read_bytes() in path.read_bytes()) == (model == DIGITS)
-        with pytest.raises(pyloader.UnsupportedError, match=f"cortex-m4.*{this_machine()}"):
-            pyloader.load(path)
-        simulated = bundle_model(bundle)
+        if model == DIGITS:
+            with pytest.raises(pyloader.UnsupportedError, match=f"cortex-m4.*{this_machine()}"):
+                pyloader.load(path)
+        simulated = bundle_model(bundle) if model == DIGITS else pyloader.load(path)
         image = np.ones(simulated.inputs[0].shape, simulated.inputs[0].dtype)
         np.testing.assert_array_equal(simulated.run(image), pyloader.load(model).run(image))
         facts = json.loads(command("info", path, "--json").out)

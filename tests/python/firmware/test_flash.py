@@ -119,10 +119,10 @@ def test_the_choice_of_loops_holds_in_any_build(tmp_path, target, cpu, flags):
     export(models, tmp_path / "models", target)
     export(DIGITS, tmp_path / "board", cpu)
     sources = [f"models/{path}" for path in (tmp_path / "models/sources.txt").read_text().split()]
-    compiler = [flag for flag in board.compile_command() if "PACKRT_TARGET" not in flag]
+    compiler = board.compile_command()
     includes = ["-I../models", "-I../models/packrt/include", "-Ipackrt/boards"]
     files = [*(f"../{path}" for path in sources), "../models/main.c", "port.c", *board.sources]
-    flags = [*flags, f'-DPACKRT_TARGET="{target}"', *includes, *board.link_flags()]
+    flags = [*flags, *includes, *board.link_flags()]
     run(*compiler, *files, *flags, "-o", "plain.elf", cwd=tmp_path / "board")
     wanted = [output for model in models.values() for output in printed_by_host(model)]
     assert outputs_in(printed_by(tmp_path / "board/plain.elf", cpu)) == wanted

@@ -1,0 +1,12 @@
+# Generated from cortex-m33/board.toml in packrt's boards.
+set(PACKRT_BOARD cortex-m33)
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_SYSTEM_PROCESSOR arm)
+set(CMAKE_C_COMPILER arm-none-eabi-gcc)
+set(PACKRT_BOARD_PACKAGES gcc-arm-none-eabi libnewlib-arm-none-eabi)
+set(PACKRT_BOARD_FLAGS -ffp-contract=off -ffunction-sections -fdata-sections -mthumb --specs=nano.specs -mcpu=cortex-m33 -mfloat-abi=hard -mfpu=fpv5-sp-d16 -DPACKRT_BOARD_MHZ=20 -DPACKRT_BOARD_UART=0x50200000)
+set(PACKRT_BOARD_LINK_FLAGS -Wl,--gc-sections -nostartfiles)
+set(PACKRT_BOARD_SOURCES bare_metal.c cortex_m.c uart_cmsdk.c)
+set(PACKRT_BOARD_EMULATOR qemu-system-arm -display none -monitor none -nic none -semihosting-config enable=on,target=native -icount shift=7 -M mps2-an505)
+set(PACKRT_BOARD_EMULATOR_PACKAGE qemu-system-arm)
+include(${CMAKE_CURRENT_LIST_DIR}/shared/common.cmake)

@@ -1,0 +1,12 @@
+# Generated from rv32imc/board.toml in packrt's boards.
+set(PACKRT_BOARD rv32imc)
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_SYSTEM_PROCESSOR riscv32)
+set(CMAKE_C_COMPILER riscv64-unknown-elf-gcc)
+set(PACKRT_BOARD_PACKAGES gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf)
+set(PACKRT_BOARD_FLAGS -ffp-contract=off -ffunction-sections -fdata-sections -mabi=ilp32 --specs=picolibc.specs -march=rv32imc)
+set(PACKRT_BOARD_LINK_FLAGS -Wl,--gc-sections -nostartfiles)
+set(PACKRT_BOARD_SOURCES bare_metal.c riscv.c uart_16550.c)
+set(PACKRT_BOARD_EMULATOR qemu-system-riscv32 -display none -monitor none -nic none -semihosting-config enable=on,target=native -M virt -bios none -icount shift=0 -cpu rv32,a=false,f=false,d=false)
+set(PACKRT_BOARD_EMULATOR_PACKAGE qemu-system-misc)
+include(${CMAKE_CURRENT_LIST_DIR}/shared/common.cmake)
