@@ -6,8 +6,13 @@ project(packrt VERSION ${version} LANGUAGES C)
 
 include(GNUInstallDirs)
 
+if(MSVC)
+  message(FATAL_ERROR "packrt is written for GCC and Clang, and Visual C++ cannot build it. "
+    "Put MinGW-w64's gcc on the PATH, and set CC=gcc.")
+endif()
+
 set(has_os OFF)
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+if(CMAKE_SYSTEM_NAME MATCHES "^(Linux|Darwin|Windows)$")
   set(has_os ON)
 endif()
 option(PACKRT_HOST "Build the host layer: files, shared libraries and threads" ${has_os})

@@ -49,7 +49,7 @@ def declarations(header: Path, seen: set[Path]) -> str:
     if header in seen:
         return ""
     seen.add(header)
-    text = header.read_text()
+    text = header.read_text("utf-8")
     included = re.findall(r'#include "packrt/(\w+\.h)"', text)
     before = "".join(declarations(header.parent / name, seen) for name in included)
     body = re.search(r"^PACKRT_BEGIN$(.*)^PACKRT_END$", text, re.MULTILINE | re.DOTALL)
@@ -62,7 +62,7 @@ def main(include_dir: str, attributes_header: str, output: str) -> None:
     builder = cffi.FFI()
     builder.cdef("".join(declarations(header, seen) for header in headers) + CALLBACKS)
     builder.cdef(RUNNER + WEIGHTS)
-    builder.cdef(re.sub(r"(?m)^#.*", "", Path(attributes_header).read_text()))
+    builder.cdef(re.sub(r"(?m)^#.*", "", Path(attributes_header).read_text("utf-8")))
     included = [
         *(f"packrt/{header.name}" for header in headers),
         "signals.h",

@@ -16,7 +16,7 @@ install(FILES ${PROJECT_BINARY_DIR}/packrt-config.cmake
 file(RELATIVE_PATH pc_include_dir
   ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 set(pc_libs "")
-if(PACKRT_HOST)
+if(PACKRT_HOST AND NOT WIN32)
   set(pc_libs "-pthread -ldl -lm")
 endif()
 configure_file(cmake/packrt.pc.in packrt.pc @ONLY)

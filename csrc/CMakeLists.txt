@@ -1,6 +1,6 @@
 set(folders core devices format planner state abi ops loops loops/*)
 if(PACKRT_HOST)
-  list(APPEND folders host)
+  list(APPEND folders host host/os)
 endif()
 list(TRANSFORM folders APPEND "/*.c")
 file(GLOB sources CONFIGURE_DEPENDS ${folders})
@@ -22,11 +22,21 @@ if(NOT PACKRT_MESSAGES)
   target_compile_definitions(packrt PUBLIC PACKRT_NO_MESSAGES)
 endif()
 
+# GCC does not align Windows' stack for AVX2, yet stores vectors there as if it had (its bug 54412).
+if(WIN32 AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(packrt PRIVATE -Wa,-muse-unaligned-vector-move)
+endif()
+
 if(PACKRT_HOST)
-  find_package(Threads REQUIRED)
   set_target_properties(packrt PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_definitions(packrt PRIVATE PACKRT_HOSTED _GNU_SOURCE _FILE_OFFSET_BITS=64)
-  target_link_libraries(packrt PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+  if(NOT WIN32)
+    find_package(Threads REQUIRED)
+    target_link_libraries(packrt PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+  endif()
+endif()
+
+if(PACKRT_HOST AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(packrt PRIVATE LINKER:-Bsymbolic-functions)
   # A kernel call reads a thread-local variable, and descriptors make that cheap in a shared library.
   if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

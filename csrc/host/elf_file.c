@@ -1,10 +1,58 @@
 #include "elf_file.h"
 
-#include <elf.h>
-
 #include "../core/bytes.h"
 #include "../core/error.h"
 #include "packrt/identify.h"
+
+// The format's numbers stand here because only Linux has <elf.h>.
+static const uint8_t magic[] = {0x7F, 'E', 'L', 'F'};
+enum { CLASS_AT = 4, CLASS_WIDE = 2, ORDER_AT = 5, ORDER_BIG = 2, WIDE_HEADER_BYTES = 64 };
+enum { FILE_OBJECT = 1, FILE_LIBRARY = 3 };
+enum { SEGMENT_LOADED = 1, SEGMENT_IS_CODE = 1 };
+enum { SECTION_DATA = 1, SECTION_SYMBOLS = 2, SECTION_DYNAMIC_SYMBOLS = 11 };
+enum {
+  MACHINE_I386 = 3,
+  MACHINE_MIPS = 8,
+  MACHINE_PPC64 = 21,
+  MACHINE_S390 = 22,
+  MACHINE_ARM = 40,
+  MACHINE_X86_64 = 62,
+  MACHINE_AARCH64 = 183,
+  MACHINE_RISCV = 243,
+};
+
+// Where a field lies in its record: in a 32-bit file, and in a 64-bit one.
+typedef struct field {
+  uint8_t narrow_at, narrow_bytes, wide_at, wide_bytes;
+} field;
+
+static const field file_type = {16, 2, 16, 2};
+static const field file_machine = {18, 2, 18, 2};
+static const field file_segments_at = {28, 4, 32, 8};
+static const field file_sections_at = {32, 4, 40, 8};
+static const field file_segment_count = {44, 2, 56, 2};
+static const field file_section_count = {48, 2, 60, 2};
+
+static const field segment_type = {0, 4, 0, 4};
+static const field segment_offset = {4, 4, 8, 8};
+static const field segment_address = {8, 4, 16, 8};
+static const field segment_stored_bytes = {16, 4, 32, 8};
+static const field segment_flags = {24, 4, 4, 4};
+
+static const field section_type = {4, 4, 4, 4};
+static const field section_address = {12, 4, 16, 8};
+static const field section_offset = {16, 4, 24, 8};
+static const field section_size = {20, 4, 32, 8};
+static const field section_link = {24, 4, 40, 4};
+
+static const field symbol_name = {0, 4, 0, 4};
+static const field symbol_value = {4, 4, 8, 8};
+static const field symbol_size = {8, 4, 16, 8};
+static const field symbol_section = {14, 2, 6, 2};
+
+static size_t segment_record_bytes(const prt_elf *elf) { return elf->wide ? 56 : 32; }
+static size_t section_record_bytes(const prt_elf *elf) { return elf->wide ? 64 : 40; }
+static size_t symbol_record_bytes(const prt_elf *elf) { return elf->wide ? 24 : 16; }
 
 // 0 beyond the end of the file.
 static uint64_t read_number(const prt_elf *elf, size_t at, size_t bytes) {
@@ -15,11 +63,10 @@ static uint64_t read_number(const prt_elf *elf, size_t at, size_t bytes) {
   return value;
 }
 
-#define FIELD_OF(elf, at, type, name) \
-  read_number(elf, prt_add(at, offsetof(type, name)), sizeof(((type *)0)->name))
-#define FIELD(elf, at, record, name) \
-  ((elf)->wide ? FIELD_OF(elf, at, Elf64_##record, name) : FIELD_OF(elf, at, Elf32_##record, name))
-#define RECORD_BYTES(elf, record) ((elf)->wide ? sizeof(Elf64_##record) : sizeof(Elf32_##record))
+static uint64_t read_field(const prt_elf *elf, size_t record_at, field place) {
+  return elf->wide ? read_number(elf, prt_add(record_at, place.wide_at), place.wide_bytes)
+                   : read_number(elf, prt_add(record_at, place.narrow_at), place.narrow_bytes);
+}
 
 typedef struct section {
   uint64_t type;
@@ -31,11 +78,11 @@ typedef struct section {
 
 static section section_at(const prt_elf *elf, size_t index) {
   if (index >= elf->section_count) return (section){0};
-  size_t at = elf->sections_at + index * RECORD_BYTES(elf, Shdr);
-  return (section){FIELD(elf, at, Shdr, sh_type), FIELD(elf, at, Shdr, sh_addr),
-                   prt_size(FIELD(elf, at, Shdr, sh_offset)),
-                   prt_size(FIELD(elf, at, Shdr, sh_size)),
-                   prt_size(FIELD(elf, at, Shdr, sh_link))};
+  size_t at = elf->sections_at + index * section_record_bytes(elf);
+  return (section){read_field(elf, at, section_type), read_field(elf, at, section_address),
+                   prt_size(read_field(elf, at, section_offset)),
+                   prt_size(read_field(elf, at, section_size)),
+                   prt_size(read_field(elf, at, section_link))};
 }
 
 static packrt_status check_range(const prt_elf *elf, size_t at, size_t bytes, packrt_error *error) {
@@ -47,34 +94,35 @@ static packrt_status check_range(const prt_elf *elf, size_t at, size_t bytes, pa
 }
 
 static packrt_status read_segments(prt_elf *elf, packrt_error *error) {
-  size_t at = prt_size(FIELD(elf, 0, Ehdr, e_phoff));
-  size_t count = (size_t)FIELD(elf, 0, Ehdr, e_phnum);
-  PACKRT_TRY(check_range(elf, at, count * RECORD_BYTES(elf, Phdr), error));
-  for (; count; count--, at += RECORD_BYTES(elf, Phdr)) {
-    if (FIELD(elf, at, Phdr, p_type) != PT_LOAD) continue;
-    uint64_t bytes = FIELD(elf, at, Phdr, p_filesz);
-    PACKRT_TRY(check_range(elf, prt_size(FIELD(elf, at, Phdr, p_offset)), prt_size(bytes), error));
-    if (!(FIELD(elf, at, Phdr, p_flags) & PF_X)) continue;
-    if (!elf->code_end) elf->code_start = FIELD(elf, at, Phdr, p_vaddr);
-    elf->code_end = FIELD(elf, at, Phdr, p_vaddr) + bytes;
+  size_t at = prt_size(read_field(elf, 0, file_segments_at));
+  size_t count = (size_t)read_field(elf, 0, file_segment_count);
+  PACKRT_TRY(check_range(elf, at, count * segment_record_bytes(elf), error));
+  for (; count; count--, at += segment_record_bytes(elf)) {
+    if (read_field(elf, at, segment_type) != SEGMENT_LOADED) continue;
+    uint64_t bytes = read_field(elf, at, segment_stored_bytes);
+    PACKRT_TRY(
+        check_range(elf, prt_size(read_field(elf, at, segment_offset)), prt_size(bytes), error));
+    if (!(read_field(elf, at, segment_flags) & SEGMENT_IS_CODE)) continue;
+    if (!elf->code_end) elf->code_start = read_field(elf, at, segment_address);
+    elf->code_end = read_field(elf, at, segment_address) + bytes;
   }
   return PACKRT_OK;
 }
 
 static packrt_status find_symbols(prt_elf *elf, packrt_error *error) {
-  elf->sections_at = prt_size(FIELD(elf, 0, Ehdr, e_shoff));
-  elf->section_count = (size_t)FIELD(elf, 0, Ehdr, e_shnum);
+  elf->sections_at = prt_size(read_field(elf, 0, file_sections_at));
+  elf->section_count = (size_t)read_field(elf, 0, file_section_count);
   PACKRT_TRY(
-      check_range(elf, elf->sections_at, elf->section_count * RECORD_BYTES(elf, Shdr), error));
+      check_range(elf, elf->sections_at, elf->section_count * section_record_bytes(elf), error));
   for (size_t i = 0; i < elf->section_count; i++) {
     section symbols = section_at(elf, i);
-    if (symbols.type != (elf->shared ? SHT_DYNSYM : SHT_SYMTAB)) continue;
+    if (symbols.type != (elf->shared ? SECTION_DYNAMIC_SYMBOLS : SECTION_SYMBOLS)) continue;
     section names = section_at(elf, symbols.link);
     PACKRT_TRY(check_range(elf, symbols.at, symbols.size, error));
     PACKRT_TRY(check_range(elf, names.at, names.size, error));
     if (!names.size || elf->data[names.at + names.size - 1]) break;
     elf->symbols_at = symbols.at;
-    elf->symbol_count = symbols.size / RECORD_BYTES(elf, Sym);
+    elf->symbol_count = symbols.size / symbol_record_bytes(elf);
     elf->names = (packrt_bytes){elf->data + names.at, names.size};
     return PACKRT_OK;
   }
@@ -85,17 +133,17 @@ static packrt_status find_symbols(prt_elf *elf, packrt_error *error) {
 
 packrt_status prt_elf_open(prt_elf *elf, const void *data, size_t size, packrt_error *error) {
   *elf = (prt_elf){.data = data, .size = size};
-  if (!data || size < SELFMAG || memcmp(data, ELFMAG, SELFMAG) != 0) {
+  if (!data || size < sizeof magic || memcmp(data, magic, sizeof magic) != 0) {
     return PACKRT_FAIL(error, PACKRT_WRONG_FILE, "expected an ELF library, but this is %s",
                        packrt_identify(data, size));
   }
-  PACKRT_TRY(check_range(elf, 0, sizeof(Elf64_Ehdr), error));
-  elf->wide = elf->data[EI_CLASS] == ELFCLASS64;
-  elf->big_endian = elf->data[EI_DATA] == ELFDATA2MSB;
-  elf->machine = (unsigned)FIELD(elf, 0, Ehdr, e_machine);
-  uint64_t type = FIELD(elf, 0, Ehdr, e_type);
-  elf->shared = type == ET_DYN;
-  if (type != ET_DYN && type != ET_REL) {
+  PACKRT_TRY(check_range(elf, 0, WIDE_HEADER_BYTES, error));
+  elf->wide = elf->data[CLASS_AT] == CLASS_WIDE;
+  elf->big_endian = elf->data[ORDER_AT] == ORDER_BIG;
+  elf->machine = (unsigned)read_field(elf, 0, file_machine);
+  uint64_t type = read_field(elf, 0, file_type);
+  elf->shared = type == FILE_LIBRARY;
+  if (type != FILE_LIBRARY && type != FILE_OBJECT) {
     return PACKRT_FAIL(error, PACKRT_WRONG_FILE,
                        "expected a library or an object, but this is a program");
   }
@@ -104,18 +152,18 @@ packrt_status prt_elf_open(prt_elf *elf, const void *data, size_t size, packrt_e
 }
 
 prt_elf_symbol prt_elf_symbol_at(const prt_elf *elf, size_t index) {
-  size_t at = elf->symbols_at + index * RECORD_BYTES(elf, Sym);
-  uint64_t name = FIELD(elf, at, Sym, st_name);
+  size_t at = elf->symbols_at + index * symbol_record_bytes(elf);
+  uint64_t name = read_field(elf, at, symbol_name);
   return (prt_elf_symbol){name < elf->names.size ? (const char *)elf->names.data + name : "", at,
-                          (unsigned)FIELD(elf, at, Sym, st_shndx), FIELD(elf, at, Sym, st_value),
-                          FIELD(elf, at, Sym, st_size)};
+                          (unsigned)read_field(elf, at, symbol_section),
+                          read_field(elf, at, symbol_value), read_field(elf, at, symbol_size)};
 }
 
 bool prt_elf_symbol_bytes(const prt_elf *elf, const prt_elf_symbol *symbol, packrt_bytes *bytes) {
   section home = section_at(elf, symbol->section);
   size_t offset = prt_size(symbol->value - (elf->shared ? home.address : 0));
   size_t size = prt_size(symbol->size);
-  if (home.type != SHT_PROGBITS || !prt_within(home.at, home.size, elf->size) ||
+  if (home.type != SECTION_DATA || !prt_within(home.at, home.size, elf->size) ||
       !prt_within(offset, size, home.size))
     return false;
   *bytes = (packrt_bytes){elf->data + home.at + offset, size};
@@ -124,21 +172,21 @@ bool prt_elf_symbol_bytes(const prt_elf *elf, const prt_elf_symbol *symbol, pack
 
 const char *prt_elf_cpu(const prt_elf *elf) {
   switch (elf->machine) {
-    case EM_X86_64:
+    case MACHINE_X86_64:
       return "x86_64";
-    case EM_386:
+    case MACHINE_I386:
       return "i386";
-    case EM_AARCH64:
+    case MACHINE_AARCH64:
       return "aarch64";
-    case EM_ARM:
+    case MACHINE_ARM:
       return "arm";
-    case EM_RISCV:
+    case MACHINE_RISCV:
       return elf->wide ? "riscv64" : "riscv32";
-    case EM_S390:
+    case MACHINE_S390:
       return "s390x";
-    case EM_PPC64:
+    case MACHINE_PPC64:
       return "ppc64";
-    case EM_MIPS:
+    case MACHINE_MIPS:
       return "mips";
     default:
       return "another CPU";
@@ -146,12 +194,23 @@ const char *prt_elf_cpu(const prt_elf *elf) {
 }
 
 const char *prt_native_cpu(void) {
-  // The linker places the header of the program or library that holds this code.
-  extern const uint8_t __ehdr_start[] __attribute__((visibility("hidden")));  // NOLINT
-  prt_elf own = {.data = __ehdr_start,
-                 .size = sizeof(Elf64_Ehdr),
-                 .wide = sizeof(void *) == 8,
-                 .big_endian = PRT_BIG_ENDIAN};
-  own.machine = (unsigned)FIELD(&own, 0, Ehdr, e_machine);
+  prt_elf own = {.wide = sizeof(void *) == 8};
+#if defined(__x86_64__)
+  own.machine = MACHINE_X86_64;
+#elif defined(__i386__)
+  own.machine = MACHINE_I386;
+#elif defined(__aarch64__)
+  own.machine = MACHINE_AARCH64;
+#elif defined(__arm__)
+  own.machine = MACHINE_ARM;
+#elif defined(__riscv)
+  own.machine = MACHINE_RISCV;
+#elif defined(__s390__)
+  own.machine = MACHINE_S390;
+#elif defined(__powerpc64__)
+  own.machine = MACHINE_PPC64;
+#elif defined(__mips__)
+  own.machine = MACHINE_MIPS;
+#endif
   return prt_elf_cpu(&own);
 }

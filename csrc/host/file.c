@@ -1,15 +1,12 @@
 #include "file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "../core/bytes.h"
 #include "../core/error.h"
+#include "os/os.h"
 
 // Below this, reading is quicker than mapping and faulting.
 enum { MAP_FROM_BYTES = 32 * 1024 };
@@ -31,21 +28,21 @@ void *prt_allocate(size_t size, packrt_error *error) {
 
 static packrt_status load(prt_file *file, int descriptor, const char *path, size_t map_from,
                           packrt_error *error) {
-  struct stat facts;
-  if (fstat(descriptor, &facts) != 0) return prt_fail_system(error, "read", path);
-  if (!S_ISREG(facts.st_mode))
-    return PACKRT_FAIL(error, PACKRT_WRONG_FILE, "'%s' is not a regular file", path);
-  size_t size = prt_size((uint64_t)facts.st_size);
+  bool is_regular;
+  uint64_t bytes;
+  if (!prt_os_measure(descriptor, &is_regular, &bytes)) return prt_fail_system(error, "read", path);
+  if (!is_regular) return PACKRT_FAIL(error, PACKRT_WRONG_FILE, "'%s' is not a regular file", path);
+  size_t size = prt_size(bytes);
   if (size >= map_from) {
-    void *map = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (map == MAP_FAILED) return prt_fail_system(error, "map", path);
+    void *map = prt_os_map(descriptor, size);
+    if (!map) return prt_fail_system(error, "map", path);
     *file = (prt_file){map, size, true};
     return PACKRT_OK;
   }
   file->data = prt_allocate(size, error);
   if (!file->data) return PACKRT_NO_MEMORY;
   while (file->size < size) {
-    ssize_t got = read(descriptor, file->data + file->size, size - file->size);
+    ptrdiff_t got = prt_os_read(descriptor, file->data + file->size, size - file->size);
     if (got == 0) break;
     if (got < 0 && errno != EINTR) return prt_fail_system(error, "read", path);
     if (got > 0) file->size += (size_t)got;
@@ -56,11 +53,10 @@ static packrt_status load(prt_file *file, int descriptor, const char *path, size
 static packrt_status open_path(prt_file *file, const char *path, size_t map_from,
                                packrt_error *error) {
   *file = (prt_file){0};
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  int descriptor = prt_os_open(path);
   if (descriptor < 0) return prt_fail_system(error, "open", path);
   packrt_status status = load(file, descriptor, path, map_from, error);
-  close(descriptor);
+  prt_os_close(descriptor);
   if (status != PACKRT_OK) prt_file_close(file);
   return status;
 }
@@ -82,7 +78,7 @@ packrt_status prt_file_copy(prt_file *file, const void *data, size_t size, packr
 
 void prt_file_close(prt_file *file) {
   if (file->mapped) {
-    munmap(file->data, file->size);
+    prt_os_unmap(file->data, file->size);
   } else {
     free(file->data);
   }

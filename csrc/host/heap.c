@@ -2,6 +2,7 @@
 // kept, and grows to the largest request that it has met.
 #include <stdlib.h>
 
+#include "os/os.h"
 #include "packrt/host.h"
 
 typedef struct heap_block {
@@ -31,10 +32,10 @@ static void *take(packrt_heap *api, size_t bytes, size_t alignment) {
   }
   heap_block *block = &heap->blocks[index];
   if (block->bytes < bytes || block->alignment < alignment) {
-    free(block->data);
+    prt_os_free(block->data);
     *block = (heap_block){0};
-    void *data;
-    if (bytes > SIZE_MAX / 2 || posix_memalign(&data, alignment, bytes) != 0) return NULL;
+    void *data = bytes > SIZE_MAX / 2 ? NULL : prt_os_allocate(bytes, alignment);
+    if (!data) return NULL;
     *block = (heap_block){data, bytes, alignment, false};
   }
   block->taken = true;
@@ -53,14 +54,14 @@ static void *keep(packrt_heap *api, size_t bytes) {
   growing_heap *heap = (growing_heap *)api;
   void *block;
   if (!bytes) {
-    for (heap->kept_bytes = 0; heap->kept; free(block)) {
+    for (heap->kept_bytes = 0; heap->kept; prt_os_free(block)) {
       block = heap->kept;
       heap->kept = *(void **)block;
     }
     return NULL;
   }
-  if (bytes > SIZE_MAX / 2 || posix_memalign(&block, ALIGNMENT, ALIGNMENT + bytes) != 0)
-    return NULL;
+  block = bytes > SIZE_MAX / 2 ? NULL : prt_os_allocate(ALIGNMENT + bytes, ALIGNMENT);
+  if (!block) return NULL;
   *(void **)block = heap->kept;
   heap->kept = block;
   heap->kept_bytes += bytes;
@@ -84,7 +85,7 @@ size_t packrt_heap_bytes(const packrt_heap *api) {
 void packrt_heap_free(packrt_heap *api) {
   growing_heap *heap = (growing_heap *)api;
   if (!heap) return;
-  for (size_t i = 0; i < heap->count; i++) free(heap->blocks[i].data);
+  for (size_t i = 0; i < heap->count; i++) prt_os_free(heap->blocks[i].data);
   keep(api, 0);
   free(heap->blocks);
   free(heap);

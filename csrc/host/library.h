@@ -4,6 +4,7 @@
 #include "packrt/host.h"
 
 // Opens the library whose bytes these are. `path`, if not NULL, saves copying them where it can.
+// This, packrt_library_find and packrt_library_close are in os/.
 packrt_status prt_library_open(packrt_library **library, const void *data, size_t size,
                                const char *path, packrt_error *error);
 

@@ -1,15 +1,12 @@
 // A thread pool. Thread n runs tasks n, n + threads, and so on; the caller is thread 0. A waiting
 // thread spins briefly, since the next loop is usually microseconds away, and then sleeps.
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "../core/call.h"
 #include "../core/error.h"
-#include "clock.h"
+#include "os/os.h"
 #include "packrt/host.h"
 
 enum { MAX_THREADS = 256, SPIN_NANOSECONDS = 500 * 1000, SPINS_PER_CHECK = 256, CACHE_LINE = 64 };
@@ -18,7 +15,7 @@ typedef struct thread_pool thread_pool;
 
 typedef struct worker {
   thread_pool *pool;
-  pthread_t thread;
+  prt_os_thread thread;
   packrt_heap *heap;
   int index;
   unsigned seen;
@@ -32,8 +29,7 @@ struct thread_pool {
   worker *workers;
   int started;  // threads, with the caller's
   unsigned forks_at_start;
-  pthread_mutex_t lock;
-  pthread_cond_t changed;
+  prt_os_monitor monitor;
   atomic_bool busy;
   atomic_int sleepers;
   // What the caller writes for each loop shares a cache line, and what the workers write another.
@@ -46,11 +42,6 @@ struct thread_pool {
   atomic_uint arrivals;
   atomic_int failed;  // the first thread to fail, plus one
 };
-
-static atomic_uint forks;
-
-static void count_fork(void) { atomic_fetch_add(&forks, 1); }
-static void watch_forks(void) { pthread_atfork(NULL, NULL, count_fork); }
 
 static void relax(void) {
 #if defined(__x86_64__) || defined(__i386__)
@@ -66,24 +57,24 @@ static bool reached(thread_pool *pool, atomic_uint *counter, unsigned goal) {
 }
 
 static void wait_for(thread_pool *pool, atomic_uint *counter, unsigned goal) {
-  for (int64_t deadline = 0; !deadline || prt_nanoseconds() < deadline; sched_yield()) {
+  for (int64_t deadline = 0; !deadline || prt_os_nanoseconds() < deadline; prt_os_yield()) {
     for (int spin = 0; spin < SPINS_PER_CHECK; spin++, relax()) {
       if (reached(pool, counter, goal)) return;
     }
-    if (!deadline) deadline = prt_nanoseconds() + SPIN_NANOSECONDS;
+    if (!deadline) deadline = prt_os_nanoseconds() + SPIN_NANOSECONDS;
   }
-  pthread_mutex_lock(&pool->lock);
+  prt_os_lock(&pool->monitor);
   atomic_fetch_add(&pool->sleepers, 1);
-  while (!reached(pool, counter, goal)) pthread_cond_wait(&pool->changed, &pool->lock);
+  while (!reached(pool, counter, goal)) prt_os_wait(&pool->monitor);
   atomic_fetch_sub(&pool->sleepers, 1);
-  pthread_mutex_unlock(&pool->lock);
+  prt_os_unlock(&pool->monitor);
 }
 
 static void wake(thread_pool *pool) {
   if (!atomic_load(&pool->sleepers)) return;
-  pthread_mutex_lock(&pool->lock);
-  pthread_cond_broadcast(&pool->changed);
-  pthread_mutex_unlock(&pool->lock);
+  prt_os_lock(&pool->monitor);
+  prt_os_wake_all(&pool->monitor);
+  prt_os_unlock(&pool->monitor);
 }
 
 static void run_share(worker *self) {
@@ -105,12 +96,12 @@ static void run_share(worker *self) {
   }
 }
 
-static void *serve(void *argument) {
+static void serve(void *argument) {
   worker *self = argument;
   thread_pool *pool = self->pool;
   for (;;) {
     wait_for(pool, &pool->loops, ++self->seen);
-    if (!pool->task) return NULL;
+    if (!pool->task) return;
     run_share(self);
     atomic_fetch_add(&pool->finished, 1);
     wake(pool);
@@ -118,26 +109,20 @@ static void *serve(void *argument) {
 }
 
 static bool has_threads(const thread_pool *pool) {
-  return pool->started && pool->forks_at_start == atomic_load(&forks);
+  return pool->started && pool->forks_at_start == prt_os_fork_count();
 }
 
 // If the system refuses a thread, the pool works with those that it has.
 static void start_threads(thread_pool *pool) {
-  pthread_mutex_init(&pool->lock, NULL);
-  pthread_cond_init(&pool->changed, NULL);
+  prt_os_monitor_init(&pool->monitor);
   atomic_store(&pool->sleepers, 0);
-  pool->forks_at_start = atomic_load(&forks);
-  // Signals belong to the program's own threads.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pool->forks_at_start = prt_os_fork_count();
   for (pool->started = 1; pool->started < pool->api.threads; pool->started++) {
     worker *next = &pool->workers[pool->started];
     next->seen = atomic_load(&pool->loops);
-    if (pthread_create(&next->thread, NULL, serve, next) != 0) break;
+    next->thread = (prt_os_thread){.run = serve, .argument = next};
+    if (!prt_os_thread_start(&next->thread)) break;
   }
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static packrt_status report(worker *failed, packrt_error *error) {
@@ -182,13 +167,11 @@ static bool barrier(packrt_pool *api) {
 }
 
 packrt_status packrt_pool_new(packrt_pool **made, int threads, packrt_error *error) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   *made = NULL;
   if (threads < 1 || threads > MAX_THREADS) {
     return PACKRT_FAIL(error, PACKRT_MISMATCH, "threads must be from 1 to 256, not %d", threads);
   }
-  pthread_once(&once, watch_forks);
-  thread_pool *pool = aligned_alloc(CACHE_LINE, sizeof *pool);
+  thread_pool *pool = prt_os_allocate(sizeof *pool, CACHE_LINE);
   bool whole = pool != NULL;
   if (pool) {
     memset(pool, 0, sizeof *pool);
@@ -219,11 +202,10 @@ void packrt_pool_free(packrt_pool *api) {
     pool->task = NULL;
     atomic_fetch_add(&pool->loops, 1);
     wake(pool);
-    for (int i = 1; i < pool->started; i++) pthread_join(pool->workers[i].thread, NULL);
-    pthread_cond_destroy(&pool->changed);
-    pthread_mutex_destroy(&pool->lock);
+    for (int i = 1; i < pool->started; i++) prt_os_thread_join(&pool->workers[i].thread);
+    prt_os_monitor_destroy(&pool->monitor);
   }
   for (int i = 0; pool->workers && i < api->threads; i++) packrt_heap_free(pool->workers[i].heap);
   free(pool->workers);
-  free(pool);
+  prt_os_free(pool);
 }

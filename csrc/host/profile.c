@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "../core/executor.h"
-#include "clock.h"
 #include "file.h"
+#include "os/os.h"
 #include "poll.h"
 
 typedef struct profile {
@@ -15,12 +15,12 @@ static packrt_status record(void *context, const packrt_executor *executor, uint
                             size_t scratch_bytes) {
   (void)executor;
   profile *state = context;
-  double seconds = (double)(prt_nanoseconds() - state->started) * 1e-9;
+  double seconds = (double)(prt_os_nanoseconds() - state->started) * 1e-9;
   packrt_node_cost *cost = &state->costs[node];
   cost->seconds += seconds;
   if (scratch_bytes > cost->scratch_bytes) cost->scratch_bytes = scratch_bytes;
   packrt_status status = state->poll ? state->poll() : PACKRT_OK;
-  state->started = prt_nanoseconds();
+  state->started = prt_os_nanoseconds();
   return status;
 }
 
@@ -46,7 +46,7 @@ packrt_status prt_profile(packrt_executor *executor, int runs, packrt_node_cost 
   bool first_run = true;
   do {
     memset(state.costs, 0, count * sizeof *costs);
-    state.started = prt_nanoseconds();
+    state.started = prt_os_nanoseconds();
     status = packrt_run(executor, error);
     merge(costs, state.costs, count, first_run);
     first_run = false;

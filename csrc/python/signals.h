@@ -2,13 +2,8 @@
 #ifndef PYLOADER_SIGNALS_H
 #define PYLOADER_SIGNALS_H
 
-#include <time.h>
-
+#include "../host/os/os.h"
 #include "../host/poll.h"
-
-#ifndef CLOCK_MONOTONIC_COARSE
-#define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
-#endif
 
 enum { PYLOADER_QUICK_MILLISECONDS = 2 };
 
@@ -21,19 +16,12 @@ typedef struct pyloader_runner {
 // In Python. It says how long this thread may go on before it asks again.
 static packrt_status pyloader_handle_signals(int32_t *milliseconds);
 
-// The coarse clock is a read of memory, where the fine one would cost as much as a small node.
-static int64_t pyloader_milliseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static packrt_status pyloader_poll(void) {
   static _Thread_local int64_t due;
-  if (pyloader_milliseconds() < due) return PACKRT_OK;
+  if (prt_os_milliseconds() < due) return PACKRT_OK;
   int32_t wait = 0;
   packrt_status status = pyloader_handle_signals(&wait);
-  due = pyloader_milliseconds() + wait;
+  due = prt_os_milliseconds() + wait;
   return status;
 }
 
@@ -47,14 +35,14 @@ static packrt_status pyloader_poll_hook(void *context, const packrt_executor *ex
 static packrt_status pyloader_run(pyloader_runner *runner) {
   packrt_executor *executor = runner->executor;
   packrt_devices *devices = executor->options.devices;
-  int64_t started = pyloader_milliseconds();
+  int64_t started = prt_os_milliseconds();
   if (!runner->quick) packrt_set_hook(executor, pyloader_poll_hook, NULL);
   if (devices) devices->hook_reads_nothing = true;
   packrt_status status = packrt_run(executor, runner->error);
   if (devices) devices->hook_reads_nothing = false;
   packrt_set_hook(executor, NULL, NULL);
   runner->quick =
-      status == PACKRT_OK && pyloader_milliseconds() - started < PYLOADER_QUICK_MILLISECONDS;
+      status == PACKRT_OK && prt_os_milliseconds() - started < PYLOADER_QUICK_MILLISECONDS;
   return status;
 }
 

@@ -11,10 +11,17 @@
 #ifdef __GNUC__
 #define PACKRT_EXPORTS_BEGIN _Pragma("GCC visibility push(default)")
 #define PACKRT_EXPORTS_END _Pragma("GCC visibility pop")
-#define PACKRT_PRINTF(text, first) __attribute__((format(printf, text, first)))
 #else
 #define PACKRT_EXPORTS_BEGIN
 #define PACKRT_EXPORTS_END
+#endif
+
+#if defined(__MINGW32__) && !defined(__clang__)
+// There, `printf` means Microsoft's old one, which has no %zu.
+#define PACKRT_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
+#elif defined(__GNUC__)
+#define PACKRT_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#else
 #define PACKRT_PRINTF(text, first)
 #endif
 

@@ -1,5 +1,5 @@
 // What needs an operating system: files, shared libraries, the heap and threads.
-// Every `free` and `close` here accepts NULL.
+// Every `free` and `close` here accepts NULL. On Windows, paths are UTF-8.
 #ifndef PACKRT_HOST_H
 #define PACKRT_HOST_H
 
@@ -113,7 +113,7 @@ packrt_status packrt_library_inspect(const void *data, size_t size, packrt_libra
                                      packrt_error *error);
 
 // Loads a library, which runs its constructors, and connects TVM's hooks. Each call gives a
-// separate instance, and makes no symbol global.
+// separate instance, and makes no symbol global. Off Linux, this is PACKRT_UNSUPPORTED.
 packrt_status packrt_library_open(packrt_library **library, const char *path, packrt_error *error);
 packrt_status packrt_library_open_bytes(packrt_library **library, const void *data, size_t size,
                                         packrt_error *error);
