@@ -1,9 +1,12 @@
-import fcntl
 import os
+import sys
 
 import pytest
+from filelock import FileLock
 
 from support import ROOT, SHARED, need_tool, run
+
+REFUSAL_OFF_LINUX = "TVM's kernels load only on Linux"
 
 
 def pytest_sessionfinish(session):
@@ -12,6 +15,15 @@ def pytest_sessionfinish(session):
     if os.environ.get("CI") and SHARED.is_dir() and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nFAILED: with the reference models, no test may skip in CI", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Off Linux, a test that meets the refusal of TVM's kernels is skipped."""
+    report = yield
+    if sys.platform != "linux" and report.failed and REFUSAL_OFF_LINUX in str(call.excinfo.value):
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, REFUSAL_OFF_LINUX)
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -32,8 +44,7 @@ def cmake_build(session_folder):
 
     def build(name, *options, target="all"):
         folder = session_folder / f"build-{name}"
-        with open(session_folder / f"{name}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with FileLock(session_folder / f"{name}.lock"):
             if not (folder / "build.ninja").exists():
                 need_tool("ninja")
                 run(need_tool("cmake"), "-S", ROOT, "-B", folder, "-GNinja", *options)

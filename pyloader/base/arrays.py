@@ -2,6 +2,7 @@
 
 import math
 import mmap
+import sys
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, TypeAlias
@@ -74,7 +75,7 @@ def is_immutable(array: Array) -> bool:
 
 def _drop_mapped_pages(piece: Array) -> None:
     owner = _owner(piece)
-    if isinstance(owner, ReadOnlyMap) and piece.size:
+    if sys.platform != "win32" and isinstance(owner, ReadOnlyMap) and piece.size:
         start = address(piece) - address(np.frombuffer(owner, np.uint8))
         slack = start % mmap.PAGESIZE
         owner.madvise(mmap.MADV_DONTNEED, start - slack, piece.nbytes + slack)

@@ -1,8 +1,11 @@
 """Reading files, and remembering which were read, so that no writer replaces one."""
 
+import errno
+import io
 import mmap
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -15,8 +18,15 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Buffer: TypeAlias = bytes | bytearray | memoryview | mmap.mmap
 
 # A smaller file is read, which is as quick and is safe if something then rewrites it in place.
-MAP_FROM_BYTES = 16 << 20
+# Windows lets nobody replace a file that is mapped, as an edit or an update does.
+MAP_FROM_BYTES = sys.maxsize if sys.platform == "win32" else 16 << 20
 CHUNK_BYTES = 8 << 20
+
+if sys.platform == "win32":
+    _READING = os.O_RDONLY | os.O_BINARY
+else:
+    # Without O_NONBLOCK, opening a named pipe would wait for a writer.
+    _READING = os.O_RDONLY | os.O_NONBLOCK
 
 
 class ReadOnlyMap(mmap.mmap):
@@ -74,13 +84,21 @@ def is_input(path: PathLike) -> bool:
     return os.path.isfile(path) and _identity(os.stat(path)) in (_inputs.get() or ())
 
 
+def open_to_read(path: PathLike) -> io.FileIO:
+    """Unbuffered, and at once, whatever kind of file it is."""
+    try:
+        return io.FileIO(path, opener=lambda name, _: os.open(name, _READING))
+    except PermissionError:
+        # Windows' only word for a folder.
+        if os.path.isdir(path):
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR)) from None
+        raise
+
+
 def read_file(path: PathLike, *, writable: bool = False) -> memoryview:
     """With `writable`, changes go to a private copy, never to the file."""
     try:
-        # Without O_NONBLOCK, opening a named pipe would wait for a writer.
-        with open(
-            path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)
-        ) as file:
+        with open_to_read(path) as file:
             facts = os.fstat(file.fileno())
             if not stat.S_ISREG(facts.st_mode):
                 raise FormatError(f"{quoted(path)} is not a regular file")
@@ -97,7 +115,7 @@ def read_file(path: PathLike, *, writable: bool = False) -> memoryview:
 def read_start(path: PathLike, size: int) -> bytes:
     """Enough of a regular file to recognise it."""
     try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
+        descriptor = os.open(path, _READING)
         try:
             if stat.S_ISREG(os.fstat(descriptor).st_mode):
                 return os.read(descriptor, size)

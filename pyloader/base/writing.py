@@ -9,6 +9,7 @@ import filecmp
 import os
 import secrets
 import stat
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -35,6 +36,9 @@ def _writing(path: PathLike) -> Iterator[None]:
 
 def _sync_folder(folder: Path) -> None:
     """Makes the folder's new names last."""
+    if sys.platform == "win32":
+        # A folder cannot be opened there.
+        return
     try:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC)
         try:
@@ -58,8 +62,10 @@ class _Draft:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         with _writing(self.path), open(self._partial, "xb") as file:
-            with suppress(FileNotFoundError):
-                self._partial.chmod(stat.S_IMODE(self.target.stat().st_mode))
+            # Windows' one mode is read-only, which would keep the draft from being discarded.
+            if sys.platform != "win32":
+                with suppress(FileNotFoundError):
+                    self._partial.chmod(stat.S_IMODE(self.target.stat().st_mode))
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -101,7 +107,7 @@ def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
 
 def reserve(file: BinaryIO, size: int) -> None:
     """Speeds up a large write, where the file system can. At least `size` bytes must follow."""
-    if size >= _RESERVE_FROM_BYTES:
+    if sys.platform == "linux" and size >= _RESERVE_FROM_BYTES:
         with suppress(OSError):
             os.posix_fallocate(file.fileno(), file.tell(), size)
 

@@ -14,7 +14,8 @@ from pyloader.base.errors import InputError, quoted
 from pyloader.base.files import PathLike, read_file
 from pyloader.board.channel import Channel, Stream
 from pyloader.board.model import BoardModel
-from pyloader.board.streams import EmulatorStream, PortStream
+from pyloader.board.serial_port import PortStream
+from pyloader.board.streams import EmulatorStream
 from pyloader.board.trace import InstructionTrace
 from pyloader.bundle.bundle import Bundle
 from pyloader.bundle.rows.choosing import Optimize
@@ -26,6 +27,7 @@ from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.targets.boards import Board, board_named
 from pyloader.toolchain.elf import memory_use
+from pyloader.toolchain.emulator import require_emulation
 from pyloader.weights.storage import ParamsSource
 
 
@@ -139,6 +141,7 @@ def connect(models: Models, board_name: str, options: BoardOptions) -> Connectio
         stream: Stream
         firmware = trace = None
         if options.port is None:
+            require_emulation()
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="packrt-")))
             firmware = _firmware(program, options, folder)
             if options.trace:

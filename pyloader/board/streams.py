@@ -1,19 +1,15 @@
-"""The byte streams that lead to an agent: an emulator's pipes, or a serial port."""
+"""The byte stream of an emulator's pipes."""
 
-import errno
-import fcntl
 import os
-import select
 import selectors
 import signal
 import subprocess
-import termios
+import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-from pyloader.base.errors import Error, InputError, printable, quoted
-from pyloader.base.files import PathLike
+from pyloader.base.errors import Error, printable
 from pyloader.targets.boards import FAULT_EXIT, STACK_OVERFLOW_EXIT, Board
 from pyloader.toolchain.emulator import emulate
 
@@ -23,12 +19,13 @@ _ENDINGS = {FAULT_EXIT: "faulted", STACK_OVERFLOW_EXIT: "overflowed its stack"}
 
 
 def _write(descriptor: int, data: bytes, seconds: float) -> None:
-    deadline, writable = time.monotonic() + seconds, select.poll()
-    writable.register(descriptor, select.POLLOUT)
-    while data:
-        if not writable.poll(max(0, deadline - time.monotonic()) * 1000):
-            raise Error(f"the board did not read its input within {seconds:g} s")
-        data = data[os.write(descriptor, data) :]
+    deadline = time.monotonic() + seconds
+    with selectors.DefaultSelector() as writable:
+        writable.register(descriptor, selectors.EVENT_WRITE)
+        while data:
+            if not writable.select(deadline - time.monotonic()):
+                raise Error(f"the board did not read its input within {seconds:g} s")
+            data = data[os.write(descriptor, data) :]
 
 
 class EmulatorStream:
@@ -40,7 +37,8 @@ class EmulatorStream:
         self._pipes = self._cleanup.enter_context(selectors.DefaultSelector())
         for pipe in (process.stdout, process.stderr):
             self._pipes.register(pipe, selectors.EVENT_READ)
-        os.set_blocking(self._input, False)
+        if sys.platform != "win32":
+            os.set_blocking(self._input, False)
         self._printed = b""
 
     def read(self, seconds: float) -> bytes:
@@ -78,52 +76,3 @@ class EmulatorStream:
 
     def close(self) -> None:
         self._cleanup.close()
-
-
-class PortStream:
-    """Eight data bits, no parity, one stop bit and no flow control."""
-
-    def __init__(self, port: PathLike, baud: int) -> None:
-        import serial
-
-        self._name = quoted(port)
-        if baud not in serial.Serial.BAUDRATES:
-            raise InputError(f"{baud!r} is not a standard baud rate, such as 115200")
-        try:
-            # The lock comes before any setting is changed.
-            self._port = serial.Serial(os.fspath(port), baud, timeout=0, exclusive=True)
-        except (OSError, ValueError, termios.error) as error:
-            code = getattr(error, "errno", None)
-            if code in (errno.EBUSY, errno.EWOULDBLOCK):
-                raise InputError(f"{self._name} is busy: another program has it open") from None
-            raise InputError(
-                f"{self._name} cannot be opened as a serial port: "
-                f"{os.strerror(code) if code else error}"
-            ) from None
-        # A terminal program may not ask for the lock, so the system turns it away too.
-        with suppress(OSError):
-            fcntl.ioctl(self._port.fileno(), termios.TIOCEXCL)
-        self._readable = select.poll()
-        self._readable.register(self._port.fileno(), select.POLLIN)
-
-    def read(self, seconds: float) -> bytes:
-        if not self._readable.poll(seconds * 1000):
-            return b""
-        try:
-            return self._port.read(_CHUNK)
-        except OSError:
-            raise self._gone() from None
-
-    def write(self, data: bytes, seconds: float) -> None:
-        try:
-            _write(self._port.fileno(), data, seconds)
-        except OSError:
-            raise self._gone() from None
-
-    def _gone(self) -> Error:
-        return Error(f"the board on {self._name} was disconnected")
-
-    def close(self) -> None:
-        with suppress(OSError):
-            fcntl.ioctl(self._port.fileno(), termios.TIOCNXCL)
-        self._port.close()

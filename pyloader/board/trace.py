@@ -3,6 +3,7 @@
 import os
 import queue
 import re
+import sys
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,9 @@ class InstructionTrace:
     """Counts the lines between the agent's two clock functions. The log never reaches a disk."""
 
     def __init__(self, board: Board, folder: Path) -> None:
-        os.mkfifo(pipe := folder / "trace")
+        pipe = folder / "trace"
+        if sys.platform != "win32":
+            os.mkfifo(pipe)
         options = ("-singlestep", "-d", "exec,nochain", "-D", str(pipe))
         self.board = replace(board, emulator=(*board.emulator, *options))
         self._spans: queue.SimpleQueue[int] = queue.SimpleQueue()

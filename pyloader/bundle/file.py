@@ -21,6 +21,7 @@ from pyloader.base.files import (
     PathLike,
     ReadOnlyMap,
     note_input,
+    open_to_read,
 )
 from pyloader.base.kinds import BUNDLE_MAGIC
 from pyloader.base.writing import reserve
@@ -108,28 +109,30 @@ class Parts:
 def bundle_bytes(path: PathLike) -> memoryview | None:
     """None if this is not a bundle. As with read_file, only a large one is mapped."""
     try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
+        file = open_to_read(path)
     except (OSError, ValueError):
         # Whichever reader comes next says why.
         return None
     try:
-        facts = os.fstat(descriptor)
-        if (
-            not stat.S_ISREG(facts.st_mode)
-            or os.pread(descriptor, len(BUNDLE_MAGIC), 0) != BUNDLE_MAGIC
-        ):
+        facts = os.fstat(file.fileno())
+        if not stat.S_ISREG(facts.st_mode) or file.read(len(BUNDLE_MAGIC)) != BUNDLE_MAGIC:
             return None
-        note_input(descriptor)
+        note_input(file.fileno())
         if facts.st_size >= MAP_FROM_BYTES:
-            return memoryview(ReadOnlyMap(descriptor, 0, access=mmap.ACCESS_READ))
+            return memoryview(ReadOnlyMap(file.fileno(), 0, access=mmap.ACCESS_READ))
         block = memory_block(facts.st_size + _MOST_ALIGNMENT)
         start = -int(ffi.cast("uintptr_t", block)) % _MOST_ALIGNMENT
         data = memoryview(ffi.buffer(block))[start : start + facts.st_size]
-        return data[: os.readv(descriptor, [data])].toreadonly()
+        file.seek(0)
+        # One call reads at most 2 GiB.
+        size = 0
+        while size < len(data) and (count := file.readinto(data[size:])):
+            size += count
+        return data[:size].toreadonly()
     except OSError as error:
         raise Error(f"cannot read {quoted(path)}: {error.strerror}") from None
     finally:
-        os.close(descriptor)
+        file.close()
 
 
 def _damaged(fault: str, offset: int) -> FormatError:

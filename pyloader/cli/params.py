@@ -243,7 +243,7 @@ def _diff(args: argparse.Namespace) -> int:
 
 def _convert(args: argparse.Namespace) -> None:
     target = Path(args.target)
-    is_folder = target.is_dir() or args.target.endswith(os.sep) or not target.suffix
+    is_folder = target.is_dir() or args.target.endswith(("/", os.sep)) or not target.suffix
     kind = args.to or (_CACHE if is_folder else _FORMATS.get(target.suffix.lower()))
     if not kind:
         args.usage_error(f"the name {args.target!r} does not tell the format: pass --to")

@@ -1,6 +1,7 @@
 """The executors behind a model, and which of them a run gets."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable
 from functools import cached_property
@@ -143,7 +144,8 @@ def _renew_locks() -> None:
 
 
 _WITH_LOCKS: WeakSet[Loaded] = WeakSet()
-os.register_at_fork(after_in_child=_renew_locks)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_renew_locks)
 
 
 def load_plan(

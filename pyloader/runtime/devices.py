@@ -21,11 +21,12 @@ class _Turns:
         self._lock = threading.RLock()
         self._in_use = False
         self._postponed: list[Callable[[], object]] = []
-        os.register_at_fork(
-            before=self._lock.acquire,
-            after_in_parent=self._lock.release,
-            after_in_child=self._lock.release,
-        )
+        if sys.platform != "win32":
+            os.register_at_fork(
+                before=self._lock.acquire,
+                after_in_parent=self._lock.release,
+                after_in_child=self._lock.release,
+            )
 
     def take(self, action: Callable[..., _T], *args: object) -> _T:
         """Calls `action`. Ctrl-C could strike inside an `__exit__`, and leave the lock held."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +25,9 @@ def _folder() -> Path | None:
     with suppress(OSError, RuntimeError):
         folder = Path(os.environ.get("PACKRT_CACHE_DIR") or platformdirs.user_cache_dir("packrt"))
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if sys.platform == "win32":
+            # Its access lists do not show in a file's mode, and a user's own folders are private.
+            return folder
         facts = folder.stat()
         if facts.st_uid == os.geteuid() and not facts.st_mode & _WRITABLE_BY_OTHERS:
             return folder

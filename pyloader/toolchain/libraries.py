@@ -4,6 +4,7 @@ import os
 import platform
 import shlex
 import shutil
+import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -79,7 +80,17 @@ def _compile(compiler: list[str], kernels: Sequence[KernelFile]) -> bytes:
         return Path(work, "built.so").read_bytes()
 
 
+def _require_linux() -> None:
+    if sys.platform != "linux":
+        raise UnsupportedError(
+            "TVM's kernels load only on Linux, as an ELF library: use Linux or WSL, or the model's "
+            "TFLite or ONNX file. An export need not load them if it is given their scratch "
+            "(--scratch)"
+        )
+
+
 def build_library(kernels: Sequence[KernelFile]) -> bytes:
+    _require_linux()
     for kernel in kernels:
         if kernel.kind == "object" and not (info := inspect_library(kernel.data)).native:
             raise UnsupportedError(
@@ -110,6 +121,8 @@ def cross_link(kernels: Sequence[KernelFile]) -> bytes:
 
 
 def load_kernels(kernels: Sequence[KernelFile]) -> list[Library]:
+    if kernels:
+        _require_linux()
     images = [kernel.data for kernel in kernels if kernel.kind == "library"]
     if unbuilt := [kernel for kernel in kernels if kernel.kind != "library"]:
         images.append(build_library(unbuilt))

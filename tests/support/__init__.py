@@ -14,6 +14,8 @@ DATA = ROOT / "tests" / "data"
 DIGITS = ROOT / "examples" / "digits" / "model"
 SHARED = Path(os.environ.get("PACKRT_REFERENCE_MODELS") or ROOT.parent / "shared").resolve()
 
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it uses what only Linux has")
+
 
 def missing(reason):
     """Skips the test, except in CI, where nothing may be missing."""

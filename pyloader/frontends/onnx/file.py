@@ -70,7 +70,7 @@ class TensorReader:
         allowed = folder.resolve(), Path(self._path).resolve().parent
         named = os.path.normpath(location.replace("\\", "/"))
         found = Path(os.path.realpath(folder / named))
-        leaves = os.path.isabs(named) or named.split("/")[0] == ".."
+        leaves = os.path.isabs(named) or named.split(os.sep)[0] == ".."
         if leaves or not any(found.is_relative_to(each) for each in allowed):
             raise FormatError(f"its data, {quoted(location)}, is outside the model's folder")
         if not os.path.isfile(found):

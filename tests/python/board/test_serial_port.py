@@ -6,7 +6,7 @@ import termios
 import pytest
 
 import pyloader
-from pyloader.board.streams import PortStream
+from pyloader.board.serial_port import PortStream
 
 
 def test_a_busy_port_keeps_its_speed():

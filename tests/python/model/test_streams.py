@@ -11,7 +11,7 @@ import pytest
 
 import pyloader
 from pyloader import graph as g
-from support import stateful
+from support import linux_only, stateful
 
 ONES = np.ones(3, np.float32)
 
@@ -50,6 +50,7 @@ def test_runs_take_turns(model):
         assert sorted(seen) == list(range(1, 201))
 
 
+@linux_only
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_fork_during_a_run_does_not_wait_for_it(model):
     running, forked = threading.Event(), threading.Event()

@@ -1,7 +1,6 @@
 """The package as users get it: built in isolation, and run outside the checkout."""
 
 import email
-import fcntl
 import os
 import shutil
 import subprocess
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 from support import DATA, DIGITS, ROOT, finalizers, missing, need_module, need_tool, run
 from support.finalizer_files import write_finalizer_files
@@ -26,8 +26,7 @@ def wheel(session_folder):
     """Built once, from the sdist that lies beside it."""
     need_module("build")
     folder = session_folder / "dist"
-    with open(session_folder / "dist.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(session_folder / "dist.lock"):
         if not any(folder.glob("*.whl")):
             run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=session_folder)
     (built,) = folder.glob("packrt-*-abi3-*.whl")

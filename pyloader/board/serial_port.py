@@ -1,0 +1,90 @@
+"""The byte stream of a serial port. pyserial does the waiting, which differs on every system."""
+
+import errno
+import os
+import sys
+import time
+from contextlib import suppress
+
+from pyloader.base.errors import Error, InputError, quoted
+from pyloader.base.files import PathLike
+
+if sys.platform == "win32":
+    _OPENING_ERRORS = (OSError, ValueError)
+else:
+    import fcntl
+    import termios
+
+    _OPENING_ERRORS = (OSError, ValueError, termios.error)
+
+# A new time limit makes pyserial set up the whole port again, so a long wait is many short ones.
+_SHORT_WAIT_SECONDS = 0.02
+
+
+def _is_busy(error: Exception) -> bool:
+    if sys.platform == "win32":
+        # pyserial keeps only the text of the system's error.
+        return "PermissionError" in str(error)
+    else:
+        return getattr(error, "errno", None) in (errno.EBUSY, errno.EWOULDBLOCK)
+
+
+class PortStream:
+    """Eight data bits, no parity, one stop bit and no flow control."""
+
+    def __init__(self, port: PathLike, baud: int) -> None:
+        import serial
+
+        self._name = quoted(port)
+        # The list of Windows' own class stops at 115200, though its drivers go further.
+        if baud not in serial.SerialBase.BAUDRATES:
+            raise InputError(f"{baud!r} is not a standard baud rate, such as 115200")
+        try:
+            # The lock comes before any setting is changed.
+            self._port = serial.Serial(
+                os.fspath(port), baud, timeout=_SHORT_WAIT_SECONDS, exclusive=True
+            )
+        except _OPENING_ERRORS as error:
+            if _is_busy(error):
+                raise InputError(f"{self._name} is busy: another program has it open") from None
+            code = getattr(error, "errno", None)
+            raise InputError(
+                f"{self._name} cannot be opened as a serial port: "
+                f"{os.strerror(code) if code else error}"
+            ) from None
+        self._keep_others_out(True)
+
+    def _keep_others_out(self, wanted: bool) -> None:
+        """A terminal program may not ask for the lock. Windows never shares a port."""
+        if sys.platform != "win32":
+            with suppress(OSError):
+                fcntl.ioctl(self._port.fileno(), termios.TIOCEXCL if wanted else termios.TIOCNXCL)
+
+    def read(self, seconds: float) -> bytes:
+        deadline = time.monotonic() + seconds
+        try:
+            while not (first := self._port.read(1)):
+                if time.monotonic() >= deadline:
+                    return b""
+            return first + self._port.read(self._port.in_waiting)
+        except OSError:
+            raise self._gone() from None
+
+    def write(self, data: bytes, seconds: float) -> None:
+        import serial
+
+        try:
+            if self._port.write_timeout != seconds:
+                self._port.write_timeout = seconds
+            self._port.write(data)
+        except serial.SerialTimeoutException:
+            raise Error(f"the board did not read its input within {seconds:g} s") from None
+        except OSError:
+            raise self._gone() from None
+
+    def _gone(self) -> Error:
+        return Error(f"the board on {self._name} was disconnected")
+
+    def close(self) -> None:
+        self._keep_others_out(False)
+        self._port.close()
