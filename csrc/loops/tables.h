@@ -33,6 +33,7 @@ typedef struct prt_add_loop {
 
 // An entry with no name follows the last.
 extern const prt_conv_loop prt_conv_s8_loops[];
+extern const prt_conv_loop prt_transposed_s8_loops[];
 extern const prt_conv_loop prt_depthwise_s8_loops[];
 extern const prt_conv_loop prt_conv_s8_asymmetric_loops[];
 extern const prt_conv_loop prt_depthwise_s8_asymmetric_loops[];

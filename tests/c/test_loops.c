@@ -140,10 +140,11 @@ static int32_t any_channels(void) {
   return one_in(2) ? between(1, MOST_CHANNELS) : 4 << between(0, 3);
 }
 
-static bool draw_conv(prt_conv *conv, bool depthwise, bool quantized) {
-  prt_conv_kind kind = depthwise   ? PRT_CONV_DEPTHWISE
-                       : one_in(5) ? PRT_CONV_TRANSPOSED
-                                   : PRT_CONV_PLAIN;
+// Some of the plain ones come out transposed, since one table has the loops of both.
+static bool draw_conv(prt_conv *conv, prt_conv_kind kind, bool quantized) {
+  const bool depthwise = kind == PRT_CONV_DEPTHWISE;
+  const bool strided = kind == PRT_CONV_TRANSPOSED;
+  if (kind == PRT_CONV_PLAIN && one_in(5)) kind = PRT_CONV_TRANSPOSED;
   int32_t square = one_in(2) ? (!depthwise && one_in(2) ? 1 : 3) : 0;
   bool plain = one_in(3);
   *conv = (prt_conv){.kind = kind,
@@ -152,6 +153,7 @@ static bool draw_conv(prt_conv *conv, bool depthwise, bool quantized) {
                      .groups = one_in(6) ? between(2, 3) : 1};
   conv->y = any_axis(kind, square ? square : between(1, 5), plain);
   conv->x = any_axis(kind, square ? square : between(1, 5), plain);
+  if (strided && (conv->y.stride == 1 || conv->x.stride > conv->x.taps)) return false;
   bool dense = kind == PRT_CONV_PLAIN && one_in(4);
   if (dense) {
     conv->batches = 1;
@@ -286,7 +288,7 @@ static bool never_overlaps(const prt_conv_loop *loop) {
          strcmp(name, "avx2 direct") == 0;
 }
 
-static void check_convs(const prt_conv_loop *loop, bool depthwise, bool quantized) {
+static void check_convs(const prt_conv_loop *loop, prt_conv_kind kind, bool quantized) {
   const bool asymmetric =
       loop == prt_conv_s8_asymmetric_loops || loop == prt_depthwise_s8_asymmetric_loops;
   for (; loop->id.name; loop++) {
@@ -296,7 +298,7 @@ static void check_convs(const prt_conv_loop *loop, bool depthwise, bool quantize
     for (int round = 0; round < ROUNDS; round++) {
       start_round(&loop->id, round);
       prt_conv conv;
-      while (!draw_conv(&conv, depthwise, quantized)) continue;
+      while (!draw_conv(&conv, kind, quantized)) continue;
       if (asymmetric && !conv.folded) conv.weight_zero_point = any_s8();
       if (!run_conv(loop, conv)) continue;
       (quantized ? prt_conv_s8_reference : prt_conv_f32_reference)(&conv);
@@ -318,7 +320,7 @@ static int32_t count_weights(const prt_conv *conv) {
 
 // Takes the shapes of a float32 convolution, whose buffers are large enough.
 static void draw_conv_s16(prt_conv *conv) {
-  while (!draw_conv(conv, one_in(3), false)) continue;
+  while (!draw_conv(conv, one_in(3) ? PRT_CONV_DEPTHWISE : PRT_CONV_PLAIN, false)) continue;
   const int32_t inputs = conv->batches * conv->y.input * conv->x.input * conv->input_channels;
   const size_t channels = (size_t)conv->output_channels;
   const bool lowest = one_in(8);
@@ -363,7 +365,7 @@ static void conv_f32_compact(void) {
   for (int round = 0, rounds = begin(&id) ? ROUNDS / 2 : 0; round < rounds; round++) {
     start_round(&id, round);
     prt_conv conv;
-    while (!draw_conv(&conv, one_in(3), false)) continue;
+    while (!draw_conv(&conv, one_in(3) ? PRT_CONV_DEPTHWISE : PRT_CONV_PLAIN, false)) continue;
     const int32_t count = count_weights(&conv);
     const int32_t channels = conv.output_channels;
     const float *scales = values(SCALES, channels, false);
@@ -470,14 +472,22 @@ static void row_sums(void) {
   }
 }
 
-static void conv_s8(void) { check_convs(prt_conv_s8_loops, false, true); }
-static void depthwise_s8(void) { check_convs(prt_depthwise_s8_loops, true, true); }
-static void conv_s8_asymmetric(void) { check_convs(prt_conv_s8_asymmetric_loops, false, true); }
-static void depthwise_s8_asymmetric(void) {
-  check_convs(prt_depthwise_s8_asymmetric_loops, true, true);
+static void conv_s8(void) { check_convs(prt_conv_s8_loops, PRT_CONV_PLAIN, true); }
+static void transposed_s8(void) {
+  static const prt_conv_loop phases[] = {
+      {{"phases", NULL}, NULL, prt_takes_phases, prt_transposed_s8_by_phases},
+      {{NULL, NULL}, NULL, NULL, NULL}};
+  check_convs(phases, PRT_CONV_TRANSPOSED, true);
 }
-static void conv_f32(void) { check_convs(prt_conv_f32_loops, false, false); }
-static void depthwise_f32(void) { check_convs(prt_depthwise_f32_loops, true, false); }
+static void depthwise_s8(void) { check_convs(prt_depthwise_s8_loops, PRT_CONV_DEPTHWISE, true); }
+static void conv_s8_asymmetric(void) {
+  check_convs(prt_conv_s8_asymmetric_loops, PRT_CONV_PLAIN, true);
+}
+static void depthwise_s8_asymmetric(void) {
+  check_convs(prt_depthwise_s8_asymmetric_loops, PRT_CONV_DEPTHWISE, true);
+}
+static void conv_f32(void) { check_convs(prt_conv_f32_loops, PRT_CONV_PLAIN, false); }
+static void depthwise_f32(void) { check_convs(prt_depthwise_f32_loops, PRT_CONV_DEPTHWISE, false); }
 static void pool_s8(void) { check_pools(prt_pool_s8_loops, true); }
 static void pool_f32(void) { check_pools(prt_pool_f32_loops, false); }
 
@@ -490,6 +500,7 @@ static void run_table(const char *name, void (*check)(void)) {
 
 int main(void) {
   run_table("conv_s8", conv_s8);
+  run_table("transposed_s8", transposed_s8);
   run_table("depthwise_s8", depthwise_s8);
   run_table("conv_s8_asymmetric", conv_s8_asymmetric);
   run_table("depthwise_s8_asymmetric", depthwise_s8_asymmetric);

@@ -32,6 +32,8 @@ bool prt_takes_asymmetric_columns(const prt_conv *conv, bool has_scratch);
 void prt_conv_s8_asymmetric_portable(const prt_conv *conv, void *scratch);
 void prt_depthwise_s8_asymmetric_portable(const prt_conv *conv, void *scratch);
 void prt_direct_s8_portable(const prt_conv *conv, void *scratch);
+bool prt_takes_phases(const prt_conv *conv, bool has_scratch);
+void prt_transposed_s8_by_phases(const prt_conv *conv, void *scratch);
 bool prt_takes_depthwise(const prt_conv *conv, bool has_scratch);
 void prt_depthwise_s8_portable(const prt_conv *conv, void *scratch);
 bool prt_takes_conv_s16(const prt_conv *conv, bool has_scratch);

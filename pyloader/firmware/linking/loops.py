@@ -36,7 +36,6 @@ _KERNELS = {
     "conv2d_s8": _Kernel("conv_s8", "PLAIN"),
     "conv2d_s8_folded": _Kernel("conv_s8", "PLAIN", "INT8_FOLDED"),
     "conv2d_s8_asymmetric": _Kernel("conv_s8_asymmetric", "PLAIN"),
-    "transpose_conv2d_s8": _Kernel("conv_s8", "TRANSPOSED"),
     "depthwise_conv2d_s8": _Kernel("depthwise_s8", "DEPTHWISE"),
     "depthwise_conv2d_s8_folded": _Kernel("depthwise_s8", "DEPTHWISE", "INT8_FOLDED"),
     "depthwise_conv2d_s8_asymmetric": _Kernel("depthwise_s8_asymmetric", "DEPTHWISE"),
@@ -76,15 +75,15 @@ def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[
         and math.prod(weights[1:-1]) == 1
         and (*geometry.strides, *geometry.padding) == (1, 1, 0, 0)
     )
-    is_one_row, is_plain = is_matrix_product and pixels == 1, kernel.kind == "PLAIN"
+    is_one_row = is_matrix_product and pixels == 1
 
     def rows(has_scratch: bool) -> set[str]:
         has_columns = has_scratch or is_matrix_product
         accepts = {
             "MVE": has_columns and x[-1] > 0 and y[-1] >= _LANES,
             "DSP_DENSE": is_one_row and y[-1] >= 4,
-            "DSP": has_scratch and is_plain and y[-1] >= 2 and length >= 4,
-            "PORTABLE": has_columns and is_plain and pixels > 2,
+            "DSP": has_scratch and y[-1] >= 2 and length >= 4,
+            "PORTABLE": has_columns and pixels > 2,
         }
         return {row for row, accepted in accepts.items() if accepted}
 
