@@ -1,4 +1,4 @@
-set(folders core devices format planner state abi ops loops loops/*)
+set(folders core control devices format planner state abi ops loops loops/*)
 if(PACKRT_HOST)
   list(APPEND folders host host/os)
 endif()

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from pyloader.board.model import BoardModel
     from pyloader.board.validation import validate
     from pyloader.firmware.exporting import export
+    from pyloader.firmware.updates.packing import pack_update
     from pyloader.frontends.onnx import from_onnx
 
 __version__ = "0.1.0"
@@ -65,6 +66,7 @@ __all__ = [
     "load_params",
     "open_board",
     "pack",
+    "pack_update",
     "register_function",
     "save_params",
     "tflite_weights",
@@ -82,6 +84,7 @@ _IMPORTED_ON_USE = {
     "export": "firmware.exporting",
     "from_onnx": "frontends.onnx",
     "open_board": "board.connect",
+    "pack_update": "firmware.updates.packing",
     "validate": "board.validation",
 }
 

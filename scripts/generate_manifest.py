@@ -14,7 +14,17 @@ from pyloader.toolchain.cache import cached_build
 from pyloader.toolchain.tools import run_tool
 
 _HEADING = "# Written by scripts/generate_manifest.py. The order of the lines has no meaning.\n"
-_FOLDERS = ("abi/", "boards/agent/", "devices/", "format/", "loops/", "ops/", "planner/", "state/")
+_FOLDERS = (
+    "abi/",
+    "boards/agent/",
+    "control/",
+    "devices/",
+    "format/",
+    "loops/",
+    "ops/",
+    "planner/",
+    "state/",
+)
 # -O0 keeps every call, and -flto makes no machine code, which is quick. The loops that ask for an
 # optimised build are told that they have one.
 _FLAGS = ("-std=gnu11", "-O0", "-flto", "-D__OPTIMIZE__", "-w")

@@ -11,6 +11,19 @@ static inline const void *prt_native_weight(const packrt_executor *executor, uin
   return prt_weight(executor->model, index);
 }
 
+// An export with an arena in two parts defines this, so that no other program tests for one.
+#ifndef PRT_TWO_PARTS
+#define PRT_TWO_PARTS 0
+#endif
+
+static inline uint8_t *prt_arena_address(const packrt_executor *executor, uint32_t arena,
+                                         size_t offset) {
+  if (!PRT_TWO_PARTS || !executor->in_two_parts) return executor->arenas[arena] + offset;
+  const size_t fast_bytes = prt_fast_bytes(executor->model);
+  return offset < fast_bytes ? executor->arenas[1] + offset
+                             : executor->arenas[0] + (offset - fast_bytes);
+}
+
 // Where a tensor is now, following any binding.
 void *prt_tensor_data(const packrt_executor *executor, const prt_plan_tensor *tensor);
 
@@ -23,10 +36,10 @@ packrt_value *prt_build_args(packrt_executor *executor, const prt_plan_node *nod
 static inline void prt_move_scratch(const packrt_executor *executor, const prt_plan_node *node,
                                     packrt_scratch *scratch) {
   bool known = node->scratch_bytes != UINT64_MAX;
-  prt_scratch_reset(
-      scratch,
-      known ? executor->arenas[0] + (size_t)prt_le64(node->scratch_offset) : executor->spare,
-      known ? (size_t)prt_le64(node->scratch_bytes) : executor->spare_bytes);
+  prt_scratch_reset(scratch,
+                    known ? prt_arena_address(executor, 0, (size_t)prt_le64(node->scratch_offset))
+                          : executor->spare,
+                    known ? (size_t)prt_le64(node->scratch_bytes) : executor->spare_bytes);
 }
 
 packrt_status prt_prepare_node(packrt_executor *executor, const prt_plan_node *node,

@@ -1,6 +1,5 @@
 // Running the nodes of a plan.
-#include "error.h"
-#include "executor.h"
+#include "running.h"
 
 void *prt_tensor_data(const packrt_executor *executor, const prt_plan_tensor *tensor) {
   size_t offset = (size_t)prt_le64(tensor->offset);
@@ -10,7 +9,7 @@ void *prt_tensor_data(const packrt_executor *executor, const prt_plan_tensor *te
     if (tensor->home == PRT_VARIABLE) return (void *)(executor->variable_origin + offset);
     if (tensor->home == PRT_PORT && executor->bound[slot]) return executor->bound[slot];
   }
-  return executor->arenas[tensor->arena] + offset;
+  return prt_arena_address(executor, tensor->arena, offset);
 }
 
 void prt_describe(const packrt_executor *executor, const prt_plan_tensor *tensor,
@@ -51,8 +50,7 @@ packrt_status prt_blame_node(const packrt_model *model, uint32_t node, packrt_st
   return status;
 }
 
-// As memmove, which is large in a microcontroller's C library. These bytes seldom overlap.
-static void move_bytes(void *destination, const void *source, size_t size) {
+void prt_move_bytes(void *destination, const void *source, size_t size) {
   volatile uint8_t *to = destination;
   const uint8_t *from = source;
   if ((uintptr_t)destination - (uintptr_t)source < size) {
@@ -66,25 +64,13 @@ static void move_bytes(void *destination, const void *source, size_t size) {
 
 static packrt_status copy_node(packrt_executor *executor, const prt_plan_node *node) {
   const packrt_value *args = prt_build_args(executor, node);
-  move_bytes(args[1].as.tensor->data, args[0].as.tensor->data,
-             packrt_tensor_bytes(args[0].as.tensor));
+  prt_move_bytes(args[1].as.tensor->data, args[0].as.tensor->data,
+                 packrt_tensor_bytes(args[0].as.tensor));
   return PACKRT_OK;
 }
 
-// An output that is also an input, a weight or an earlier output was not written through its
-// binding.
-static void fill_bound_outputs(const packrt_executor *executor) {
-  const packrt_model *model = executor->model;
-  for (uint32_t i = 0; i < model->counts[PACKRT_OUTPUTS]; i++) {
-    void *bound = executor->bound[model->counts[PACKRT_INPUTS] + i];
-    const prt_plan_tensor *tensor = prt_tensor_at(model, prt_index_at(model, PACKRT_OUTPUTS, i));
-    const void *data = prt_tensor_data(executor, tensor);
-    if (bound && bound != data) move_bytes(bound, data, prt_bytes_of(model, tensor));
-  }
-}
-
-static packrt_status run_nodes(packrt_executor *executor, void *context, uint32_t first,
-                               uint32_t end) {
+packrt_status prt_run_nodes(packrt_executor *executor, void *context, uint32_t first,
+                            uint32_t end) {
   packrt_call *call = context;
   const packrt_model *model = executor->model;
   const prt_plan_node *node = prt_node_at(model, first);
@@ -121,26 +107,9 @@ static packrt_status run_nodes(packrt_executor *executor, void *context, uint32_
 }
 
 static packrt_status run_on_cpu(packrt_executor *executor, packrt_call *call) {
-  PACKRT_TRY(prt_run_plan(executor, run_nodes, call));
+  PACKRT_TRY(prt_run_plan(executor, prt_run_nodes, call));
   executor->calls_built = executor->options.cache_calls;
-  fill_bound_outputs(executor);
-  return PACKRT_OK;
-}
-
-static packrt_status check_inputs(packrt_executor *executor, packrt_error *error) {
-  const packrt_model *model = executor->model;
-  for (uint32_t i = 0; i < model->counts[PACKRT_INPUTS]; i++) {
-    if (executor->input_set[i] || executor->bound[i]) continue;
-    uint32_t tensor = prt_index_at(model, PACKRT_INPUTS, i);
-    (void)PACKRT_FAIL(error, PACKRT_NOT_READY,
-                      "'%s' is not set: it is an input, or a weight that the params lack",
-                      prt_string(model, prt_tensor_at(model, tensor)->name));
-    PRT_SET(error, tensor, (int32_t)tensor);
-    return PACKRT_NOT_READY;
-  }
-  if (model->flags & PRT_PLAN_REUSES_INPUTS) {
-    memset(executor->input_set, 0, model->counts[PACKRT_INPUTS] * sizeof(bool));
-  }
+  prt_fill_bound_outputs(executor);
   return PACKRT_OK;
 }
 
@@ -156,16 +125,10 @@ packrt_status prt_check_ready(const packrt_executor *executor, bool idle, packrt
 
 packrt_status packrt_run(packrt_executor *executor, packrt_error *error) {
   PACKRT_TRY(prt_check_ready(executor, true, error));
-  PACKRT_TRY(check_inputs(executor, error));
+  PACKRT_TRY(prt_take_inputs(executor, error));
   packrt_scratch scratch;
-  prt_scratch_init(&scratch, executor->options.heap, executor->model->alignment);
   packrt_error no_detail = {0};
-  packrt_call call = {.error = error ? error : &no_detail,
-                      .table = executor->options.functions,
-                      .scratch = &scratch,
-                      .pool = executor->options.pool,
-                      .type_codes = executor->type_codes};
-  call.error->status = PACKRT_OK;
+  packrt_call call = prt_call_for_run(executor, &scratch, error ? error : &no_detail);
   executor->running = true;
   const packrt_devices *devices = executor->options.devices;
   packrt_status status = devices ? devices->run(executor, &call) : run_on_cpu(executor, &call);

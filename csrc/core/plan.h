@@ -37,7 +37,7 @@ typedef struct PRT_RECORD prt_plan_header {
 
 typedef struct PRT_RECORD prt_plan_arena {
   uint32_t device;
-  uint32_t reserved;
+  uint32_t fast_bytes;  // the leading part of the CPU's, which may go in another RAM
   uint64_t bytes;
   uint64_t resident_bytes;  // the leading part, which holds copies of weights and nothing else
 } prt_plan_arena;
@@ -118,6 +118,10 @@ size_t prt_plan_locate(packrt_model *model, const void *plan);
 
 static inline const prt_plan_arena *prt_arena_at(const packrt_model *model, uint32_t index) {
   return (const prt_plan_arena *)model->sections[PACKRT_ARENAS] + index;
+}
+
+static inline size_t prt_fast_bytes(const packrt_model *model) {
+  return prt_le32(prt_arena_at(model, 0)->fast_bytes);
 }
 
 static inline const prt_plan_tensor *prt_tensor_at(const packrt_model *model, uint32_t index) {

@@ -2,6 +2,7 @@
 //
 // The host has made the schedule, so this knows no operator. Each step calls a built-in kernel on
 // views of the arguments and of line buffers, which are scratch. attributes.h has the program.
+#include "../control/exported.h"
 #include "../core/bytes.h"
 #include "../core/call.h"
 #include "args.h"
@@ -231,8 +232,11 @@ packrt_status packrt_prepare_chain(const packrt_call *call, packrt_needs *needs)
 
 // ---- Running
 
+// A chain runs whole or by bands, and a program that does only one should not pay for the other.
+#define IN_EACH_CALLER static inline __attribute__((always_inline))
+
 // A small C library's memmove takes a byte at a time.
-static void move_down(uint8_t *to, const uint8_t *from, size_t bytes) {
+IN_EACH_CALLER void move_down(uint8_t *to, const uint8_t *from, size_t bytes) {
   if (!to || !from) __builtin_unreachable();
   for (; bytes >= 8; bytes -= 8, from += 8, to += 8) {
     uint32_t low;
@@ -246,8 +250,8 @@ static void move_down(uint8_t *to, const uint8_t *from, size_t bytes) {
 }
 
 // The layer borrows the chain's own call and allocator, which keeps copies off the stack.
-static packrt_status run_step(packrt_call *call, const chain *c, const prt_chain_step *step,
-                              frame *f) {
+IN_EACH_CALLER packrt_status run_step(packrt_call *call, const chain *c, const prt_chain_step *step,
+                                      frame *f) {
   if (step->kernel == PRT_CHAIN_MOVE) {
     move_down(f->tensors[1].data, f->tensors[0].data, packrt_tensor_bytes(&f->tensors[0]));
     return PACKRT_OK;
@@ -277,7 +281,25 @@ static packrt_status run_passes(packrt_call *call, const chain *c, frame *f) {
   return PACKRT_OK;
 }
 
-packrt_status packrt_op_chain(packrt_call *call) {
+// Runs one pass once, and moves `steps` on to the next time that one runs.
+static packrt_status run_next_band(packrt_call *call, const chain *c, frame *f,
+                                   packrt_steps *steps) {
+  if (!c->sizes->passes) return PACKRT_OK;
+  const prt_chain_pass *pass = passes_of(c);
+  const prt_chain_step *first = steps_of(c);
+  for (; pass < passes_of(c) + steps->pass; pass++) first += pass->steps;
+  for (int32_t i = 0; i < pass->steps && steps->time < pass->times; i++) {
+    describe(c, first + i, steps->time, f);
+    PACKRT_TRY(run_step(call, c, first + i, f));
+  }
+  if (++steps->time < pass->times) return PACKRT_OK;
+  steps->time = 0;
+  if (++steps->pass == c->sizes->passes) steps->pass = 0;
+  return PACKRT_OK;
+}
+
+// The line buffers last from band to band, since the plan fixes the place of a node's scratch.
+IN_EACH_CALLER packrt_status run_chain(packrt_call *call, packrt_steps *by_bands) {
   chain c = chain_of(call);
   uint8_t *memory = packrt_scratch_alloc(call, buffers_offset(&c) + (size_t)c.sizes->buffer_bytes);
   if (!memory) return PACKRT_NO_MEMORY;
@@ -294,10 +316,19 @@ packrt_status packrt_op_chain(packrt_call *call) {
   const size_t size = call->scratch->size;
   call->args = f->values;
   call->output_count = 1;
-  const packrt_status status = run_passes(call, &c, f);
+  const packrt_status status =
+      by_bands ? run_next_band(call, &c, f, by_bands) : run_passes(call, &c, f);
   call->args = c.args;
   call->scratch->base = base;
   call->scratch->size = size;
   packrt_scratch_free(call, memory);
   return status;
+}
+
+packrt_status packrt_op_chain(packrt_call *call) { return run_chain(call, NULL); }
+
+packrt_status prt_run_chain_band(packrt_call *call) {
+  packrt_steps *steps = call->function->context;
+  if (!steps) __builtin_unreachable();
+  return run_chain(call, steps);
 }

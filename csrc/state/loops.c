@@ -1,4 +1,5 @@
 // A loop is a range of nodes: from the one after its last carried value's, up to its `repeat`.
+#include "../control/exported.h"
 #include "state.h"
 
 static bool is_repeat(const packrt_executor *executor, uint32_t index) {
@@ -55,6 +56,22 @@ static packrt_status run_loops(packrt_executor *executor, packrt_node_runner run
     }
   }
   return PACKRT_OK;
+}
+
+uint32_t prt_node_after(const packrt_executor *executor, packrt_steps *steps) {
+  _Static_assert(PACKRT_COUNT(steps->rounds_left) == PRT_MAX_LOOP_DEPTH, "one for each loop");
+  const uint32_t node = steps->node;
+  if (!is_repeat(executor, node)) return node + 1;
+  if (!steps->depth || steps->last_nodes[steps->depth - 1] != node) {
+    uint32_t first = node;
+    while (!opens(executor->model, first - 1, node)) first--;
+    steps->first_nodes[steps->depth] = first;
+    steps->last_nodes[steps->depth] = node;
+    steps->rounds_left[steps->depth++] = count_of(executor, node);
+  }
+  if (--steps->rounds_left[steps->depth - 1]) return steps->first_nodes[steps->depth - 1];
+  steps->depth--;
+  return node + 1;
 }
 
 static packrt_status badly_nested(const packrt_model *model, uint32_t repeat, packrt_error *error) {

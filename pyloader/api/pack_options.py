@@ -54,6 +54,8 @@ class PackOptions:
     """Whether the signatures of a file that has several come along, as networks."""
     arena_limit: int | None = None
     """Layers run row by row if that is what it takes to stay within this."""
+    fast_ram: int | None = None
+    """Firmware has what a run uses most in this many bytes at the start of the arena."""
 
     def for_network(self, name: str, networks: Sequence[str]) -> "PackOptions":
         """Three options may be dicts by network."""

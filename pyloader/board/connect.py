@@ -181,6 +181,7 @@ def open_board(
     trace: bool = False,
     flash: int | None = None,
     ram: int | None = None,
+    fast_ram: int | None = None,
     toolchain: PathLike | None = None,
     reuse_inputs: bool = False,
     optimize: Optimize | None = None,
@@ -202,8 +203,8 @@ def open_board(
         network: the one to run, if there are several.
         timeout: how many seconds the board may take to answer, 60 by default.
         trace: counts instructions on a Linux board, which is slow.
-        flash, ram, toolchain, reuse_inputs, optimize, from_json, scratch, params, lib, shapes,
-            state: as for `export`.
+        flash, ram, fast_ram, toolchain, reuse_inputs, optimize, from_json, scratch, params, lib,
+            shapes, state: as for `export`.
         keep_dead_channels: as for `export`, but on by default, so that a hook sees what it does on
             the host.
     """
@@ -221,6 +222,7 @@ def open_board(
         packing=PackOptions(
             reuse_inputs=reuse_inputs,
             optimize=optimize,
+            fast_ram=fast_ram,
             scratch=scratch,
             importing=ImportOptions(params=params, state=state),
             lib=lib,

@@ -20,10 +20,9 @@ from pyloader.bundle.rows.choosing import Optimize
 from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.model.model import Model
-from pyloader.runtime.inputs import samples_in
+from pyloader.runtime.inputs import samples_in, seeded_input
 from pyloader.runtime.plan import TensorSpec
 from pyloader.targets.boards import board_named
-from pyloader.targets.cpus import target_named, this_machine
 from pyloader.weights.storage import ParamsSource
 
 DEFAULT_TOLERANCE = 1e-4
@@ -89,18 +88,6 @@ class Validation:
         return self.match
 
 
-def _seeded(spec: TensorSpec, random: np.random.Generator) -> Array:
-    if spec.dtype.kind not in "iub":
-        return np.asarray(random.standard_normal(spec.shape)).astype(spec.dtype)
-    if spec.dtype.kind != "b" and (spec.scale is not None or spec.dtype.itemsize == 1):
-        limits = np.iinfo(spec.dtype.name)
-        return np.asarray(
-            random.integers(limits.min, limits.max, spec.shape, endpoint=True)
-        ).astype(spec.dtype)
-    # A wider integer is likely to be an index.
-    return np.asarray(random.integers(0, 2, spec.shape)).astype(spec.dtype)
-
-
 def _samples(connection: Connection, inputs: Any, most: int | None) -> Iterator[Any]:
     if inputs is not None:
         given = inputs(connection.model.inputs) if callable(inputs) else inputs
@@ -109,19 +96,18 @@ def _samples(connection: Connection, inputs: Any, most: int | None) -> Iterator[
     random = np.random.default_rng(0)
     for stage in connection.stages.values():
         for _ in range(most or (_SEQUENCE_SAMPLES if stage.packed.plan.variables else 1)):
-            yield [_seeded(spec, random) for spec in stage.packed.input_specs]
+            yield [seeded_input(spec, random) for spec in stage.packed.input_specs]
 
 
 def _host_model(stage: ExportedStage, board: str, reference: "Source | None") -> Model:
     if reference is not None:
         return load(reference)
-    files = stage.kernels.files
-    if any(file.kind != "source" for file in files) and target_named(board).cpu != this_machine():
+    if not stage.runs_on_host(board):
         raise UnsupportedError(
             f"kernels compiled for {board} do not run on this machine: give a build that does as "
             "the reference"
         )
-    return Model(replace(stage.packed.by_layers.planned_package(), kernels=files), 1, {})
+    return stage.host_model()
 
 
 def _types(tensors: Sequence[TensorSpec]) -> list[object]:
@@ -158,6 +144,7 @@ def validate(
     trace: bool = False,
     flash: int | None = None,
     ram: int | None = None,
+    fast_ram: int | None = None,
     toolchain: PathLike | None = None,
     reuse_inputs: bool = False,
     optimize: Optimize | None = None,
@@ -198,6 +185,7 @@ def validate(
         packing=PackOptions(
             reuse_inputs=reuse_inputs,
             optimize=optimize,
+            fast_ram=fast_ram,
             scratch=scratch,
             importing=ImportOptions(params=params, state=state),
             lib=lib,

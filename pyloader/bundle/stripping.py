@@ -1,63 +1,16 @@
-"""A stage as a device needs it, and no more. docs/bundle-format.md lays the plan out."""
+"""A stage as a device needs it, and no more."""
 
-import struct
 from itertools import count
 
 import numpy as np
 
-from pyloader.base.arrays import Array
 from pyloader.bundle.channels.removal import is_cut
 from pyloader.bundle.file import EMPTY, Blob
 from pyloader.bundle.stage import BundleStage
-
-_HEADER = struct.Struct("<16s10I")
-_INDEX = np.dtype("<u4")
-_TENSOR = np.dtype(
-    [
-        ("type", "V4"),
-        ("name", _INDEX),
-        ("first_dim", _INDEX),
-        ("slot", _INDEX),
-        ("rank", "u1"),
-        ("home", "u1"),
-        ("place", "V14"),
-    ]
-)
-_SECTIONS = {
-    "arenas": np.dtype("V24"),
-    "tensors": _TENSOR,
-    "nodes": np.dtype([("name", _INDEX), ("call", "V28")]),
-    "functions": np.dtype([("name", _INDEX), ("compiler", _INDEX)]),
-    "inputs": _INDEX,
-    "outputs": _INDEX,
-    "weights": _INDEX,
-    "arguments": _INDEX,
-    "dims": np.dtype("<i8"),
-    "strings": np.dtype("u1"),
-}
+from pyloader.bundle.stored_plan import StoredPlan
 
 
-class _StoredPlan:
-    """The sections of a plan that the C runtime has accepted, as arrays that can be changed."""
-
-    def __init__(self, data: memoryview) -> None:
-        self._fields, *counts = _HEADER.unpack_from(data)
-        self.sections: dict[str, Array] = {}
-        at = _HEADER.size
-        for (name, record), length in zip(_SECTIONS.items(), counts, strict=True):
-            self.sections[name] = section = np.frombuffer(data, record, length, at).copy()
-            at += section.nbytes + -section.nbytes % 8
-        self._strings = self.sections["strings"].tobytes()
-
-    def string(self, offset: int) -> bytes:
-        return self._strings[offset : self._strings.index(0, offset)]
-
-    def to_bytes(self) -> bytes:
-        header = _HEADER.pack(self._fields, *map(len, self.sections.values()))
-        return header + b"".join(s.tobytes() + bytes(-s.nbytes % 8) for s in self.sections.values())
-
-
-def _share_shapes(plan: _StoredPlan) -> None:
+def _share_shapes(plan: StoredPlan) -> None:
     """Stores each shape once, and none that is a part of another."""
     tensors, old = plan.sections["tensors"], plan.sections["dims"].tolist()
     spans = zip(tensors["first_dim"].tolist(), tensors["rank"].tolist(), strict=True)
@@ -71,10 +24,10 @@ def _share_shapes(plan: _StoredPlan) -> None:
                     places.setdefault(shape[start : end + 1], len(dims) + start)
             dims += shape
     tensors["first_dim"] = [places[shape] for shape in shapes]
-    plan.sections["dims"] = np.array(dims, _SECTIONS["dims"])
+    plan.sections["dims"] = np.array(dims, plan.sections["dims"].dtype)
 
 
-def _drop_names(plan: _StoredPlan, variables: set[str]) -> None:
+def _drop_names(plan: StoredPlan, variables: set[str]) -> None:
     """Inputs, outputs and variables keep theirs. Weights are numbered, since a graph that is made
     from the plan tells them apart by name."""
     sections = plan.sections
@@ -112,7 +65,7 @@ def stripped(stage: BundleStage, keep_names: bool) -> BundleStage:
     stage = stage.changed(metadata=EMPTY, graph=EMPTY, kernel=EMPTY, custom=EMPTY)
     if keep_names:
         return stage
-    plan = _StoredPlan(stage.parts.plan.data)
+    plan = StoredPlan(stage.parts.plan.data)
     _share_shapes(plan)
     _drop_names(plan, {spec.name for spec in stage.plan.variables})
     return stage.changed(plan=Blob(plan.to_bytes()))

@@ -22,6 +22,7 @@ from pyloader.cli import (
     run,
     tpu_model,
     unpack,
+    update,
     validate,
 )
 
@@ -33,6 +34,7 @@ _COMMANDS = (
     convert,
     export,
     validate,
+    update,
     pack,
     unpack,
     check,

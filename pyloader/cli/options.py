@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 from pyloader import InputError, Model, TensorSpec, load, load_params
@@ -185,7 +186,7 @@ def add_tolerance(parser: argparse.ArgumentParser, default: float) -> None:
     )
 
 
-def _size(text: str) -> int:
+def size(text: str) -> int:
     parts = re.fullmatch(r"([1-9]\d{0,11})(?:([KM])(?:i?B)?)?", text, re.IGNORECASE)
     if not parts:
         raise argparse.ArgumentTypeError(f"{text!r} is not a size like 65536, 64K or 1M")
@@ -199,14 +200,8 @@ def _scratch(text: str) -> tuple[str, int]:
     return parts[1], int(parts[2])
 
 
-def add_firmware(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add_memory_plan(parser)
-    add("--from-json", action="store_true", help="parse graph JSON and params on the device")
-    add("--flash", type=_size, metavar="SIZE", help="of your part; default: the board's")
-    add("--ram", type=_size, metavar="SIZE", help="of your part; default: the board's")
-    add("--toolchain", metavar="FILE", help="a CMake toolchain file to build with")
-    add(
+def add_scratch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--scratch",
         type=_scratch,
         action="append",
@@ -214,7 +209,38 @@ def add_firmware(parser: argparse.ArgumentParser) -> None:
         metavar="FUNCTION=BYTES",
         help="a compiled kernel's scratch, in place of measuring it; may be repeated",
     )
+
+
+def add_firmware(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_memory_plan(parser)
+    add("--from-json", action="store_true", help="parse graph JSON and params on the device")
+    add("--flash", type=size, metavar="SIZE", help="of your part; default: the board's")
+    add("--ram", type=size, metavar="SIZE", help="of your part; default: the board's")
+    add("--toolchain", metavar="FILE", help="a CMake toolchain file to build with")
+    add("--fast-ram", type=size, metavar="SIZE", help="a faster RAM, for what a run uses most")
+    add_scratch(parser)
     add_overrides(parser)
+
+
+def add_slot_and_self_test(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--slot", type=size, metavar="SIZE", help="the room that the device has for an update")
+    add("--self-test", action="store_true", help="store a random input, and the outputs for it")
+    add(
+        "--self-test-input",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="the same with your own input, as for `run -i`; may be repeated",
+    )
+
+
+def self_test(args: argparse.Namespace) -> Any:
+    """The keyword of that name, or None if there is no such option."""
+    if args.self_test_input:
+        return partial(read_inputs, args.self_test_input)
+    return args.self_test or None
 
 
 def firmware(args: argparse.Namespace) -> dict[str, Any]:
@@ -225,6 +251,7 @@ def firmware(args: argparse.Namespace) -> dict[str, Any]:
         "from_json": args.from_json,
         "flash": args.flash,
         "ram": args.ram,
+        "fast_ram": args.fast_ram,
         "toolchain": args.toolchain,
         "scratch": dict(args.scratch),
         "lib": args.lib,

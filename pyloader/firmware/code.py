@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pyloader.firmware.control.options import SECTION_KINDS
 from pyloader.firmware.stages import ExportedStage
 from pyloader.runtime.plan import TensorSpec
 
@@ -45,7 +46,7 @@ def alias_macros(stages: Sequence[ExportedStage]) -> dict[str, str]:
     taken: list[str] = []
     for stage in stages:
         model = f"MODEL_{stage.identifier.upper()}"
-        taken += [f"{model}_ARENA", f"{model}_VARIABLE"]
+        taken += [f"{model}_{memory}" for memory in ("ARENA", "VARIABLE", "FAST", "SLOW")]
         sides = {"INPUT": stage.packed.input_specs, "OUTPUT": stage.packed.output_specs}
         for side, specs in sides.items():
             for index, spec in enumerate(specs):
@@ -78,7 +79,7 @@ def _environment() -> "jinja2.Environment":
     environment.filters.update(
         c_string=_c_string, c_type=_c_type, c_bytes=_c_bytes, product=math.prod
     )
-    environment.globals["alias_macros"] = alias_macros
+    environment.globals.update(alias_macros=alias_macros, section_kinds=SECTION_KINDS)
     return environment
 
 

@@ -1,9 +1,10 @@
 """export: from models to a folder of C that needs nothing else."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from pyloader.api.pack_options import Models, PackOptions
 from pyloader.base.errors import InputError
@@ -12,6 +13,9 @@ from pyloader.base.writing import write_files
 from pyloader.bundle.bundle import Bundle
 from pyloader.bundle.rows.choosing import Optimize
 from pyloader.firmware import build as building
+from pyloader.firmware.control.applying import controlled
+from pyloader.firmware.control.options import ControlOptions
+from pyloader.firmware.fast_ram.dividing import PartSizes
 from pyloader.firmware.files import folder_files
 from pyloader.firmware.folder import ExportFolder
 from pyloader.firmware.layout import FIRMWARE
@@ -39,6 +43,8 @@ class Export:
     _stages: list[ExportedStage] = field(repr=False)
     """In the bundle's order, with their ports' names and quantization."""
     _shared_arena: int = field(repr=False)
+    parts: PartSizes | None = None
+    """With `fast_ram`, the bytes of the `fast` and the `slow` part that suit every model."""
 
     @property
     def arena_bytes(self) -> int:
@@ -107,6 +113,7 @@ def write_project(program: Program, folder: Path, options: ProjectOptions) -> Ex
         program.bundle,
         stages,
         program.shared_arena,
+        program.shared_parts if program.parts else None,
     )
 
 
@@ -134,6 +141,12 @@ def export(
     keep_dead_channels: bool = False,
     keep_names: bool = False,
     all_loops: bool = False,
+    sections: Mapping[str, str] | None = None,
+    fast_ram: int | None = None,
+    self_test: Any = False,
+    spare_arena: int = 0,
+    extra_kernels: Sequence[str] = (),
+    slot: int | None = None,
 ) -> Export:
     """Writes models as C, with the part of the runtime that they need.
 
@@ -153,7 +166,15 @@ def export(
         flash, ram: your part's sizes in bytes; by default the emulated board's.
         toolchain: a CMake toolchain file for your part.
         scratch, params, lib, shapes: as for `load`.
+        sections: the linker sections for any of "weights", "arena" and "fast_arena".
+        fast_ram: the bytes of a faster RAM, which is to hold what a run uses most.
+        self_test: True, or inputs for the first model, to store with the outputs that they give.
+        spare_arena, extra_kernels: bytes, and names of built-in kernels, that updates may need.
+        slot: the bytes that the device has for an update, which `pack_update` then keeps to.
     """
+    control = ControlOptions(sections or {}, fast_ram, self_test, spare_arena, extra_kernels, slot)
+    if from_json:
+        control.refuse_without_a_bundle()
     cpu = firmware_target(target)
     project = ProjectOptions(
         agent=agent,
@@ -174,9 +195,10 @@ def export(
         shapes=shapes,
         fold=not from_json,
         arena_limit=arena_limit(ram or cpu.ram_bytes),
+        fast_ram=fast_ram,
         keep_dead_channels=keep_dead_channels,
         # The agent serves only one model from JSON.
         signatures=not (agent and from_json),
     )
     program = program_of(plan_stages(models, options), target, from_json, keep_names)
-    return write_project(program, Path(folder), project)
+    return write_project(controlled(program, control), Path(folder), project)

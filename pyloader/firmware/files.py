@@ -7,6 +7,8 @@ from typing import Literal
 from pyloader.base.files import c_sources
 from pyloader.firmware import layout
 from pyloader.firmware.code import render
+from pyloader.firmware.control.features import control_symbols, stage_features
+from pyloader.firmware.control.record import record_comment
 from pyloader.firmware.layout import MANIFEST, RUNTIME
 from pyloader.firmware.linking.tables import StageTable, stage_table
 from pyloader.firmware.program import Program
@@ -31,8 +33,7 @@ _JSON_SYMBOLS = (
 def _runtime(program: Program, tables: Sequence[StageTable], main: Main) -> dict[str, bytes]:
     paths: list[str] = []
     symbols = [symbol for table in tables for symbol in table.symbols]
-    if any(program.variable_bytes):
-        symbols.append("packrt_reset")
+    symbols += control_symbols(program)
     if main == "agent":
         paths += files_under("boards/agent/")
     if program.graphs:
@@ -44,6 +45,8 @@ def _runtime(program: Program, tables: Sequence[StageTable], main: Main) -> dict
     if any(kernels.files for kernels in program.compiled_kernels):
         paths += [path for path in files_under("abi/") if path != "abi/sort.c"]
     files = runtime_files(firmware_target(program.target), paths, symbols)
+    if program.parts:
+        files["core/executor.h"] = b"#define PRT_TWO_PARTS 1\n" + files["core/executor.h"]
     return {exported_path(path): data for path, data in files.items()}
 
 
@@ -78,8 +81,17 @@ def folder_files(
 ) -> dict[str, bytes]:
     all_loops = all_loops or not firmware_target(program.target).microcontroller
     tables = [stage_table(stage, all_loops) for stage in program.stages]
+    sliding = all_loops or any(s.packed.plan.overlap is not Overlap.NONE for s in program.stages)
+    features = stage_features(program)
     library = {
-        name: render(name, program=program, tables=tables, target=firmware_target(program.target))
+        name: render(
+            name,
+            program=program,
+            tables=tables,
+            features=features,
+            update_record=record_comment(program, features, tables, sliding),
+            target=firmware_target(program.target),
+        )
         for name in ("models.h", "models.c", "models_data.c")
     }
     library |= _runtime(program, tables, main)
@@ -89,7 +101,6 @@ def folder_files(
     for kernels in program.compiled_kernels:
         library |= kernels.renamed_files()
     sources = [path for path in library if path.endswith((".c", ".o"))]
-    sliding = all_loops or any(s.packed.plan.overlap is not Overlap.NONE for s in program.stages)
     files = {
         **library,
         **_board_files(program.target),

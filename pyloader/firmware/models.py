@@ -17,12 +17,15 @@ from pyloader.bundle.bundle import open_bundle
 from pyloader.bundle.file import EMPTY, Blob
 from pyloader.bundle.stage import BundleStage
 from pyloader.firmware.code import c_words
+from pyloader.firmware.control.options import check_size
+from pyloader.firmware.fast_ram.dividing import Divided, best_division, divided
 from pyloader.firmware.scratch import emulated_scratch
 from pyloader.firmware.stages import CompiledKernels, ExportedStage
 from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.package import Package
 from pyloader.runtime.functions import FunctionTable, is_built_in
 from pyloader.runtime.library import inspect_library
+from pyloader.runtime.plan import Overlap
 from pyloader.targets.cpus import firmware_planned_for, target_named
 from pyloader.toolchain.libraries import kernel_alignment
 
@@ -165,14 +168,41 @@ def _packed(package: Package, kernels: CompiledKernels, options: PackOptions) ->
     return packed
 
 
+def _for_two_parts(
+    packed: BundleStage,
+    package: Package,
+    kernels: CompiledKernels,
+    options: PackOptions,
+    alone: bool,
+) -> Divided:
+    """Only a stage that is `alone` in its arena may have its variables in the fast part."""
+    assert options.fast_ram and options.target
+    plans = [packed]
+    if (
+        packed.plan.overlap is not Overlap.NONE
+        and options.optimize != "ram"
+        and not packed.has_chains
+    ):
+        # Layers that overlap can only move together, and may then be too large for the fast part.
+        plans.append(_packed(package, kernels, replace(options, overlap=False, arena_limit=None)))
+    divisions = [divided(plan, options.fast_ram, alone) for plan in plans]
+    return best_division(divisions, target_named(options.target).pointer_bytes, options.arena_limit)
+
+
 def _overrides_built_in(package: Package, kernels: CompiledKernels) -> bool:
     return any(map(kernels.find, filter(is_built_in, package._graph.functions)))
 
 
-def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
+def plan_stages(
+    models: Models, options: PackOptions, among_others: bool = False
+) -> list[ExportedStage]:
+    """`among_others` says that they will share an arena with stages that were planned before."""
     assert options.target is not None
     if options.optimize == "ram" and not options.fold:
         raise InputError("a device that parses graph JSON plans by itself, so not row by row")
+    check_size("fast_ram", options.fast_ram)
+    if options.fast_ram and not options.fold:
+        raise InputError("a device that parses graph JSON plans by itself, so for one RAM")
     found = _find_stages(models, options)
     if not found:
         raise InputError("there is no model to export")
@@ -201,13 +231,18 @@ def plan_stages(models: Models, options: PackOptions) -> list[ExportedStage]:
                 reuse_inputs=options.reuse_inputs or bool(old and old.plan.reuses_inputs),
                 optimize=options.optimize or ("ram" if old and old.has_chains else None),
                 arena_limit=options.arena_limit,
+                fast_ram=options.fast_ram,
                 alignment=kernel_alignment(package.kernels) if package.kernels else None,
             )
-            packed = _packed(_from_host(package, kernels), kernels, own)
+            package = _from_host(package, kernels)
+            packed, fast_share = _packed(package, kernels, own), None
+            if own.fast_ram:
+                alone = len(found) == 1 and not among_others
+                packed, fast_share = _for_two_parts(packed, package, kernels, own, alone)
         if packed.has_chains and own.optimize != "ram":
             _announce_chains(name, packed.ram_bytes(options.target), options.arena_limit or 0)
         packed = packed.changed(signature=signature)
         if old:
             packed = packed.changed(dynamic=old.dynamic, axes=old.parts.axes)
-        stages.append(ExportedStage(identifier, packed, kernels))
+        stages.append(ExportedStage(identifier, packed, kernels, fast_share))
     return sorted(stages, key=lambda stage: networks.index(stage.packed.network))

@@ -1,7 +1,8 @@
 """The models of an export as a device holds them: in a bundle, or as graph JSON and params."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
 from typing import cast
 
@@ -9,6 +10,7 @@ from pyloader.bundle import rules
 from pyloader.bundle.bundle import Bundle, read_bundle
 from pyloader.bundle.seals import seals
 from pyloader.bundle.stripping import stripped
+from pyloader.firmware.fast_ram.dividing import PartSizes, part_sizes
 from pyloader.firmware.graph import DeviceGraph, device_graph
 from pyloader.firmware.stages import CompiledKernels, ExportedStage
 from pyloader.targets.cpus import firmware_planned_for, firmware_target
@@ -25,6 +27,11 @@ class Program:
     """One for each stage if they take the bundle's place, and otherwise empty."""
     arrays: dict[str, bytes]
     """What goes into flash, by its name in C."""
+    sections: Mapping[str, str] = field(default_factory=dict)
+    """This and the rest are as `export` describes them."""
+    fast_ram: int | None = None
+    spare_arena: int = 0
+    slot: int | None = None
 
     @property
     def alignment(self) -> int:
@@ -52,12 +59,33 @@ class Program:
     @property
     def shared_arena(self) -> int:
         """The bytes that suit every stage, one at a time."""
+        return self._shared(self.arenas)
+
+    def _shared(self, arenas: Sequence[int]) -> int:
         if not self.shares_variables:
-            return max(self.arenas)
+            return max(arenas)
         # What a stage from JSON needs for parsing is not its variables'.
-        apart = [0] * len(self.arenas) if self.graphs else self.variable_bytes
-        working = max(arena - size for arena, size in zip(self.arenas, apart, strict=True))
+        apart = [0] * len(arenas) if self.graphs else self.variable_bytes
+        working = max(arena - size for arena, size in zip(arenas, apart, strict=True))
         return self.alignment - 1 + self.variable_offsets[-1] + working
+
+    @cached_property
+    def parts(self) -> list[PartSizes]:
+        """Of each stage's arena. Empty unless that may be in two parts."""
+        fast_ram, spare = self.fast_ram, self.spare_arena
+        if fast_ram is None:
+            return []
+        needs = (
+            part_sizes(stage.packed, arena, fast_ram, not self.shares_variables)
+            for stage, arena in zip(self.stages, self.arenas, strict=True)
+        )
+        return [PartSizes(min(need.fast + spare, fast_ram), need.slow) for need in needs]
+
+    @property
+    def shared_parts(self) -> PartSizes:
+        """As `shared_arena`, with the places of the variables in the slow part."""
+        fast, slow = zip(*self.parts, strict=True)
+        return PartSizes(max(fast), self._shared(slow))
 
     @property
     def wide_pointer_bytes(self) -> int:

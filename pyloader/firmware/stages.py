@@ -1,12 +1,17 @@
 """What is exported: each stage, with the compiled kernels that it calls."""
 
 import re
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
+from pyloader.bundle.file import Blob
 from pyloader.bundle.rows.reading import chained_kernels
 from pyloader.bundle.stage import BundleStage
 from pyloader.firmware.layout import COMPILED
+from pyloader.model.model import Model
+from pyloader.targets.cpus import target_named, this_machine
 from pyloader.toolchain.elf import ElfObject
 from pyloader.toolchain.libraries import KernelFile
 from pyloader.toolchain.symbols import Symbols, renamed_source, source_symbols
@@ -34,6 +39,11 @@ class CompiledKernels:
             frozenset().union(*(one.defined for one in found)),
             frozenset().union(*(one.used for one in found)),
         )
+
+    @property
+    def checksum(self) -> int:
+        """0 if there are none. An update must have been packed with the same kernels."""
+        return zlib.crc32(b"".join(file.data for file in self.files))
 
     @property
     def unwinders(self) -> list[str]:
@@ -71,18 +81,42 @@ class CompiledKernels:
         }
 
 
+class Samples(NamedTuple):
+    """Each tensor's data end to end, for one sample after another."""
+
+    inputs: Blob
+    outputs: Blob
+
+
 @dataclass(frozen=True)
 class ExportedStage:
     identifier: str
     """Lower case, and safe in C and in a path."""
     packed: BundleStage
     kernels: CompiledKernels
+    fast_share: float | None = None
+    """With an arena in two parts, the fast one's estimated share of the reads and writes."""
+    extra_kernels: tuple[str, ...] = ()
+    """Built-in kernels that are linked whole, for updates."""
+    samples: Samples | None = None
+    """For the self-test."""
 
     @property
     def functions(self) -> list[str]:
         own = [name for name in self.kernels.callbacks if self.kernels.find(name)]
         plan = self.packed.plan
-        return list(dict.fromkeys([*plan.functions, *chained_kernels(plan), *own]))
+        return list(
+            dict.fromkeys([*plan.functions, *chained_kernels(plan), *own, *self.extra_kernels])
+        )
+
+    def runs_on_host(self, target: str) -> bool:
+        is_source = all(file.kind == "source" for file in self.kernels.files)
+        return is_source or target_named(target).cpu == this_machine()
+
+    def host_model(self) -> Model:
+        """With a node for each of the device's layers."""
+        package = self.packed.by_layers.planned_package()
+        return Model(replace(package, kernels=self.kernels.files), 1, {})
 
     @property
     def sorts(self) -> bool:

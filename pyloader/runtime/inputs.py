@@ -131,3 +131,15 @@ def samples_in(specs: Sequence[TensorSpec], inputs: Any) -> list[Any]:
     if len(counts := sorted({len(array) for array in arrays})) > 1 or not counts[0]:
         raise InputError(f"each input must have as many samples, and some, but they have {counts}")
     return [[array[row, ...] for array in arrays] for row in range(counts[0])]
+
+
+def seeded_input(spec: TensorSpec, random: np.random.Generator) -> Array:
+    if spec.dtype.kind not in "iub":
+        return np.asarray(random.standard_normal(spec.shape)).astype(spec.dtype)
+    if spec.dtype.kind != "b" and (spec.scale is not None or spec.dtype.itemsize == 1):
+        limits = np.iinfo(spec.dtype.name)
+        return np.asarray(
+            random.integers(limits.min, limits.max, spec.shape, endpoint=True)
+        ).astype(spec.dtype)
+    # A wider integer is likely to be an index.
+    return np.asarray(random.integers(0, 2, spec.shape)).astype(spec.dtype)

@@ -62,6 +62,8 @@ struct packrt_executor {
   uintptr_t variable_origin;  // what a variable's offset is added to
   bool calls_built;
   bool running;
+  bool between_steps;  // of a run in steps, which is still running
+  bool in_two_parts;   // `arenas` has the slow part of the CPU's arena, and then the fast one
 };
 
 // The arena that packrt_executor_init needs, at any address. SIZE_MAX if it cannot be addressed.

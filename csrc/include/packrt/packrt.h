@@ -3,6 +3,7 @@
 #define PACKRT_PACKRT_H
 
 #include "packrt/bundle.h"
+#include "packrt/control.h"
 #include "packrt/device.h"
 #include "packrt/executor.h"
 #include "packrt/graph.h"

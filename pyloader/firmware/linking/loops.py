@@ -6,7 +6,8 @@ no linked loop takes its layer, so a wrong choice here cannot give a wrong resul
 """
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from pyloader.base.arrays import Array
@@ -91,21 +92,50 @@ def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[
     return [rows(asks), rows(asks and (node.scratch_bytes or 0) >= 4 * (length + -length % 16))]
 
 
-def chosen_loops(plan: Plan, name: str) -> ChosenLoops | None:
-    """For the kernel "packrt." + `name`. None if it must keep all of its loops."""
+def _calls(plan: Plan, name: str) -> list[tuple[Node, set[str]]] | None:
+    """Each call of the kernel, with the rows that take it. None if that cannot be told."""
     kernel = _KERNELS.get(name)
     # The layers of a chain are no nodes, and have other shapes from band to band.
     if kernel is None or "packrt.chain" in plan.functions:
         return None
     weights = plan.weights()
-    accepting: list[set[str]] = []
+    calls: list[tuple[Node, set[str]]] = []
     for node in plan.nodes:
         if node.function == f"packrt.{name}":
             if node.inputs[-1].name not in weights:
                 return None
-            accepting += _accepting_rows(node, kernel, weights[node.inputs[-1].name])
+            accepting = _accepting_rows(node, kernel, weights[node.inputs[-1].name])
+            calls += [(node, rows) for rows in accepting]
+    return calls
+
+
+def chosen_loops(plan: Plan, name: str) -> ChosenLoops | None:
+    """For the kernel "packrt." + `name`. None if it must keep all of its loops."""
+    if not (calls := _calls(plan, name)):
+        return None
     rows = {
-        build: sorted({next((row for row in order if row in some), "ANY") for some in accepting})
+        build: sorted({next((row for row in order if row in some), "ANY") for _, some in calls})
         for build, order in BUILDS.items()
     }
-    return ChosenLoops(kernel, rows) if accepting else None
+    return ChosenLoops(_KERNELS[name], rows)
+
+
+def nodes_without_a_loop(
+    plan: Plan, name: str, linked: Mapping[str, list[str]], instruction_sets: Collection[str]
+) -> list[Node]:
+    """Those that the `linked` rows of another plan might not take, in some build for a target."""
+    calls = _calls(plan, name)
+    if calls is None:
+        suspects = (f"packrt.{name}", "packrt.chain")
+        calls = [(node, set()) for node in plan.nodes if node.function in suspects]
+    possible = [
+        set(rows)
+        for build, rows in linked.items()
+        if all(word.lower() in instruction_sets for word in re.findall(r"PRT_HAS_(\w+)", build))
+    ]
+    lacking = {
+        node.index: node
+        for node, accepting in calls
+        if any(rows.isdisjoint({*accepting, "ANY"}) for rows in possible)
+    }
+    return list(lacking.values())

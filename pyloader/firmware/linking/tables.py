@@ -105,6 +105,8 @@ def stage_table(stage: ExportedStage, all_loops: bool) -> StageTable:
     for name in stage.functions:
         if found := stage.kernels.find(name):
             entries.append(CompiledFunction(name, *found))
+        elif name in stage.extra_kernels:
+            entries.append(BuiltInKernel(name.removeprefix(_BUILT_IN), {}))
         elif not name.startswith(SORTS):
             kernel = name.removeprefix(_BUILT_IN)
             loops = None if all_loops else chosen_loops(stage.packed.plan, kernel)

@@ -98,3 +98,10 @@ def test_onnx_to_firmware():
     as_float, as_int8 = re.findall(r"matches the host, in ([\d,]+) instructions", printed)
     assert int(as_int8.replace(",", "")) < int(as_float.replace(",", "")) / 2
     assert "models.h" in printed
+
+
+def test_field_update():
+    need_tool("arm-none-eabi-gcc"), need_tool("qemu-system-arm")
+    first, updated, damaged = run(sys.executable, EXAMPLES / "field_update/main.py").splitlines()
+    assert (first, updated) == ("ready [2.0, 4.0, 6.0]", "accepted [10.0, 20.0, 30.0]")
+    assert damaged.endswith("fail their checksum [10.0, 20.0, 30.0]")

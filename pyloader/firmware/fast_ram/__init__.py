@@ -1,0 +1,1 @@
+"""An arena in two parts, for a small fast RAM and a large slow one."""
