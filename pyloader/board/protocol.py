@@ -1,4 +1,4 @@
-"""The agent's frames and values, as docs/firmware.md lays them out."""
+"""The agent's frames and values, as docs/firmware/validation.md lays them out."""
 
 import struct
 import zlib

@@ -1,5 +1,5 @@
 // The agent serves a model to `packrt validate` over any byte stream. It is freestanding, and
-// keeps one frame on the stack. docs/firmware.md has the protocol.
+// keeps one frame on the stack. docs/firmware/validation.md has the protocol.
 #ifndef PACKRT_AGENT_H
 #define PACKRT_AGENT_H
 

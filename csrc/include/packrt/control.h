@@ -1,5 +1,5 @@
 // What the functions of an exported model take and give, beyond starting and running it.
-// docs/firmware-control.md and docs/firmware-updates.md show them in use.
+// docs/firmware/control.md and docs/firmware/updates.md show them in use.
 #ifndef PACKRT_CONTROL_H
 #define PACKRT_CONTROL_H
 

@@ -1,1 +1,1 @@
-"""What an export offers beyond starting and running: see docs/firmware-control.md."""
+"""What an export offers beyond starting and running: see docs/firmware/control.md."""

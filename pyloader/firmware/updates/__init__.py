@@ -1,1 +1,1 @@
-"""Packing a new model for firmware that is already built: see docs/firmware-updates.md."""
+"""Packing a new model for firmware that is already built: see docs/firmware/updates.md."""

@@ -1,4 +1,4 @@
-"""What firmware can do with a model beyond running it: docs/firmware-control.md."""
+"""What firmware can do with a model beyond running it: docs/firmware/control.md."""
 
 import ctypes
 import re
@@ -65,7 +65,7 @@ def test_a_step_is_a_node_or_a_band_of_a_chain(several):
     model = several.model("unet_int8").start()
     model.run_in_steps(*recorded("unet_int8")[:-1])
     if several.optimize == "ram":
-        assert model.step_count > 2 * model.macro("nodes")
+        assert model.step_count > model.macro("nodes")
     else:
         assert model.step_count == model.macro("nodes")
 

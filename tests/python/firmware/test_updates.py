@@ -1,4 +1,4 @@
-"""New models for firmware that is already built: docs/firmware-updates.md."""
+"""New models for firmware that is already built: docs/firmware/updates.md."""
 
 import json
 import shutil

@@ -8,7 +8,7 @@ import pytest
 
 from support import ROOT, need_tool, packrt, run
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # What the C fragments take for granted.
 C_BUFFERS = "extern int8_t image[64], scores[10];"
 C_CONTEXT = f"""
@@ -42,7 +42,7 @@ def commands(page):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if samples(p, r"\w+")], ids=lambda p: p.name)
 def test_samples_run(page, tmp_path):
-    if page.name == "firmware.md":
+    if page.name in ("firmware.md", "validation.md"):
         need_tool("arm-none-eabi-gcc"), need_tool("qemu-system-arm")
     for folder in "examples", "tests":
         (tmp_path / folder).symlink_to(ROOT / folder)
@@ -84,4 +84,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
+    """One in a folder is listed by the page that has the folder's name."""
+    for page in PAGES[1:]:
+        index = PAGES[0] if page.parent == ROOT / "docs" else page.parent.with_suffix(".md")
+        assert f"({page.relative_to(index.parent).as_posix()})" in index.read_text(), page
