@@ -1,5 +1,11 @@
 // The rows of prt_conv_s8_loops: see rows.h.
 // clang-format off
+#if PRT_HAS_MVE && PRT_ROWS & PRT_ROW_MVE_DENSE
+    {{"mve dense", NULL}, NULL, prt_mve_takes_dense, prt_mve_dense_s8},
+#endif
+#if PRT_HAS_MVE && PRT_ROWS & PRT_ROW_MVE_FEW
+    {{"mve few channels", NULL}, NULL, prt_mve_takes_few_channels, prt_mve_few_channels_s8},
+#endif
 #if PRT_HAS_MVE && PRT_ROWS & PRT_ROW_MVE
     {{"mve", NULL}, NULL, prt_mve_takes_conv, prt_mve_conv_s8},
 #endif

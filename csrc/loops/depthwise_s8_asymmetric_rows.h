@@ -1,7 +1,7 @@
 // The rows of prt_depthwise_s8_asymmetric_loops: see rows.h.
 // clang-format off
 #if PRT_HAS_MVE && PRT_ROWS & PRT_ROW_MVE
-    {{"mve", NULL}, NULL, prt_mve_takes_asymmetric_depthwise, prt_mve_depthwise_s8},
+    {{"mve", NULL}, NULL, prt_mve_takes_depthwise, prt_mve_depthwise_s8},
 #endif
 #if PRT_HAS_AVX2
     {{"avx2", prt_cpu_has_avx2}, &prt_avx2_depthwise_s8, NULL, NULL},

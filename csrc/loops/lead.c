@@ -53,7 +53,7 @@ SMALL size_t prt_conv_lead(const prt_conv *conv, int32_t width) {
         prt_multiply(prt_multiply(step.output, (size_t)conv->x.output), (size_t)y->stride);
     return lead_of(NULL, &bands, conv->batches, step, 1);
   }
-  // Helium's depthwise loop would do some of an odd number of channels twice.
+  // A depthwise lead is whole pixels, and also a multiple of 4.
   if (depthwise ? channels != conv->input_channels || (width < 4 && channels % 4)
                 : width == 1 && !conv->folded && channels > PRT_UNFOLDED_CHANNELS)
     return 0;

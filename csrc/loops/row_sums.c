@@ -2,10 +2,13 @@
 
 #include "avx2/avx2.h"
 #include "dsp/dsp.h"
+#include "mve/mve.h"
 
 static int32_t sum_first_rows(const prt_row_sums *work) {
 #if PRT_HAS_AVX2
   return prt_cpu_has_avx2() ? prt_avx2_sum_rows(work) : 0;
+#elif PRT_HAS_MVE
+  return prt_mve_sum_rows(work);
 #elif PRT_HAS_DSP
   return prt_dsp_sum_rows(work);
 #else

@@ -16,8 +16,10 @@
 #define PRT_ROW_DSP 4
 #define PRT_ROW_PORTABLE 8
 #define PRT_ROW_ANY 16  // the last, which takes any work
+#define PRT_ROW_MVE_DENSE 0x100
+#define PRT_ROW_MVE_FEW 0x200
 
-#define PRT_ROWS 0xFF
+#define PRT_ROWS 0xFFFF
 
 static inline void prt_conv_s8_reference_loop(const prt_conv *conv, void *scratch) {
   (void)scratch;

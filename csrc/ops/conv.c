@@ -4,23 +4,27 @@
 #include "conv_args.h"
 #include "slide.h"
 
-static prt_conv read_conv(const packrt_call *call, prt_conv_kind kind, prt_conv_format format) {
+// Field by field: a small C library's memset would take longer than a small layer. A loop reads
+// only the bounds or only the range.
+static void read_conv(const packrt_call *call, prt_conv_kind kind, prt_conv_format format,
+                      prt_conv *conv) {
   bool quantized = format != PRT_CONV_FLOAT;
   const void *attrs = prt_data(call, call->count - 2);
-  prt_conv conv = {0};
-  prt_read_conv(call, kind, quantized, format == PRT_CONV_INT8_FOLDED, &conv);
+  prt_read_conv(call, kind, quantized, format == PRT_CONV_INT8_FOLDED, conv);
+  conv->overlapped = conv->wide_bias = false;
+  conv->input_zero_point = conv->weight_zero_point = conv->scale_step = 0;
+  conv->scales = NULL;
   if (quantized) {
     const prt_conv_s8_attrs *more = (const prt_conv_s8_attrs *)attrs;
-    conv.input_zero_point = more->input_zero_point;
-    conv.weight_zero_point = more->weight_zero_point;
-    conv.range = more->range;
+    conv->input_zero_point = more->input_zero_point;
+    conv->weight_zero_point = more->weight_zero_point;
+    conv->range = more->range;
     int32_t numbers = prt_elements(call, SCALES);
-    conv.scales = numbers ? prt_data(call, SCALES) : NULL;
-    conv.scale_step = numbers > 2;
+    if (numbers) conv->scales = prt_data(call, SCALES);
+    conv->scale_step = numbers > 2;
   } else {
-    memcpy(&conv.bounds, &((const prt_conv_f32_attrs *)attrs)->bounds, sizeof conv.bounds);
+    memcpy(&conv->bounds, &((const prt_conv_f32_attrs *)attrs)->bounds, sizeof conv->bounds);
   }
-  return conv;
 }
 
 static packrt_status check_quantization(const packrt_call *call, const prt_conv *conv) {
@@ -52,7 +56,8 @@ packrt_status prt_prepare_conv_kernel(const packrt_call *call, packrt_needs *nee
               quantized ? PRT_HOLDS(call, call->count - 2, prt_conv_s8_attrs)
                         : PRT_HOLDS(call, call->count - 2, prt_conv_f32_attrs),
               "its attributes");
-  prt_conv conv = read_conv(call, kind, format);
+  prt_conv conv;
+  read_conv(call, kind, format, &conv);
   PACKRT_TRY(prt_check_conv_shapes(call, &conv));
   if (quantized) PACKRT_TRY(check_quantization(call, &conv));
   PRT_REQUIRE(call, prt_choose_conv(loops, &conv, prt_conv_scratch_bytes(&conv) > 0)->run,
@@ -80,7 +85,8 @@ packrt_status prt_run_conv_kernel(packrt_call *call, prt_conv_kind kind, prt_con
                                   const prt_conv_loop *loops) {
   if (prt_has_empty_output(call)) return PACKRT_OK;
   if (PRT_HAS_TILINGS && call->state) return run_tiled(call);
-  prt_conv conv = read_conv(call, kind, format);
+  prt_conv conv;
+  read_conv(call, kind, format, &conv);
   prt_slide_conv(call, &conv);
   return prt_conv_run(call, loops, &conv);
 }

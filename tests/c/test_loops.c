@@ -136,7 +136,22 @@ static prt_axis any_axis(prt_conv_kind kind, int32_t taps, bool plain) {
   return axis;
 }
 
+// Along either axis, with a window of any length.
+static void make_sequence(prt_conv *conv) {
+  const prt_axis unit = {1, 1, 1, 1, 1, 0};
+  const prt_axis axis = any_axis(conv->kind, between(1, one_in(8) ? 110 : 12), false);
+  const bool along_x = one_in(2);
+  conv->y = along_x ? unit : axis;
+  conv->x = along_x ? axis : unit;
+}
+
+// As most converters make them: they are never -128, which some loops must avoid.
+static void make_symmetric(int8_t *weights, int32_t count) {
+  for (int32_t i = 0; i < count; i++) weights[i] = (int8_t)prt_max(weights[i], -INT8_MAX);
+}
+
 static int32_t any_channels(void) {
+  if (one_in(16)) return between(1, one_in(2) ? 3 : 4 * MOST_CHANNELS);
   return one_in(2) ? between(1, MOST_CHANNELS) : 4 << between(0, 3);
 }
 
@@ -154,6 +169,7 @@ static bool draw_conv(prt_conv *conv, prt_conv_kind kind, bool quantized) {
   conv->y = any_axis(kind, square ? square : between(1, 5), plain);
   conv->x = any_axis(kind, square ? square : between(1, 5), plain);
   if (strided && (conv->y.stride == 1 || conv->x.stride > conv->x.taps)) return false;
+  if (!strided && one_in(6)) make_sequence(conv);
   bool dense = kind == PRT_CONV_PLAIN && one_in(4);
   if (dense) {
     conv->batches = 1;
@@ -180,6 +196,7 @@ static bool draw_conv(prt_conv *conv, prt_conv_kind kind, bool quantized) {
   conv->output = buffer(EXPECTED, (size_t)outputs * (size_t)width, 8);
   conv->bounds = (prt_range_f32){one_in(2) ? 0.0F : -1e30F, one_in(2) ? 6.0F : 1e30F};
   if (!quantized) return true;
+  if (!one_in(3)) make_symmetric((int8_t *)starts[WEIGHTS], weights);
   bool wild = one_in(6);
   prt_scale *scales = buffer(SCALES, (size_t)channels * sizeof *scales, 8);
   for (int32_t i = 0; i < channels; i++) {

@@ -1,173 +1,287 @@
-// Depthwise convolutions, four channels at a time. The last four may overlap those before them.
+// Depthwise convolutions in any window, a pixel at a time, in groups of sixteen or eight channels.
+// The last group may overlap the one before it.
+//
+// Helium cannot multiply two vectors and add to a third. So the products of two taps are added in
+// 16 bits, where a vector holds twice as many, and only then widened.
 #include "mve.h"
 
 #if PRT_HAS_MVE
-#include "../columns.h"
+#include "depthwise_runs.h"
 #include "rescale.h"
 
-enum { MOST_PIXELS = 32, SIDE = 3 };
+enum { NARROW_GROUP = 8, WIDE_GROUP = 16, SMALL_WINDOW_TAPS = 9 };
 
-// Four channels on their way across the image.
-typedef struct strip {
-  int32x4_t bias;                  // folded
-  int32x4_t weights[SIDE * SIDE];  // only for a 3x3 window
-  const prt_conv *conv;
-  int32_t channel;
-} strip;
+// The assembly loads each part at once, and knows the order.
+typedef struct depthwise_job {
+  uint32_t scale_offsets[PRT_LANES];  // of every fourth channel of a wide group
+  uint32_t window_step;
+  int32_t channels;
+  const int8_t *output_end;
+  // For finishing.
+  const prt_scale *scales;
+  int32_t scale_step;  // in bytes
+  int32_t zero_point, low, high;
+  int32_t last_group;  // its first channel
+  int8_t *output;
+  int32_t one;
+  // For summing.
+  const int32_t *bias;
+  const int8_t *weights;
+  const prt_mve_tap *taps;
+  int32_t odd_tap;
+  int32_t pairs;
+} depthwise_job;
 
-static bool is_3x3(const prt_conv *conv) {
-  return conv->y.taps == SIDE && conv->x.taps == SIDE && conv->y.dilation == 1 &&
-         conv->x.dilation == 1;
+// clang-format off
+// The low and high halves of the 32-bit lanes of `products` are added to `even` and `odd`. The high
+// half is that of a doubled product with 2^15, which is in r10.
+#define ADD_WIDENED(even, odd, products)       \
+  "vqdmlah.s32 " odd ", " products ", r10\n"   \
+  "vmovlb.s16 " products ", " products "\n"    \
+  "vadd.i32 " even ", " even ", " products "\n"
+
+#define LOAD_TAP_WEIGHTS(load, to) load " " to ", [r2]\n add r2, r8\n"
+
+// `start` has the bias in r1. `one_tap` has the input in r4, and `two_taps` in r4 and r6. `finish`
+// has the scales in r1, and narrows the results to 16 bits, with no zero point yet. `store`
+// has the zero point in r3, the bounds in r4 and r5, and the address in r2. All the while, r11 is
+// the group's first channel, r12 the window, and r8 the number of channels.
+#define FOR_EACH_CHANNEL_GROUP(size, start, one_tap, two_taps, finish, store)  \
+  PRT_MVE_ENTER                                                                \
+  "  ldm r1, {r2, r12, lr}\n"                                                  \
+  "  ldr r1, [r1, #12]\n"                                                      \
+  "  ldr r8, [r0, #20]\n"                                                      \
+  "  mla r1, r1, r8, lr\n"                                                     \
+  "  str r1, [r0, #24]\n"                                                      \
+  "  add r0, #60\n"                                                            \
+  "  str r2, [r0, #8]\n"                                                       \
+  "  str lr, [r0, #-8]\n"                                                      \
+  "  mov r10, #0x8000\n"                                                       \
+  "1:mov r11, #0\n"                                                            \
+  "2:ldm r0, {r1-r4, lr}\n"                                                    \
+  "  add r1, r1, r11, lsl #2\n"                                                \
+  start                                                                        \
+  "  add r2, r11\n"                                                            \
+  "  add r1, r12, r11\n"                                                       \
+  "  cbz r4, 3f\n"                                                             \
+  "  ldrd r4, r5, [r3], #8\n"                                                  \
+  "  mla r4, r4, r1, r5\n"                                                     \
+  one_tap                                                                      \
+  "3:wls lr, lr, 5f\n"                                                         \
+  "4:ldm r3!, {r4-r7}\n"                                                       \
+  "  mla r4, r4, r1, r5\n"                                                     \
+  "  mla r6, r6, r1, r7\n"                                                     \
+  two_taps                                                                     \
+  "  le lr, 4b\n"                                                              \
+  "5:ldmdb r0, {r1-r7, lr}\n"                                                  \
+  "  mla r1, r2, r11, r1\n"                                                    \
+  finish                                                                       \
+  "  add r2, r7, r11\n"                                                        \
+  store                                                                        \
+  "  add r11, #" size "\n"                                                     \
+  "  cmp r11, r6\n"                                                            \
+  "  ble 2b\n"                                                                 \
+  "  cmp r11, r8\n"                                                            \
+  "  mov r11, r6\n"                                                            \
+  "  bne 2b\n"                                                                 \
+  "  ldr r1, [r0, #-44]\n"                                                     \
+  "  ldr r2, [r0, #-36]\n"                                                     \
+  "  add r12, r1\n"                                                            \
+  "  add r7, r8\n"                                                             \
+  "  str r7, [r0, #-8]\n"                                                      \
+  "  cmp r7, r2\n"                                                             \
+  "  bne 1b\n"                                                                 \
+  PRT_MVE_LEAVE
+
+#define RESCALE_EVERY_FOURTH(sums, multiplier_at, shift_at)  \
+  "vldrw.32 q4, [q7, #" multiplier_at "]\n"                  \
+  "vldrw.32 q5, [q7, #" shift_at "]\n"                       \
+  PRT_MVE_RESCALE(sums, "q4", "q5", "lr")
+
+// Lane i of qk sums channel 4i + k.
+PRT_MVE_ASSEMBLY static void run_wide_groups(PRT_MVE_IN_R0 void *job,
+                                             __attribute__((unused)) const prt_mve_run *run) {
+  __asm__(FOR_EACH_CHANNEL_GROUP(
+      "16",
+
+      "vld40.32 {q0, q1, q2, q3}, [r1]\n"
+      "vld41.32 {q0, q1, q2, q3}, [r1]\n"
+      "vld42.32 {q0, q1, q2, q3}, [r1]\n"
+      "vld43.32 {q0, q1, q2, q3}, [r1]\n",
+
+      "vldrb.8 q4, [r4]\n"
+      LOAD_TAP_WEIGHTS("vldrb.8", "q5")
+      "vmullb.s8 q6, q4, q5\n"
+      ADD_WIDENED("q0", "q2", "q6")
+      "vmullt.s8 q4, q4, q5\n"
+      ADD_WIDENED("q1", "q3", "q4"),
+
+      "vldrb.8 q4, [r4]\n"
+      LOAD_TAP_WEIGHTS("vldrb.8", "q5")
+      "vmullb.s8 q6, q4, q5\n"
+      LOAD_TAP_WEIGHTS("vldrb.8", "q7")
+      "vmullt.s8 q4, q4, q5\n"
+      "vldrb.8 q5, [r6]\n"
+      "vmullb.s8 q5, q5, q7\n"
+      "vadd.i16 q6, q6, q5\n"
+      "vldrb.8 q5, [r6]\n"
+      "vmullt.s8 q5, q5, q7\n"
+      "vadd.i16 q4, q4, q5\n"
+      ADD_WIDENED("q0", "q2", "q6")
+      ADD_WIDENED("q1", "q3", "q4"),
+
+      "vldrw.32 q7, [r0, #-60]\n"
+      "vadd.i32 q7, q7, r1\n"
+      RESCALE_EVERY_FOURTH("q0", "0", "4")
+      RESCALE_EVERY_FOURTH("q1", "8", "12")
+      RESCALE_EVERY_FOURTH("q2", "16", "20")
+      RESCALE_EVERY_FOURTH("q3", "24", "28")
+      "vqmovnb.s32 q0, q0\n"
+      "vqmovnt.s32 q0, q2\n"
+      "vqmovnb.s32 q1, q1\n"
+      "vqmovnt.s32 q1, q3\n",
+
+      "vqadd.s16 q0, q0, r3\n"
+      "vqmovnb.s16 q0, q0\n"
+      "vqadd.s16 q1, q1, r3\n"
+      "vqmovnt.s16 q0, q1\n"
+      "vdup.8 q1, r4\n"
+      "vmax.s8 q0, q0, q1\n"
+      "vdup.8 q1, r5\n"
+      "vmin.s8 q0, q0, q1\n"
+      "vstrb.8 q0, [r2]\n"));
 }
 
-PRT_MVE_INLINE int32x4_t accumulate(int32x4_t sums, int32x4_t values, int32x4_t weights) {
-  return vaddq_s32(sums, vmulq_s32(values, weights));
+// q0 sums the even channels, and q1 the odd.
+PRT_MVE_ASSEMBLY static void run_narrow_groups(PRT_MVE_IN_R0 void *job,
+                                               __attribute__((unused)) const prt_mve_run *run) {
+  __asm__(FOR_EACH_CHANNEL_GROUP(
+      "8",
+
+      "vld20.32 {q0, q1}, [r1]\n"
+      "vld21.32 {q0, q1}, [r1]\n",
+
+      "vldrb.s16 q4, [r4]\n"
+      LOAD_TAP_WEIGHTS("vldrb.s16", "q5")
+      "vmul.i16 q4, q4, q5\n"
+      ADD_WIDENED("q0", "q1", "q4"),
+
+      "vldrb.s16 q4, [r4]\n"
+      LOAD_TAP_WEIGHTS("vldrb.s16", "q5")
+      "vmul.i16 q4, q4, q5\n"
+      "vldrb.s16 q6, [r6]\n"
+      LOAD_TAP_WEIGHTS("vldrb.s16", "q7")
+      "vmul.i16 q6, q6, q7\n"
+      "vadd.i16 q4, q4, q6\n"
+      ADD_WIDENED("q0", "q1", "q4"),
+
+      "vld40.32 {q4, q5, q6, q7}, [r1]\n"
+      "vld41.32 {q4, q5, q6, q7}, [r1]\n"
+      "vld42.32 {q4, q5, q6, q7}, [r1]\n"
+      "vld43.32 {q4, q5, q6, q7}, [r1]\n"
+      PRT_MVE_RESCALE("q0", "q4", "q5", "lr")
+      PRT_MVE_RESCALE("q1", "q6", "q7", "lr")
+      "vqmovnb.s32 q0, q0\n"
+      "vqmovnt.s32 q0, q1\n",
+
+      "vqadd.s16 q0, q0, r3\n"
+      "vdup.16 q1, r4\n"
+      "vmax.s16 q0, q0, q1\n"
+      "vdup.16 q1, r5\n"
+      "vmin.s16 q0, q0, q1\n"
+      "vstrb.16 q0, [r2]\n"));
+}
+// clang-format on
+
+// Two products fit 16 bits unless all four factors are -128.
+static bool pairs_fit(const prt_conv *conv) {
+  const int32_t count = (conv->y.taps * conv->x.taps - 1) * conv->output_channels;
+  const int8_t *first = conv->weights;
+  const int8_t *second = first + conv->output_channels;
+  int32_t least = 0;
+  __asm__(
+      "  wlstp.8 lr, %[count], 2f\n"
+      "1:vldrb.8 q0, [%[first]], #16\n"
+      "  vldrb.8 q1, [%[second]], #16\n"
+      "  vmax.s8 q0, q0, q1\n"
+      "  vminv.s8 %[least], q0\n"
+      "  letp lr, 1b\n"
+      "2:"
+      : [least] "+&r"(least), [first] "+&r"(first), [second] "+&r"(second)
+      : [count] "r"(count)
+      : "q0", "q1", "lr", "memory");
+  return least > INT8_MIN;
 }
 
-PRT_MVE_INLINE int32x4_t load_weights(const prt_conv *conv, const int8_t *weights) {
-  return vsubq_n_s32(vldrbq_s32(weights), conv->weight_zero_point);
+// Sums must wrap, and ADD_WIDENED would saturate.
+static bool sums_fit(const prt_conv *conv) {
+  const int32_t *bias = conv->bias;
+  uint32_t largest = 0;
+  __asm__(
+      "  dlstp.32 lr, %[count]\n"
+      "1:vldrw.32 q0, [%[bias]], #16\n"
+      "  vmaxav.s32 %[largest], q0\n"
+      "  letp lr, 1b\n"
+      : [largest] "+&r"(largest), [bias] "+&r"(bias)
+      : [count] "r"(conv->output_channels)
+      : "q0", "lr", "memory");
+  return largest < 1U << 30;
 }
 
-static void start_strip(strip *s, const prt_conv *conv, int32_t channel) {
-  const int8_t *weights = (const int8_t *)conv->weights + channel;
-  const int32_t step = conv->output_channels;
-  s->conv = conv;
-  s->channel = channel;
-  s->bias = prt_mve_bias_of(conv, channel);
-  for (int32_t tap = 0; !conv->folded && tap < conv->y.taps * conv->x.taps; tap++)
-    s->bias =
-        vmlaq_n_s32(s->bias, load_weights(conv, weights + tap * step), -conv->input_zero_point);
-  if (!is_3x3(conv)) return;
-#pragma GCC unroll 9
-  for (int32_t tap = 0; tap < SIDE * SIDE; tap++)
-    s->weights[tap] = load_weights(conv, weights + tap * step);
+static bool suits_groups(const prt_conv *conv) {
+  return conv->folded && conv->output_channels == conv->input_channels &&
+         conv->output_channels >= NARROW_GROUP && prt_mve_only_shifts_right(conv) &&
+         pairs_fit(conv) && sums_fit(conv);
 }
 
-// This and the next sum `count` pixels of one output row.
-static void sum_any(const strip *s, prt_cursor at, int32_t count, int32_t *sums) {
-  const prt_conv *conv = s->conv;
-  const int32_t step = conv->output_channels;
-  const int32_t width = conv->x.input;
-  const int8_t *input = (const int8_t *)conv->input + s->channel;
-  const int8_t *weights = (const int8_t *)conv->weights + s->channel;
-  for (; count; count--, at.x++, sums += PRT_LANES) {
-    int32x4_t total = s->bias;
-    for (int32_t row = 0, weight = 0; row < conv->y.taps; row++) {
-      int32_t y = prt_source_of(&conv->y, false, at.y, row);
-      int32_t line = y < 0 ? 0 : (at.batch * conv->y.input + y) * width;
-      uint32_t readable = y < 0 ? 0 : (uint32_t)width;
-      int32_t x = at.x * conv->x.stride - conv->x.padding;
-      for (int32_t tap = 0; tap < conv->x.taps; tap++, x += conv->x.dilation, weight += step) {
-        int32x4_t values = (uint32_t)x < readable ? vldrbq_s32(input + (line + x) * step)
-                                                  : vdupq_n_s32(conv->input_zero_point);
-        total = accumulate(total, values, vldrbq_s32(weights + weight));
-      }
-    }
-    vstrwq_s32(sums, total);
-  }
-}
-
-// Bit n of `rows` says that row n of the window is inside the image.
-PRT_MVE_INLINE void sum_rows(const strip *s, prt_cursor at, int32_t count, int32_t *sums,
-                             int32_t top, uint32_t rows) {
-  const prt_conv *conv = s->conv;
-  const int32_t step = conv->output_channels;
-  const int32_t width = conv->x.input;
-  const int32_t stride = conv->x.stride;
-  const int32_t zero_point = conv->input_zero_point;
-  const int8_t *lines[SIDE] = {NULL, NULL, NULL};
-  int32x4_t bias = s->bias;
-#pragma GCC unroll 3
-  for (int32_t row = 0; row < SIDE; row++) {
-    if (rows >> row & 1) {
-      lines[row] = (const int8_t *)conv->input + s->channel +
-                   (at.batch * conv->y.input + top + row) * width * step;
-    } else {
-      const int32x4_t *weights = s->weights + row * SIDE;
-      bias =
-          vmlaq_n_s32(bias, vaddq_s32(vaddq_s32(weights[0], weights[1]), weights[2]), zero_point);
-    }
-  }
-  for (int32_t x = at.x * stride - conv->x.padding; count;
-       count--, x += stride, sums += PRT_LANES) {
-    int32x4_t total = bias;
-    // Otherwise GCC works out nine addresses before the loop, and spills them.
-    __asm__ volatile("" : "+r"(s));
-#pragma GCC unroll 3
-    for (int32_t tap = 0; tap < SIDE; tap++) {
-      if (__builtin_expect((uint32_t)(x + tap) < (uint32_t)width, 1)) {
-#pragma GCC unroll 3
-        for (int32_t row = 0; row < SIDE; row++) {
-          if (rows >> row & 1)
-            total = accumulate(total, vldrbq_s32(lines[row] + (x + tap) * step),
-                               s->weights[row * SIDE + tap]);
-        }
-      } else {
-#pragma GCC unroll 3
-        for (int32_t row = 0; row < SIDE; row++) {
-          if (rows >> row & 1) total = vmlaq_n_s32(total, s->weights[row * SIDE + tap], zero_point);
-        }
-      }
-    }
-    vstrwq_s32(sums, total);
-  }
-}
-
-static void sum_3x3(const strip *s, prt_cursor at, int32_t count, int32_t *sums) {
-  const prt_axis *axis = &s->conv->y;
-  const int32_t top = at.y * axis->stride - axis->padding;
-  if (top >= 0 && top + SIDE <= axis->input) {
-    sum_rows(s, at, count, sums, top, 7);
-  } else if (top == -1 && axis->input >= 2) {
-    sum_rows(s, at, count, sums, top, 6);
-  } else if (top >= 0 && top + 2 == axis->input) {
-    sum_rows(s, at, count, sums, top, 3);
-  } else {
-    sum_any(s, at, count, sums);
-  }
-}
-
-// Whether `sum_any`, which knows no zero point of the weights, has nothing to do.
-static bool needs_only_sum_rows(const prt_conv *conv) {
-  const prt_axis *y = &conv->y;
-  return is_3x3(conv) && y->padding <= 1 && y->input >= 2 &&
-         (y->output - 1) * y->stride - y->padding + 2 <= y->input;
-}
-
-bool prt_mve_takes_asymmetric_depthwise(const prt_conv *conv, bool has_scratch) {
-  prt_conv symmetric = *conv;
-  symmetric.weight_zero_point = 0;
-  return needs_only_sum_rows(conv) && prt_mve_takes_depthwise(&symmetric, has_scratch);
+static void run_in_groups(prt_mve_runs *runs) {
+  const prt_conv *conv = runs->conv;
+  const int32_t taps = conv->y.taps * conv->x.taps;
+  const bool wide = conv->output_channels >= WIDE_GROUP;
+  prt_scale repeated[NARROW_GROUP];
+  depthwise_job job;
+  job.scales = prt_mve_scales_for_lanes(conv, 0, repeated, NARROW_GROUP);
+  job.scale_step = conv->scale_step * (int32_t)sizeof(prt_scale);
+  vstrwq_u32(job.scale_offsets, vmulq_n_u32(vidupq_n_u32(0, 4), (uint32_t)job.scale_step));
+  job.window_step = runs->window_step;
+  job.channels = conv->output_channels;
+  job.zero_point = conv->range.zero_point;
+  job.low = conv->range.low;
+  job.high = conv->range.high;
+  job.last_group = job.channels - (wide ? WIDE_GROUP : NARROW_GROUP);
+  job.one = 1;
+  job.bias = conv->bias;
+  job.weights = conv->weights;
+  job.odd_tap = taps % 2;
+  job.pairs = taps / 2;
+  prt_mve_for_each_run(runs, wide ? run_wide_groups : run_narrow_groups, &job);
 }
 
 bool prt_mve_takes_depthwise(const prt_conv *conv, bool has_scratch) {
   (void)has_scratch;
-  return conv->scales && !conv->weight_zero_point && conv->output_channels >= PRT_LANES &&
-         conv->output_channels == conv->input_channels;
+  return conv->scales && conv->y.taps * conv->x.taps <= PRT_MVE_MOST_TAPS;
+}
+
+static void run_with_tables(const prt_conv *conv, prt_mve_tap *tables, int32_t room) {
+  prt_mve_runs runs;
+  prt_mve_start_runs(&runs, conv, tables, room);
+  (suits_groups(conv) ? run_in_groups : prt_mve_depthwise_in_strips)(&runs);
+}
+
+// These two are apart, so that only a large window takes much stack.
+__attribute__((noinline)) static void run_small_window(const prt_conv *conv) {
+  prt_mve_tap tables[3 * SMALL_WINDOW_TAPS];
+  run_with_tables(conv, tables, 3 * SMALL_WINDOW_TAPS);
+}
+
+__attribute__((noinline)) static void run_large_window(const prt_conv *conv) {
+  prt_mve_tap tables[PRT_MVE_MOST_TAPS];
+  run_with_tables(conv, tables, PRT_MVE_MOST_TAPS);
 }
 
 void prt_mve_depthwise_s8(const prt_conv *conv, void *scratch) {
   (void)scratch;
-  const int32_t channels = conv->output_channels;
-  const int32_t pixels = prt_output_pixels(conv);
-  void (*const sum)(const strip *, prt_cursor, int32_t, int32_t *) =
-      is_3x3(conv) ? sum_3x3 : sum_any;
-  int32_t sums[MOST_PIXELS * PRT_LANES];
-  strip s;
-  for (int32_t left = channels; left > 0; left -= PRT_LANES) {
-    start_strip(&s, conv, channels - prt_max(left, PRT_LANES));
-    prt_cursor at = {0, 0, 0};
-    for (int32_t done = 0, count; done < pixels; done += count) {
-      count = prt_min(pixels - done, MOST_PIXELS);
-      for (int32_t held = 0, run; held < count; held += run) {
-        run = prt_min(count - held, conv->x.output - at.x);
-        sum(&s, at, run, sums + held * PRT_LANES);
-        at.x += run - 1;
-        prt_advance(conv, &at);
-      }
-      prt_mve_store(conv, s.channel, sums, count, (int8_t *)conv->output + done * channels);
-    }
-  }
+  (conv->y.taps * conv->x.taps <= SMALL_WINDOW_TAPS ? run_small_window : run_large_window)(conv);
 }
 
 #endif

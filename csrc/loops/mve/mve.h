@@ -5,13 +5,15 @@
 #include "../loops.h"
 
 #if defined(__ARM_FEATURE_MVE) && !defined(__ARM_BIG_ENDIAN) && !defined(PACKRT_PORTABLE_LOOPS) && \
-    __has_include("../mve/rescale.h")
+    __has_include("../mve/assembly.h")
 #define PRT_HAS_MVE 1
 
+// The int8 convolutions also take weights that have a zero point.
+bool prt_mve_takes_dense(const prt_conv *conv, bool has_scratch);
+void prt_mve_dense_s8(const prt_conv *conv, void *scratch);
+bool prt_mve_takes_few_channels(const prt_conv *conv, bool has_scratch);
+void prt_mve_few_channels_s8(const prt_conv *conv, void *scratch);
 bool prt_mve_takes_conv(const prt_conv *conv, bool has_scratch);
-bool prt_mve_takes_asymmetric_conv(const prt_conv *conv, bool has_scratch);
-void prt_mve_conv_s8_asymmetric(const prt_conv *conv, void *scratch);
-bool prt_mve_takes_asymmetric_depthwise(const prt_conv *conv, bool has_scratch);
 void prt_mve_conv_s8(const prt_conv *conv, void *scratch);
 bool prt_mve_takes_depthwise(const prt_conv *conv, bool has_scratch);
 void prt_mve_depthwise_s8(const prt_conv *conv, void *scratch);

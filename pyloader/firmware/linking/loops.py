@@ -14,15 +14,17 @@ from pyloader.base.arrays import Array
 from pyloader.runtime.attributes import unpack_attributes
 from pyloader.runtime.plan import Node, Plan
 
+_MVE = ("MVE_DENSE", "MVE_FEW", "MVE")
 BUILDS = {
-    "PRT_HAS_MVE && PRT_HAS_DSP": ("MVE", "DSP_DENSE", "DSP"),
-    "PRT_HAS_MVE": ("MVE", "PORTABLE"),
+    "PRT_HAS_MVE && PRT_HAS_DSP": (*_MVE, "DSP_DENSE", "DSP"),
+    "PRT_HAS_MVE": (*_MVE, "PORTABLE"),
     "PRT_HAS_DSP": ("DSP_DENSE", "DSP"),
     "": ("PORTABLE",),
 }
 """By the condition in C, the rows that come before the one that takes anything."""
 _LONGEST_COLUMN = 8192
 _LANES = 4
+_MOST_MVE_TAPS = 96
 
 
 @dataclass(frozen=True)
@@ -60,14 +62,8 @@ def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[
     if not math.prod(scales):
         return [set()]
     if kernel.kind == "DEPTHWISE":
-        fits_vectors = y[-1] >= _LANES and y[-1] == x[-1]
-        if is_asymmetric:
-            # Helium's loop also looks at the window, so either may run.
-            return [{"DSP", "PORTABLE"}, {"MVE", "DSP", "PORTABLE"}]
-        return [
-            {"DSP", "PORTABLE"}
-            | ({"MVE"} if fits_vectors and not fields.weight_zero_point else set())
-        ]
+        fits_vectors = math.prod(weights[1:-1]) <= _MOST_MVE_TAPS
+        return [{"DSP", "PORTABLE"} | ({"MVE"} if fits_vectors else set())]
     if geometry.groups != 1 or (fields.weight_zero_point and not is_asymmetric):
         return [set()]
     length, pixels = math.prod(weights[1:]), math.prod(y[:-1])
@@ -81,6 +77,8 @@ def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[
     def rows(has_scratch: bool) -> set[str]:
         has_columns = has_scratch or is_matrix_product
         accepts = {
+            "MVE_DENSE": has_columns and x[-1] > 0 and pixels == 1,
+            "MVE_FEW": has_columns and x[-1] > 0 and y[-1] < _LANES,
             "MVE": has_columns and x[-1] > 0 and y[-1] >= _LANES,
             "DSP_DENSE": is_one_row and y[-1] >= 4,
             "DSP": has_scratch and y[-1] >= 2 and length >= 4,
