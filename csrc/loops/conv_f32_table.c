@@ -1,11 +1,15 @@
 // The loops of float32 convolutions and dense layers.
 #include "avx2/avx2.h"
+#include "mve/mve.h"
 #include "neon/neon.h"
 #include "portable/portable.h"
 #include "tables.h"
 
 // clang-format off
 const prt_conv_loop prt_conv_f32_loops[] = {
+#if PRT_HAS_MVE_FLOATS
+    {{"mve", NULL}, NULL, NULL, prt_mve_conv_f32},
+#endif
 #if PRT_HAS_AVX2
     {{"avx2 dense", prt_cpu_has_avx2}, NULL, prt_avx2_takes_dense, prt_avx2_dense_f32},
     {{"avx2 few outputs", prt_cpu_has_avx2}, &prt_avx2_few_outputs_f32, prt_avx2_has_few_outputs, NULL},
@@ -20,6 +24,9 @@ const prt_conv_loop prt_conv_f32_loops[] = {
 };
 
 const prt_conv_loop prt_depthwise_f32_loops[] = {
+#if PRT_HAS_MVE_FLOATS
+    {{"mve", NULL}, NULL, prt_mve_takes_depthwise_f32, prt_mve_depthwise_f32},
+#endif
 #if PRT_HAS_AVX2
     {{"avx2 direct", prt_cpu_has_avx2}, NULL, prt_avx2_takes_depthwise_f32, prt_avx2_direct_depthwise_f32},
     {{"avx2", prt_cpu_has_avx2}, &prt_avx2_depthwise_f32, NULL, NULL},

@@ -1,4 +1,5 @@
 // Arithmetic with broadcasting: (a, b, a walk over both, attributes, output).
+#include "../loops/mve/mve.h"
 #include "../loops/tables.h"
 #include "../loops/wide.h"
 #include "broadcast.h"
@@ -87,6 +88,12 @@ packrt_status packrt_op_binary_s8(packrt_call *call) {
 
 // ---- float32
 
+#if PRT_HAS_MVE_FLOATS
+#define FLOATS_DONE_IN_VECTORS(attrs, row) prt_mve_binary_f32(attrs, row)
+#else
+#define FLOATS_DONE_IN_VECTORS(attrs, row) false
+#endif
+
 #define FLOAT_ROW(a_step, b_step, result)                            \
   for (ptrdiff_t i = 0; i < row.count; i++) {                        \
     const float a = ((const float *)row.a)[i * (a_step)];            \
@@ -99,6 +106,7 @@ packrt_status packrt_op_binary_s8(packrt_call *call) {
   static void kind##_row_f32(const void *context, const prt_row *given) {                    \
     prt_binary_f32_attrs attrs;                                                              \
     memcpy(&attrs, context, sizeof attrs);                                                   \
+    if (FLOATS_DONE_IN_VECTORS(&attrs, given)) return;                                       \
     const prt_row row = *given;                                                              \
     if (row.a_step == 1 && row.b_step == 1) {                                                \
       FLOAT_ROW(1, 1, result)                                                                \

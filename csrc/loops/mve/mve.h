@@ -19,8 +19,24 @@ bool prt_mve_takes_depthwise(const prt_conv *conv, bool has_scratch);
 void prt_mve_depthwise_s8(const prt_conv *conv, void *scratch);
 void prt_mve_pool_s8(const prt_pool2d *pool);
 void prt_mve_add_s8(const prt_binary_s8_attrs *add, const prt_row *row);
+bool prt_mve_takes_conv_s16(const prt_conv *conv, bool has_scratch);
+void prt_mve_conv_s16(const prt_conv *conv, void *scratch);  // depthwise too
 #else
 #define PRT_HAS_MVE 0
+#endif
+
+// A part may have Helium for integers only.
+#if PRT_HAS_MVE && __ARM_FEATURE_MVE & 2
+#define PRT_HAS_MVE_FLOATS 1
+
+void prt_mve_conv_f32(const prt_conv *conv, void *scratch);
+bool prt_mve_takes_depthwise_f32(const prt_conv *conv, bool has_scratch);
+void prt_mve_depthwise_f32(const prt_conv *conv, void *scratch);
+void prt_mve_pool_f32(const prt_pool2d *pool);
+// False if it leaves the row to the plain loop.
+bool prt_mve_binary_f32(const prt_binary_f32_attrs *attrs, const prt_row *row);
+#else
+#define PRT_HAS_MVE_FLOATS 0
 #endif
 
 #endif
