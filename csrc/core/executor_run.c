@@ -14,13 +14,16 @@ void *prt_tensor_data(const packrt_executor *executor, const prt_plan_tensor *te
 
 void prt_describe(const packrt_executor *executor, const prt_plan_tensor *tensor,
                   packrt_tensor *description) {
-  *description = (packrt_tensor){
-      .data = prt_tensor_data(executor, tensor),
-      .device.type = (int32_t)prt_le32(prt_arena_at(executor->model, tensor->arena)->device),
-      .rank = tensor->rank,
-      .dtype = prt_dtype_of(tensor),
-      .shape = executor->dims + prt_le32(tensor->first_dim),
-  };
+  // Field by field, or a compiler calls memset, which a small C library does a byte at a time.
+  description->data = prt_tensor_data(executor, tensor);
+  description->device.type =
+      (int32_t)prt_le32(prt_arena_at(executor->model, tensor->arena)->device);
+  description->device.id = 0;
+  description->rank = tensor->rank;
+  description->dtype = prt_dtype_of(tensor);
+  description->shape = executor->dims + prt_le32(tensor->first_dim);
+  description->strides = NULL;
+  description->byte_offset = 0;
 }
 
 packrt_value *prt_build_args(packrt_executor *executor, const prt_plan_node *node) {
