@@ -1,4 +1,5 @@
 // Every hook: X(TVM's name, ours, `return` unless it is void, result, parameters, arguments).
+// The types are those in include/, since an export in two files has both in one translation unit.
 #ifndef PRT_HOOK_LIST_H
 #define PRT_HOOK_LIST_H
 
@@ -18,8 +19,8 @@
     (void *module, const char *name, void **handle), (module, name, handle)) \
   X(TVMAPISetLastError, prt_tvm_set_error, , void, (const char *text), (text)) \
   X(TVMFuncCall, prt_tvm_call, return, int, \
-    (void *handle, packrt_payload *values, int32_t *codes, int count, packrt_payload *result, \
-     int32_t *code), (handle, values, codes, count, result, code)) \
+    (void *handle, void *values, void *codes, int count, void *result, void *code), \
+    (handle, values, codes, count, result, code)) \
   X(TVMFFIEnvModLookupFromImports, prt_tvm_find_function, return, int, \
     (void *module, const char *name, void **handle), (module, name, handle)) \
   X(TVMFFIErrorSetRaisedFromCStr, prt_tvm_ffi_set_error, , void, \
@@ -27,7 +28,7 @@
   X(TVMFFIErrorSetRaisedFromCStrParts, prt_tvm_ffi_set_error_parts, , void, \
     (const char *kind, const char **parts, int32_t count), (kind, parts, count)) \
   X(TVMFFIFunctionCall, prt_tvm_ffi_call, return, int, \
-    (void *handle, packrt_value *args, int32_t count, packrt_value *result), \
+    (void *handle, void *args, int32_t count, void *result), \
     (handle, args, count, result)) \
   X(TVMFFIHandleInitOnce, prt_tvm_ffi_init_once, return, int, \
     (void **handle, int (*init)(void **)), (handle, init))

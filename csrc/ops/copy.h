@@ -15,7 +15,7 @@ static inline bool prt_same_type(const packrt_call *call, int32_t a, int32_t b) 
 }
 
 // An element of a tensor that is int32 or int64.
-static inline int64_t prt_index_at(const packrt_tensor *indices, int32_t at) {
+static inline int64_t prt_read_index(const packrt_tensor *indices, int32_t at) {
   return indices->dtype.bits == 32 ? ((const int32_t *)indices->data)[at]
                                    : ((const int64_t *)indices->data)[at];
 }

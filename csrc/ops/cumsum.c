@@ -46,7 +46,7 @@ static void column_integers(const packrt_call *call, const prt_cumsum_attrs *att
   uint64_t sum = 0;
   for (int32_t k = 0; k < attrs->axis.length; k++) {
     uint64_t before = sum;
-    sum += (uint64_t)prt_index_at(prt_arg(call, PRT_AXIS_INPUT), first + k * step);
+    sum += (uint64_t)prt_read_index(prt_arg(call, PRT_AXIS_INPUT), first + k * step);
     prt_store_integer(prt_arg(call, PRT_AXIS_OUTPUT), first + k * step,
                       (int64_t)(attrs->exclusive ? before : sum));
   }

@@ -37,7 +37,7 @@ packrt_status packrt_op_flat_indices(packrt_call *call) {
       int32_t at = walk.offsets[0] + step * walk.inner.strides[0];
       int32_t flat = walk.offsets[1] + step * walk.inner.strides[1];
       for (int32_t i = 0; i < count; i++) {
-        int64_t given = prt_index_at(indices, at * count + i);
+        int64_t given = prt_read_index(indices, at * count + i);
         int64_t index = given < 0 && axes[i].counts_from_end ? given + axes[i].length : given;
         if (index < 0 || index >= axes[i].length)
           return prt_fail_on_index(call, given, axes[i].length);

@@ -77,7 +77,7 @@ packrt_status packrt_op_gather(packrt_call *call) {
        block++, input += attrs.length * bytes) {
     int32_t first = block / attrs.outer * attrs.count;
     for (int32_t i = first; i < first + attrs.count; i++, output += bytes) {
-      int64_t index = prt_index_at(indices, i);
+      int64_t index = prt_read_index(indices, i);
       if (index < 0 || index >= attrs.length) return prt_fail_on_index(call, index, attrs.length);
       if (bytes == 4) {
         // A constant size lets the compiler use a plain load and store.

@@ -36,7 +36,7 @@ packrt_status packrt_op_dynamic_slice(packrt_call *call) {
   const uint8_t *input = prt_data(call, READ_INPUT);
   ptrdiff_t width = prt_width_of(call, READ_INPUT);
   for (int32_t i = 0; i < prt_elements(call, READ_STARTS); i++) {
-    int64_t start = prt_index_at(prt_arg(call, READ_STARTS), i);
+    int64_t start = prt_read_index(prt_arg(call, READ_STARTS), i);
     if (start < 0 || start > axes[i].last_start) {
       return PACKRT_FAIL(call->error, PACKRT_MISMATCH, "a slice from %lld leaves axis %d",
                          (long long)start, (int)i);
@@ -72,7 +72,7 @@ packrt_status packrt_op_update_slice(packrt_call *call) {
   uint8_t *output = prt_data(call, WRITE_OUTPUT);
   ptrdiff_t width = prt_width_of(call, WRITE_INPUT);
   for (int32_t i = 0; i < prt_elements(call, WRITE_STARTS); i++) {
-    int64_t start = prt_index_at(prt_arg(call, WRITE_STARTS), i);
+    int64_t start = prt_read_index(prt_arg(call, WRITE_STARTS), i);
     start = start < 0 ? 0 : start > axes[i].last_start ? axes[i].last_start : start;
     output += (ptrdiff_t)start * axes[i].stride * width;
   }

@@ -46,7 +46,7 @@ static bool comes_after(const column *self, int32_t a, int32_t b) {
 }
 
 static int32_t held(const column *self, int32_t place) {
-  return (int32_t)prt_index_at(self->output, self->output_start + place * self->stride);
+  return (int32_t)prt_read_index(self->output, self->output_start + place * self->stride);
 }
 
 static void hold(const column *self, int32_t place, int32_t index) {

@@ -32,7 +32,7 @@ packrt_status packrt_op_total_integers(packrt_call *call) {
     int32_t start = prt_column_start(axis, at);
     uint64_t total = multiplies ? 1 : 0;
     for (int32_t k = 0; k < axis.length; k++) {
-      uint64_t x = (uint64_t)prt_index_at(input, start + k * axis.inner);
+      uint64_t x = (uint64_t)prt_read_index(input, start + k * axis.inner);
       total = multiplies ? total * x : total + x;
     }
     int64_t result = attrs->kind == PRT_TOTAL_MEAN ? (int64_t)total / axis.length : (int64_t)total;

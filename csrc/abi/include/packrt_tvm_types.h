@@ -56,7 +56,7 @@ void *TVMBackendAllocWorkspace(int device_type, int device_id, uint64_t bytes, i
 int TVMBackendFreeWorkspace(int device_type, int device_id, void *block);
 int TVMBackendGetFuncFromEnv(void *module, const char *name, void **handle);
 void TVMAPISetLastError(const char *text);
-int TVMFuncCall(void *handle, TVMValue *values, void *codes, int count, TVMValue *result,
+int TVMFuncCall(void *handle, void *values, void *codes, int count, void *result,
                 void *result_code);
 
 #ifdef __cplusplus

@@ -30,7 +30,7 @@ extern "C" {
 void TVMFFIErrorSetRaisedFromCStr(const char *kind, const char *text);
 void TVMFFIErrorSetRaisedFromCStrParts(const char *kind, const char **parts, int32_t count);
 int TVMFFIEnvModLookupFromImports(void *module, const char *name, void **handle);
-int TVMFFIFunctionCall(void *handle, TVMFFIAny *args, int32_t count, TVMFFIAny *result);
+int TVMFFIFunctionCall(void *handle, void *args, int32_t count, void *result);
 
 #ifdef __cplusplus
 }
