@@ -62,7 +62,7 @@ static prt_tiled describe(const prt_tiling *tiling, const prt_conv *given) {
 }
 
 static bool reads_only_image(const prt_axis *axis) {
-  return axis->padding == 0 && prt_span(axis, axis->output) <= axis->input;
+  return axis->padding == 0 && prt_input_span(axis, axis->output) <= axis->input;
 }
 
 // False if a band would be out of all proportion, as with enormous strides or padding.
@@ -75,11 +75,11 @@ static bool shape_phase(prt_tiled *plan, prt_tiled_phase *phase) {
                   !reads_only_image(x) ||
                   (is_depthwise(plan) && (conv->input_channels != conv->output_channels ||
                                           conv->output_channels < tiling->lanes));
-  phase->width = phase->staged ? prt_span(x, x->output) : x->input;
+  phase->width = phase->staged ? prt_input_span(x, x->output) : x->input;
   phase->row_pixels = x->output / plan->merged_pixels;
   size_t row_bytes = prt_multiply((size_t)phase->width,
                                   (size_t)plan->staged_channels * (size_t)tiling->input_bytes);
-  int32_t fitting = ((int32_t)(BAND_BYTES / row_bytes) - prt_span(y, 1)) / y->stride + 1;
+  int32_t fitting = ((int32_t)(BAND_BYTES / row_bytes) - prt_input_span(y, 1)) / y->stride + 1;
   int32_t rows = prt_max(fitting, divide_up(LEAST_BAND_PIXELS, phase->row_pixels));
   for (int32_t more = 0; more < tiling->rows && rows < y->output; more++) {
     if ((int64_t)(rows + more) * phase->row_pixels % tiling->rows) continue;
@@ -87,7 +87,7 @@ static bool shape_phase(prt_tiled *plan, prt_tiled_phase *phase) {
     break;
   }
   phase->band_rows = prt_min(rows, y->output);
-  size_t band_bytes = prt_multiply(row_bytes, (size_t)prt_span(y, phase->band_rows));
+  size_t band_bytes = prt_multiply(row_bytes, (size_t)prt_input_span(y, phase->band_rows));
   size_t output_bytes =
       (size_t)conv->x.output * (size_t)conv->output_channels * (size_t)plan->element_bytes;
   size_t image_bytes = ((size_t)y->input + 8) * ((size_t)x->input + 8) *

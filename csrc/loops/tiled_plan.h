@@ -49,7 +49,7 @@ void prt_pack_block(const prt_tiled *plan, const prt_tiled_phase *phase,
                     const prt_tiled_block *block, int32_t lanes, uint8_t *data);
 
 // The input rows or columns that so many outputs read.
-static inline int32_t prt_span(const prt_axis *axis, int32_t outputs) {
+static inline int32_t prt_input_span(const prt_axis *axis, int32_t outputs) {
   return (outputs - 1) * axis->stride + prt_max(axis->taps - 1, 0) * axis->dilation + 1;
 }
 

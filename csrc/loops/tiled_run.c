@@ -122,7 +122,7 @@ static void run_phase(const job *work, const prt_tiled_phase *phase, int32_t bat
     int32_t count = prt_min(phase->band_rows, rows.end - row);
     int32_t top = row * y->stride - y->padding;
     const bool staged = band && phase->staged;
-    if (staged) stage_band(plan, phase, image, top, prt_span(y, count), band);
+    if (staged) stage_band(plan, phase, image, top, prt_input_span(y, count), band);
     const uint8_t *input = staged ? band : image + top * input_row;
     ptrdiff_t output_row = (ptrdiff_t)batch * conv->y.output + phase->y.first_output +
                            (ptrdiff_t)row * phase->y.output_step;

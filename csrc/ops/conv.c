@@ -69,7 +69,7 @@ packrt_status prt_prepare_conv_kernel(const packrt_call *call, packrt_needs *nee
 }
 
 // Tiles and threads keep to no order, but they come with a heap, which can hold the input aside.
-static packrt_status run_tiled(packrt_call *call) {
+static inline packrt_status run_tiled(packrt_call *call) {
   const void *input = prt_data(call, INPUT);
   void *output = prt_data(call, call->count - 1);
   if (input != output) return prt_tiled_run(call, call->state, input, output);

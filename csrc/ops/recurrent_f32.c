@@ -177,7 +177,7 @@ static packrt_status run(packrt_call *call, const cell_kind *kind) {
   float *gates = packrt_scratch_alloc(call, (size_t)((1 + rows) * width) * sizeof(float));
   if (!gates) return PACKRT_NO_MEMORY;
   float *from_input = gates + width;
-  if (at_once) PACKRT_TRY(prt_tiled_run(call, call->state, x, from_input));
+  if (PRT_HAS_TILINGS && at_once) PACKRT_TRY(prt_tiled_run(call, call->state, x, from_input));
   prt_carry_states(call, kind->states);
   step now = {.attrs = layer.attrs,
               .units = layer.units,

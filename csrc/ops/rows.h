@@ -1,6 +1,6 @@
 // For kernels that map each row of their first input, which is its last axis, to one of the output.
-#ifndef PRT_ROWS_H
-#define PRT_ROWS_H
+#ifndef PRT_OPS_ROWS_H
+#define PRT_OPS_ROWS_H
 
 #include "../loops/arithmetic.h"
 #include "args.h"

@@ -7,6 +7,7 @@ from pyloader.cli import options
 from pyloader.cli.text import print_json
 from pyloader.firmware.control.options import SECTION_KINDS
 from pyloader.firmware.exporting import export
+from pyloader.firmware.two_files.layouts import LAYOUTS
 from pyloader.targets.cpus import ANY, TARGETS
 
 
@@ -44,6 +45,12 @@ def register(commands: options.Commands) -> None:
     options.add_networks(parser)
     add("-o", "--output", required=True, metavar="FOLDER", help="the folder to write")
     add("--target", required=True, choices=[*TARGETS, ANY], help="the CPU")
+    add(
+        "--layout",
+        choices=LAYOUTS,
+        default="folder",
+        help="single is just NAME.c and NAME.h, and those after it are libraries of the two",
+    )
     options.add_network(parser)
     add("--agent", action="store_true", help="make main.c serve `packrt validate --port`")
     add("--no-messages", action="store_true", help="leave the text of errors out of the firmware")
@@ -61,6 +68,7 @@ def _export(args: argparse.Namespace) -> None:
         options.networks(args),
         args.output,
         target=args.target,
+        layout=args.layout,
         network=args.network,
         agent=args.agent,
         messages=not args.no_messages,

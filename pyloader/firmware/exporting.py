@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pyloader.api.pack_options import Models, PackOptions
-from pyloader.base.errors import InputError
+from pyloader.base.errors import InputError, listing
 from pyloader.base.files import PathLike, note_input, only_looking, protecting_inputs
 from pyloader.base.writing import write_files
 from pyloader.bundle.bundle import Bundle
@@ -22,6 +22,8 @@ from pyloader.firmware.layout import FIRMWARE
 from pyloader.firmware.models import arena_limit, plan_stages
 from pyloader.firmware.program import Program, program_of
 from pyloader.firmware.stages import ExportedStage
+from pyloader.firmware.two_files.layouts import LAYOUTS, Layout, layout_files
+from pyloader.firmware.two_files.writing import write_two_files
 from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.targets.boards import BOARD_NAMES
 from pyloader.targets.cpus import firmware_target
@@ -63,11 +65,38 @@ class ProjectOptions:
     flash: int | None = None
     ram: int | None = None
     toolchain: PathLike | None = None
+    layout: Layout = "folder"
 
     def __post_init__(self) -> None:
+        if self.layout not in LAYOUTS:
+            raise InputError(f"there is no layout {self.layout!r}; there are {listing(LAYOUTS)}")
+        if self.layout != "folder" and (self.agent or self.build or self.toolchain is not None):
+            raise InputError(
+                f"the layout {self.layout} is for your own project to build: the agent and "
+                "building need the folder layout"
+            )
         for name, size in (("flash", self.flash), ("ram", self.ram)):
             if size is not None and (not isinstance(size, int) or size < 1):
                 raise InputError(f"{name} must be a positive number of bytes, not {size!r}")
+
+
+def _build_and_write(
+    folder: Path, files: dict[str, bytes], options: ProjectOptions
+) -> building.Firmware | None:
+    builds = options.build or options.toolchain is not None
+    destination, firmware = ExportFolder(folder, files, builds), None
+    if builds:
+        if options.toolchain is not None:
+            note_input(options.toolchain)
+        with tempfile.TemporaryDirectory(prefix="packrt-") as work, only_looking():
+            write_files(work, files | destination.own_code())
+            built = building.build(
+                work, flash=options.flash, ram=options.ram, toolchain=options.toolchain
+            )
+            files[FIRMWARE] = built.elf.read_bytes()
+        firmware = replace(built, elf=folder / FIRMWARE)
+    destination.write(files)
+    return firmware
 
 
 def write_project(program: Program, folder: Path, options: ProjectOptions) -> Export:
@@ -89,19 +118,13 @@ def write_project(program: Program, folder: Path, options: ProjectOptions) -> Ex
     files = folder_files(
         program, "agent" if options.agent else "demo", options.messages, options.all_loops
     )
-    builds = options.build or options.toolchain is not None
-    destination, firmware = ExportFolder(folder, files, builds), None
-    if builds:
-        if options.toolchain is not None:
-            note_input(options.toolchain)
-        with tempfile.TemporaryDirectory(prefix="packrt-") as work, only_looking():
-            write_files(work, files | destination.own_code())
-            built = building.build(
-                work, flash=options.flash, ram=options.ram, toolchain=options.toolchain
-            )
-            files[FIRMWARE] = built.elf.read_bytes()
-        firmware = replace(built, elf=folder / FIRMWARE)
-    destination.write(files)
+    if options.layout != "folder":
+        files = layout_files(options.layout, program, files)
+    firmware = None
+    if options.layout == "single":
+        write_two_files(folder, files)
+    else:
+        firmware = _build_and_write(folder, files, options)
     stages = list(program.stages)
     arenas = dict(zip((stage.identifier for stage in stages), program.arenas, strict=True))
     return Export(
@@ -123,6 +146,7 @@ def export(
     folder: PathLike,
     *,
     target: str,
+    layout: Layout = "folder",
     network: str | None = None,
     agent: bool = False,
     reuse_inputs: bool = False,
@@ -154,6 +178,8 @@ def export(
         models: anything that `load` opens, a list of those, or a dict by network of one model or
             of a list of its stages.
         target: a board or a CPU, such as "cortex-m4", or "any".
+        layout: "folder", "single" for just NAME.c and NAME.h, or those two as a library for
+            "arduino", "platformio", "zephyr" or "esp-idf".
         network, keep_dead_channels: as for `pack`.
         agent: makes main.c serve `packrt validate`.
         reuse_inputs: lets later tensors overwrite the inputs, for a smaller arena.
@@ -184,6 +210,7 @@ def export(
         flash=flash,
         ram=ram,
         toolchain=toolchain,
+        layout=layout,
     )
     options = PackOptions(
         target=target,

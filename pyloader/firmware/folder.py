@@ -16,6 +16,7 @@ from pyloader.firmware.build import read_manifest
 from pyloader.firmware.layout import FIRMWARE, MANIFEST
 
 _EDITABLE = ("main.c", "port.c")
+_EXAMPLES = ("examples/", "samples/")
 
 # A manifest of packrt 0.1.0 has no digests. These are of its port.c and its three kinds of main.c,
 # less the parts that depend on the models.
@@ -38,7 +39,7 @@ def _plain(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n")
 
 
-def _digest(data: bytes) -> str:
+def digest(data: bytes) -> str:
     return hashlib.sha256(_plain(data)).hexdigest()
 
 
@@ -63,7 +64,8 @@ class ExportFolder:
             and os.path.lexists(folder / name)
             and (name not in files or self._read(name) != files[name])
         ]
-        self._kept = [name for name in others if name in _EDITABLE and name in listed]
+        editable = [name for name in listed if name in _EDITABLE or name.startswith(_EXAMPLES)]
+        self._kept = [name for name in others if name in editable]
         if foreign := [name for name in others if name not in earlier["files"]]:
             raise InputError(
                 f"{quoted(folder)} has files that no export wrote, so move them or name another "
@@ -83,9 +85,9 @@ class ExportFolder:
         if (self._folder / name).is_symlink() or (data := self._read(name)) is None:
             return False
         if isinstance(self._digests, dict):
-            return self._digests.get(name) == _digest(data)
+            return self._digests.get(name) == digest(data)
         if name in _EDITABLE:
-            return _digest(_MODEL_PARTS.sub(b"", _plain(data))) in _FIRST_TEMPLATES
+            return digest(_MODEL_PARTS.sub(b"", _plain(data))) in _FIRST_TEMPLATES
         return True
 
     def own_code(self) -> dict[str, bytes]:
@@ -96,7 +98,7 @@ class ExportFolder:
 
     def write(self, files: Mapping[str, bytes]) -> None:
         contents = {name: data for name, data in files.items() if name != MANIFEST}
-        digests = {name: _digest(data) for name, data in sorted(contents.items())}
+        digests = {name: digest(data) for name, data in sorted(contents.items())}
         manifest = {**json.loads(files[MANIFEST]), "sha256": digests}
         contents[MANIFEST] = f"{json.dumps(manifest, indent=2)}\n".encode()
         for name in self._kept:
@@ -108,12 +110,12 @@ class ExportFolder:
         if FIRMWARE in files:
             firmware.chmod(firmware.stat().st_mode | 0o100)
         elif firmware.exists():
-            warnings.warn(f"kept {quoted(firmware)}, which this export did not build", stacklevel=5)
+            warnings.warn(f"kept {quoted(firmware)}, which this export did not build", stacklevel=6)
         for name in self._kept:
             warnings.warn(
                 f"kept {quoted(self._folder / name)}, which was edited; for a new one, move it "
                 "away and export again",
-                stacklevel=5,
+                stacklevel=6,
             )
 
     def _remove(self, path: Path) -> None:

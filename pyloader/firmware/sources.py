@@ -4,7 +4,7 @@ csrc/manifest.txt says what each source gives, needs and includes, in any of its
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cache
 from pathlib import PurePosixPath
 
@@ -71,6 +71,12 @@ def suits(target: Target, path: str) -> bool:
 
 def is_given(symbol: str) -> bool:
     return symbol in _manifest().givers
+
+
+def symbols_given_by(exported: Container[str]) -> list[str]:
+    """Takes paths in an exported folder. It knows nothing of the core."""
+    givers = _manifest().givers
+    return [name for name in givers if any(exported_path(p) in exported for p in givers[name])]
 
 
 def headers_of(exported: str) -> list[str]:

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_TEXT = re.compile(r"//[^\n]*|/\*.*?\*/|\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'", re.DOTALL)
-_DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
-_ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)|_Alignas\s*\([^()]*\)")
+COMMENT_OR_LITERAL = re.compile(
+    r"//[^\n]*|/\*.*?\*/|\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'", re.DOTALL
+)
+DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
+ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)|_Alignas\s*\([^()]*\)")
 _LINKAGE = re.compile(r'extern\s*"C"\s*\{?')
 _FUNCTION = re.compile(r"(\w+)\s*\((?:[^()]|\([^()]*\))*\)\s*\{$")
 _VARIABLE = re.compile(r"\w[\s*]+(\w+)\s*(?:\[[^\]]*\]\s*)*(?:=|;$)")
@@ -24,9 +26,9 @@ class Symbols:
 
 def source_symbols(data: bytes) -> Symbols:
     """Reads every branch of an #if."""
-    text = _TEXT.sub(" ", _LINKAGE.sub(" ", data.decode("latin-1")))
-    used = [line for line in _DIRECTIVE.findall(text) if "define" in line]
-    text = _ATTRIBUTE.sub(" ", _DIRECTIVE.sub(" ", text))
+    text = COMMENT_OR_LITERAL.sub(" ", _LINKAGE.sub(" ", data.decode("latin-1")))
+    used = [line for line in DIRECTIVE.findall(text) if "define" in line]
+    text = ATTRIBUTE.sub(" ", DIRECTIVE.sub(" ", text))
     defined, depth, start = set(), 0, 0
     for mark in re.finditer(r"[{};]", text):
         piece, start = text[start : mark.end()], mark.end()

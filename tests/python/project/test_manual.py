@@ -51,9 +51,8 @@ def test_samples_run(page, tmp_path):
         assert done.returncode == 0, (arguments, done.stdout, done.stderr)
     run(sys.executable, "-c", "\n".join(samples(page, "python")), cwd=tmp_path)
     firmware = tmp_path / "firmware"
-    header, context = (
-        ("models.h", C_BUFFERS) if firmware.exists() else ("packrt/packrt.h", C_CONTEXT)
-    )
+    exported = [path.name for path in firmware.glob("*.h") if path.name != "port.h"]
+    header, context = (exported[0], C_BUFFERS) if exported else ("packrt/packrt.h", C_CONTEXT)
     includes = [
         f"-I{folder}" for folder in (firmware, firmware / "packrt/include", ROOT / "csrc/include")
     ]
