@@ -17,7 +17,7 @@ from typing import IO, Any, BinaryIO
 
 import numpy as np
 
-from pyloader.base.arrays import Array, chunks, dtype_named
+from pyloader.base.arrays import Array, DType, Shape, chunks, dtype_named
 from pyloader.base.errors import FormatError, UnsupportedError, quoted
 from pyloader.base.files import Buffer
 from pyloader.base.kinds import BZIP2_MAGIC, GZIP_MAGIC, XZ_MAGIC, FileKind, kind_of
@@ -140,13 +140,16 @@ def peek_tar(data: Buffer, size: int) -> dict[str, bytes]:
     return starts
 
 
+def read_npy_header(file: IO[bytes]) -> tuple[Shape, bool, DType]:
+    """The shape, whether the order is Fortran's, and the type."""
+    formats = np.lib.format
+    is_first = formats.read_magic(file) == (1, 0)
+    return (formats.read_array_header_1_0 if is_first else formats.read_array_header_2_0)(file)
+
+
 def _read_npy(data: Buffer) -> Array:
     header = io.BytesIO(data[: 1 << 16])
-    formats = np.lib.format
-    is_first = formats.read_magic(header) == (1, 0)
-    shape, fortran, dtype = (
-        formats.read_array_header_1_0 if is_first else formats.read_array_header_2_0
-    )(header)
+    shape, fortran, dtype = read_npy_header(header)
     if dtype.hasobject:
         raise ValueError("it holds Python objects")
     return np.ndarray(shape, dtype, data, header.tell(), order="F" if fortran else "C")

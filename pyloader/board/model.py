@@ -118,6 +118,10 @@ class BoardModel:
                 faults.append(str(fault))
         raise InputError("\n".join(dict.fromkeys(faults)))
 
+    @property
+    def _stage_chooser(self) -> Callable[[Any], object] | None:
+        return self._choose if len(self._stages) > 1 else None
+
     def _write(self, index: int, array: Array) -> None:
         data, room = to_wire(array), self._channel.room("agent.write", 0, 0)
         for at in range(0, len(data) or 1, room):

@@ -1,6 +1,7 @@
 """validate: proof that a board computes what the host does, and what that costs."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,6 +18,8 @@ from pyloader.board.chains import first_wrong_layer
 from pyloader.board.comparison import Difference, first_difference, first_wrong_node
 from pyloader.board.connect import BoardOptions, Connection, connect
 from pyloader.bundle.rows.choosing import Optimize
+from pyloader.datasets.dataset import DataRequest
+from pyloader.datasets.options import DataOptions
 from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.model.model import Model
@@ -89,6 +92,13 @@ class Validation:
 
 
 def _samples(connection: Connection, inputs: Any, most: int | None) -> Iterator[Any]:
+    if isinstance(inputs, str | os.PathLike):
+        inputs = DataRequest(inputs, DataOptions())
+    if isinstance(inputs, DataRequest):
+        model = connection.model
+        data = inputs.open(model.inputs, model.outputs, model._stage_chooser)
+        yield from data.runs(most, inputs.progress)
+        return
     if inputs is not None:
         given = inputs(connection.model.inputs) if callable(inputs) else inputs
         yield from samples_in(connection.model.inputs, given)[:most]
@@ -160,7 +170,8 @@ def validate(
     Args:
         model, board, and the options from `port` on: as for `open_board`.
         inputs: what `Model.run` takes, or the same with a first axis of samples, or a function from
-            the model's input specs to either. By default they are drawn from a fixed seed.
+            the model's input specs to either, or the path of a data set. By default they are
+            drawn from a fixed seed.
             For a model with variables, the samples are a sequence that starts from a reset.
         samples: the most samples to run, or without inputs how many to draw for each stage.
         tolerance: a float may differ by this much, times one plus the size of the host's value.

@@ -1,7 +1,7 @@
 """Models that run a bundle's network in place."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -202,6 +202,11 @@ class StageChoosingModel(Model):
 def _has_only_built_in_kernels(stage: BundleStage) -> bool:
     has_module = stage.parts.kernel or stage.parts.custom
     return not has_module and all(map(is_built_in, stage.plan.functions))
+
+
+def stage_chooser(model: Model) -> Callable[[Any], Model] | None:
+    """None unless the model takes inputs of several shapes."""
+    return model._stage_for if isinstance(model, StageChoosingModel) else None
 
 
 def check_target(bundle: Bundle) -> None:

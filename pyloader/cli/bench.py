@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from pyloader import Model
-from pyloader.cli import options
+from pyloader.cli import data_options, options
 from pyloader.cli.text import print_json, print_table
-from pyloader.runtime.inputs import in_order, samples_in
 
 _NODES_SHOWN = 20
+_SAMPLE_BYTES_HELD = 16 << 20
+_MOST_SAMPLES_HELD = 1000
 
 
 def register(commands: options.Commands) -> None:
@@ -22,7 +23,7 @@ def register(commands: options.Commands) -> None:
     )
     options.add_model(parser)
     options.add_network(parser)
-    options.add_inputs(parser)
+    data_options.add_data(parser)
     options.add_threads(parser)
     parser.add_argument(
         "--runs", type=options.positive, metavar="N", help="default: as many as fit in a second"
@@ -44,21 +45,19 @@ def _latencies(model: Model, samples: list[Any], runs: int | None) -> list[float
     return sorted(times)
 
 
+def _samples(args: argparse.Namespace, model: Model) -> list[Any]:
+    """The first of a large set. They are read beforehand, so that reading is not timed."""
+    if not args.input:
+        return [[np.zeros(spec.shape, spec.dtype) for spec in model.inputs]]
+    fitting = _SAMPLE_BYTES_HELD // (1 + sum(spec.nbytes for spec in model.inputs))
+    return list(data_options.open_data(args, model).runs(min(fitting + 1, _MOST_SAMPLES_HELD)))
+
+
 def _bench(args: argparse.Namespace) -> None:
     start = time.perf_counter()
     model = options.load_model(args)
     load_us = (time.perf_counter() - start) * 1e6
-    inputs = options.read_inputs(args.input, model.inputs)
-    if not args.input:
-        inputs = {spec.name: np.zeros(spec.shape, spec.dtype) for spec in model.inputs}
-    samples = [inputs]
-    if model.variables:
-        # By name, as Model.run is quickest with that.
-        names = [spec.name for spec in model.inputs]
-        samples = [
-            dict(zip(names, in_order(model.inputs, sample), strict=True))
-            for sample in samples_in(model.inputs, inputs)
-        ]
+    samples = _samples(args, model)
     times = _latencies(model, samples, args.runs)
     latency = {
         "best": times[0],

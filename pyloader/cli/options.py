@@ -7,13 +7,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-from pyloader import InputError, Model, TensorSpec, load, load_params
-from pyloader.archives.reading import read_numpy
+from pyloader import Model, TensorSpec, load, load_params
 from pyloader.base.arrays import Array
-from pyloader.base.errors import about, listing, quoted
-from pyloader.base.files import read_file
 from pyloader.bundle.rows.choosing import OPTIMIZATIONS
-from pyloader.runtime.inputs import positions
+from pyloader.datasets.options import DataOptions
+from pyloader.datasets.sources import Sources
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Handler: TypeAlias = Callable[[argparse.Namespace], int | None]
@@ -119,18 +117,6 @@ def add_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=positive, default=1, metavar="N", help="default: 1")
 
 
-def add_inputs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-i",
-        "--input",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="an .npz with the inputs by name, a .npy for the next input, or NAME=FILE.npy; may "
-        "be repeated",
-    )
-
-
 def add_networks(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "models", nargs="+", metavar="[NETWORK=]MODEL", help="several under one name are its stages"
@@ -211,16 +197,23 @@ def add_scratch(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_firmware(parser: argparse.ArgumentParser) -> None:
+def add_part_sizes(parser: argparse.ArgumentParser) -> None:
+    for option in ("--flash", "--ram"):
+        parser.add_argument(
+            option, type=size, metavar="SIZE", help="of your part; default: the board's"
+        )
+
+
+def add_firmware(parser: argparse.ArgumentParser, *, overrides: bool = True) -> None:
     add = parser.add_argument
     add_memory_plan(parser)
     add("--from-json", action="store_true", help="parse graph JSON and params on the device")
-    add("--flash", type=size, metavar="SIZE", help="of your part; default: the board's")
-    add("--ram", type=size, metavar="SIZE", help="of your part; default: the board's")
+    add_part_sizes(parser)
     add("--toolchain", metavar="FILE", help="a CMake toolchain file to build with")
     add("--fast-ram", type=size, metavar="SIZE", help="a faster RAM, for what a run uses most")
     add_scratch(parser)
-    add_overrides(parser)
+    if overrides:
+        add_overrides(parser)
 
 
 def add_slot_and_self_test(parser: argparse.ArgumentParser) -> None:
@@ -232,7 +225,7 @@ def add_slot_and_self_test(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="the same with your own input, as for `run -i`; may be repeated",
+        help="the same with your own input, an .npz or a .npy; may be repeated",
     )
 
 
@@ -266,22 +259,6 @@ def load_model(args: argparse.Namespace) -> Model:
 
 
 def read_inputs(paths: Sequence[str], specs: Sequence[TensorSpec]) -> dict[Any, Array]:
-    """By name or index: `input0` and `arr_0` are indices, unless an input has that name."""
-    names = positions(specs)
-    inputs: dict[Any, Array] = {}
-    for given in paths:
-        name, _, path = ("", "", given) if os.path.exists(given) else given.rpartition("=")
-        data = read_file(path)
-        with about(path):
-            found = read_numpy(data)
-        if not isinstance(found, dict):
-            found = {name or f"arr_{sum(isinstance(key, int) for key in inputs)}": found}
-        elif name:
-            raise InputError(f"{quoted(given)}: NAME=FILE takes a .npy file")
-        for key, array in found.items():
-            position = None if key in names else re.fullmatch(r"(?:input|arr_)(\d{1,9})", key)
-            target = int(position[1]) if position else key
-            if target in inputs:
-                raise InputError(f"the input {listing([target])} is given twice")
-            inputs[target] = array
-    return inputs
+    """By index, whole and unconverted, for what stores them."""
+    columns = Sources(paths, DataOptions()).columns(specs, batch=1)
+    return {index: column.whole() for index, column in enumerate(columns)}

@@ -1,17 +1,13 @@
 """packrt validate"""
 
 import argparse
-from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
 
-from pyloader import TensorSpec
 from pyloader.base.errors import printable
 from pyloader.board.connect import BoardOptions
 from pyloader.board.validation import DEFAULT_TOLERANCE, Validation, validate
-from pyloader.cli import options
+from pyloader.cli import data_options, options
 from pyloader.cli.text import print_json, print_table
-from pyloader.runtime.inputs import positions
 from pyloader.targets.boards import BOARD_NAMES
 
 
@@ -23,7 +19,7 @@ def register(commands: options.Commands) -> None:
     options.add_networks(parser)
     add("--board", required=True, choices=BOARD_NAMES, help="the target of `packrt export`")
     options.add_network(parser)
-    options.add_inputs(parser)
+    data_options.add_data(parser)
     add(
         "--samples", type=options.positive, metavar="N", help="the most to run, or how many to draw"
     )
@@ -48,13 +44,6 @@ def register(commands: options.Commands) -> None:
     add("--trace", action="store_true", help="count instructions on a Linux board, slowly")
     options.add_firmware(parser)
     options.add_json(parser)
-
-
-def _inputs(paths: Sequence[str], specs: Sequence[TensorSpec]) -> dict[Any, Any]:
-    """A recording may hold outputs and notes too. A missing input is still an error."""
-    found, names = options.read_inputs(paths, specs), positions(specs)
-    known = {key: array for key, array in found.items() if isinstance(key, int) or key in names}
-    return known if len(known) >= len(specs) else found
 
 
 def _print(result: Validation) -> None:
@@ -98,7 +87,7 @@ def _validate(args: argparse.Namespace) -> int:
     result = validate(
         options.networks(args),
         args.board,
-        (lambda specs: _inputs(args.input, specs)) if args.input else None,
+        data_options.data_request(args) if args.input else None,
         samples=args.samples,
         tolerance=args.tolerance,
         reference=args.reference,

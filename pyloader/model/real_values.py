@@ -12,11 +12,11 @@ from pyloader.runtime.plan import TensorSpec
 from pyloader.runtime.tensors import as_array, is_tensor
 
 
-def _is_quantized(spec: TensorSpec) -> bool:
+def is_quantized(spec: TensorSpec) -> bool:
     return spec.scale is not None and spec.dtype.kind in "iu"
 
 
-def _quantized(spec: TensorSpec, real: Array) -> Array:
+def quantized(spec: TensorSpec, real: Array) -> Array:
     """As TFLite's QUANTIZE: it divides in float32, rounds halves away from zero, and saturates."""
     steps = (real.astype(np.float32) / np.float32(spec.scale or 0)).astype(np.float64)
     if np.isnan(steps).any():
@@ -28,19 +28,33 @@ def _quantized(spec: TensorSpec, real: Array) -> Array:
     return np.asarray(np.clip(rounded, limits.min, highest)).astype(spec.dtype)
 
 
+def dequantized(spec: TensorSpec, stored: Array) -> Array:
+    """What is not quantized is returned as it is."""
+    if not is_quantized(spec):
+        return stored
+    real = (stored.astype(np.float64) - (spec.zero_point or 0)) * (spec.scale or 0)
+    return np.asarray(real, np.float32)
+
+
+def real_range(spec: TensorSpec, margin: int = 0) -> tuple[float, float]:
+    """The least and the greatest value of a quantized tensor, each `margin` steps further out."""
+    limits, zero, scale = np.iinfo(spec.dtype), spec.zero_point or 0, spec.scale or 0
+    return (limits.min - margin - zero) * scale, (limits.max + margin - zero) * scale
+
+
 def _stored(spec: TensorSpec, value: Any) -> Array:
     """What cannot be converted is returned as it is, for `run` to refuse."""
     array = as_array(value, f"the input {quoted(spec.name)}")
     if not np.can_cast(array.dtype, np.float64, "same_kind"):
         return array
-    if _is_quantized(spec):
+    if is_quantized(spec):
         changes = (spec.scale, spec.zero_point or 0) != (1, 0)
         if changes and is_tensor(value) and array.dtype == spec.dtype:
             raise InputError(
                 f"the input {quoted(spec.name)} is {spec.dtype.name}, so it may be quantized "
                 "already: give real values as floats, or stored ones to `run`"
             )
-        return _quantized(spec, array)
+        return quantized(spec, array)
     converted = array.astype(spec.dtype, copy=False)
     return converted if spec.dtype.kind not in "iub" or np.array_equal(converted, array) else array
 
@@ -57,9 +71,5 @@ def real_outputs(specs: Sequence[TensorSpec], outputs: Sequence[Array]) -> dict[
         key = spec.alias or spec.name
         while key in found:
             key += f"_{index}"
-        if _is_quantized(spec):
-            real = (array.astype(np.float64) - (spec.zero_point or 0)) * (spec.scale or 0)
-            found[key] = np.asarray(real, np.float32)
-        else:
-            found[key] = array
+        found[key] = dequantized(spec, array)
     return found

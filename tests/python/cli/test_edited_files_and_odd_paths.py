@@ -87,7 +87,13 @@ def test_any_layout_of_an_input(command, tmp_path, stored):
 )
 def test_an_input_that_needs_converting(command, tmp_path, model, change, advice):
     np.save(path := tmp_path / "x.npy", change(recorded(model)[0]))
-    assert advice in command("run", model, "-i", path, status=1).err
+    command("run", model, "-i", path, "-o", tmp_path / "y.npy")
+    loaded = pyloader.load(model)
+    (port,), (result,) = loaded.inputs, loaded.outputs
+    (expected,) = loaded.predict(np.load(path).reshape(port.shape)).values()
+    found = np.load(tmp_path / "y.npy").astype(float) - (result.zero_point or 0)
+    np.testing.assert_allclose(found * (result.scale or 1), expected, atol=1e-6)
+    # Reference data is stored as it is given.
     packing = ("pack", model, "--reference", path, "-o", tmp_path / "a.prt")
     assert advice in command(*packing, status=1).err
 

@@ -1,0 +1,1 @@
+"""Reading samples and labels, in the forms that people have them, a block at a time."""

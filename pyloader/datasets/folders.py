@@ -1,0 +1,109 @@
+"""A folder of samples, one in each file, perhaps with a subfolder for each class."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from pyloader.base.arrays import Array
+from pyloader.base.errors import Error, InputError, listing, printable
+from pyloader.datasets import media
+from pyloader.datasets.columns import Column, in_blocks, squeezed
+from pyloader.datasets.files import SAMPLE_SUFFIXES, DataFile, suffix_of
+from pyloader.datasets.options import DataOptions
+from pyloader.runtime.plan import TensorSpec
+
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+
+
+def _entries(folder: str) -> list[str]:
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError as error:
+        raise Error(f"cannot read {printable(folder)}: {error.strerror}") from None
+    shown = (name for name in names if name[0] != "." and name.lower() not in _SYSTEM_FILES)
+    return [os.path.join(folder, name) for name in shown]
+
+
+def _is_sample(path: str) -> bool:
+    return suffix_of(path) in SAMPLE_SUFFIXES
+
+
+class Folder:
+    """Samples come in the order of their paths. One subfolder is listed at a time."""
+
+    def __init__(self, path: str) -> None:
+        self.path, self.origin = path, printable(path)
+        entries = _entries(path)
+        self._subfolders = list(filter(os.path.isdir, entries))
+        self.classes = [os.path.basename(subfolder) for subfolder in self._subfolders]
+        self.counts: list[int] = []
+        left_out = list(filter(_is_sample, entries)) if self.classes else []
+        for folder in self._subfolders or [path]:
+            inside = _entries(folder)
+            self.counts.append(sum(map(_is_sample, inside)))
+            left_out += (entry for entry in inside if not _is_sample(entry))
+        if not sum(self.counts):
+            kinds = ", ".join(SAMPLE_SUFFIXES)
+            raise InputError(f"{self.origin}: the set is empty, with no file that ends in {kinds}")
+        if left_out:
+            warnings.warn(f"not taken as samples: {listing(left_out, 3)}", stacklevel=2)
+
+    def files(self) -> Iterator[str]:
+        for folder in self._subfolders or [self.path]:
+            yield from filter(_is_sample, _entries(folder))
+
+    def file_at(self, row: int) -> str:
+        return printable(next(islice(self.files(), row, None)))
+
+
+class FolderSamples(Column):
+    """Every file must be like the first, in the shape and type of its values and in its rate."""
+
+    def __init__(self, folder: Folder, spec: TensorSpec, options: DataOptions) -> None:
+        path = next(folder.files())
+        if suffix_of(path) in media.SOUND_SUFFIXES and options.sample_rate is None:
+            options = replace(options, sample_rate=media.sample_rate_of(path))
+        if options.resize == "split":
+            raise InputError("--resize split takes one sound, not a folder")
+        self._folder, self._spec, self._options = folder, spec, options
+        self._first = first = self._sample(path)
+        super().__init__(folder.origin, (sum(folder.counts), *squeezed(first.shape)), first.dtype)
+
+    def _sample(self, path: str) -> Column:
+        return DataFile(path, self._options).values(None, self._spec)
+
+    def _checked(self, path: str) -> Array:
+        sample = self._sample(path)
+        if (squeezed(sample.shape), sample.dtype.name) != (self.shape[1:], self.dtype.name):
+            raise InputError(
+                f"{sample.origin}: it is {sample}, and {self._first.origin} is {self._first}"
+            )
+        return sample.whole().reshape(self.shape[1:])
+
+    def blocks(self, rows: int) -> Iterator[Array]:
+        return in_blocks(map(self._checked, self._folder.files()), rows)
+
+    def place(self, row: int) -> str:
+        return self._folder.file_at(row)
+
+
+class FolderLabels(Column):
+    """The name of each sample's subfolder."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.classes = np.array(folder.classes)
+        super().__init__(folder.origin, (sum(folder.counts),), self.classes.dtype)
+        self._folder = folder
+
+    def blocks(self, rows: int) -> Iterator[Array]:
+        ends = np.cumsum(self._folder.counts)
+        for first in range(0, self.rows, rows):
+            indices = np.arange(first, min(first + rows, self.rows))
+            yield self.classes[np.searchsorted(ends, indices, side="right")]
+
+    def place(self, row: int) -> str:
+        return self._folder.file_at(row)
