@@ -12,7 +12,6 @@ add_custom_command(OUTPUT _native.c
 python_add_library(_native MODULE USE_SABI 3.10 WITH_SOABI ${PROJECT_BINARY_DIR}/_native.c)
 target_include_directories(_native PRIVATE csrc/python csrc/loops)
 target_link_libraries(_native PRIVATE packrt)
-# Only the module's entry point is exported, so nothing can clash with TVM or with libpackrt.so.
 if(WIN32)
   # Python knows a module for the stable ABI by this suffix alone.
   set_target_properties(_native PROPERTIES SUFFIX .pyd)
@@ -21,8 +20,9 @@ if(WIN32)
   # Before 3.12, Python's headers define this only for Visual C++.
   target_compile_definitions(_native PRIVATE $<$<EQUAL:${CMAKE_SIZEOF_VOID_P},8>:MS_WIN64=>)
 elseif(APPLE)
-  target_link_options(_native PRIVATE LINKER:-exported_symbol,_PyInit__native LINKER:-dead_strip)
+  target_link_options(_native PRIVATE LINKER:-dead_strip)
 else()
+  # Only the module's entry point is exported, so nothing can clash with TVM or with libpackrt.so.
   target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections)
 endif()
 install(TARGETS _native DESTINATION pyloader)

@@ -1,4 +1,4 @@
-"""The byte stream of a serial port. pyserial does the waiting, which differs on every system."""
+"""The byte stream of a serial port."""
 
 import errno
 import os
@@ -13,12 +13,13 @@ if sys.platform == "win32":
     _OPENING_ERRORS = (OSError, ValueError)
 else:
     import fcntl
+    import select
     import termios
 
     _OPENING_ERRORS = (OSError, ValueError, termios.error)
 
-# A new time limit makes pyserial set up the whole port again, so a long wait is many short ones.
-_SHORT_WAIT_SECONDS = 0.02
+_CHUNK = 65536
+_PAUSE_SECONDS = 0.001
 
 
 def _is_busy(error: Exception) -> bool:
@@ -41,9 +42,7 @@ class PortStream:
             raise InputError(f"{baud!r} is not a standard baud rate, such as 115200")
         try:
             # The lock comes before any setting is changed.
-            self._port = serial.Serial(
-                os.fspath(port), baud, timeout=_SHORT_WAIT_SECONDS, exclusive=True
-            )
+            self._port = serial.Serial(os.fspath(port), baud, timeout=0, exclusive=True)
         except _OPENING_ERRORS as error:
             if _is_busy(error):
                 raise InputError(f"{self._name} is busy: another program has it open") from None
@@ -60,13 +59,20 @@ class PortStream:
             with suppress(OSError):
                 fcntl.ioctl(self._port.fileno(), termios.TIOCEXCL if wanted else termios.TIOCNXCL)
 
+    def _wait_for_data(self, seconds: float) -> None:
+        if sys.platform == "win32":
+            # A port has no descriptor, and drivers differ in how they end a read that timed out.
+            deadline = time.monotonic() + seconds
+            while not self._port.in_waiting and time.monotonic() < deadline:
+                time.sleep(_PAUSE_SECONDS)
+        else:
+            # On macOS, `poll` does not take devices.
+            select.select([self._port], [], [], seconds)
+
     def read(self, seconds: float) -> bytes:
-        deadline = time.monotonic() + seconds
         try:
-            while not (first := self._port.read(1)):
-                if time.monotonic() >= deadline:
-                    return b""
-            return first + self._port.read(self._port.in_waiting)
+            self._wait_for_data(seconds)
+            return self._port.read(_CHUNK)
         except OSError:
             raise self._gone() from None
 
@@ -74,6 +80,7 @@ class PortStream:
         import serial
 
         try:
+            # Setting it sets up the whole port again.
             if self._port.write_timeout != seconds:
                 self._port.write_timeout = seconds
             self._port.write(data)

@@ -8,8 +8,9 @@
 #include "../../csrc/loops/tables.h"
 #include "check.h"
 
-#ifdef __linux__
-#include <sys/mman.h>
+#if defined(__linux__) || defined(__APPLE__) || defined(_WIN32)
+#define HAS_GUARD_PAGES
+#include "host/guarded.h"
 enum { ROOM = 1 << 18, GUARD = 1 << 16, ROUNDS = 1500, MOST_SIDE = 13, MOST_CHANNELS = 50 };
 #ifdef __x86_64__
 enum { MOST_PRODUCTS = 200000 };
@@ -44,15 +45,10 @@ static int32_t any_s32(void) {
 }
 
 static void *buffer(int which, size_t bytes, size_t alignment) {
-#ifdef __linux__
+#ifdef HAS_GUARD_PAGES
   static uint8_t *rooms[BUFFERS];
   const size_t room = (size_t)ROOM * 64;
-  if (!rooms[which]) {
-    rooms[which] =
-        (uint8_t *)mmap(NULL, room + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) +
-        GUARD;
-    mprotect(rooms[which], room, PROT_READ | PROT_WRITE);
-  }
+  if (!rooms[which]) rooms[which] = guarded_memory(room, GUARD);
   starts[which] = rooms[which] + (one_in(4) ? 0 : (room - bytes) / alignment * alignment);
 #else
   static _Alignas(8) uint8_t rooms[BOARD_BUFFERS][ROOM + 2 * GUARD + 8];
@@ -65,7 +61,7 @@ static void *buffer(int which, size_t bytes, size_t alignment) {
 }
 
 static bool intact(int which) {
-#ifndef __linux__
+#ifndef HAS_GUARD_PAGES
   for (size_t i = 0; starts[which] && i < GUARD; i++) {
     if (starts[which][sizes[which] + i] != CANARY || (starts[which] - GUARD)[i] != CANARY)
       return false;

@@ -2,6 +2,7 @@
 // offsets.
 #include <stdlib.h>
 
+#include "../../../csrc/host/os/os.h"
 #include "kept_bundle.h"
 #include "packrt/ops.h"
 
@@ -135,11 +136,12 @@ static void skipping_checksums_is_memory_safe(void) {
 }
 
 int main(void) {
-  if (posix_memalign((void **)&copy, 128, kept_bundle_size) != 0) return 1;
+  copy = prt_os_allocate(kept_bundle_size, 128);
+  if (!copy) return 1;
   RUN(refuses_another_target);
   RUN(names_the_damaged_record);
   RUN(checksums_notice_damage_anywhere);
   RUN(skipping_checksums_is_memory_safe);
-  free(copy);
+  prt_os_free(copy);
   return failures != 0;
 }

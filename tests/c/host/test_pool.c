@@ -1,6 +1,8 @@
+#include <stdatomic.h>
+#ifdef __linux__
 #include <dirent.h>
 #include <sched.h>
-#include <stdatomic.h>
+#endif
 
 #include "check.h"
 #include "packrt/host.h"
@@ -45,6 +47,7 @@ static packrt_status launch(int tasks, int failing_task) {
   return status;
 }
 
+#ifdef __linux__
 static int thread_count(void) {
   int count = 0;
   DIR *tasks = opendir("/proc/self/task");
@@ -69,6 +72,7 @@ static void field_threads_start_on_demand_and_keep_affinity(void) {
   CHECK(atomic_load(&arrived) == 3 && thread_count() >= threads + 2);
   CHECK(sched_getaffinity(0, sizeof after, &after) == 0 && CPU_EQUAL(&before, &after));
 }
+#endif
 
 static void a_failing_task_releases_the_barrier(void) {
   for (int round = 0; round < 12; round++) {
@@ -88,7 +92,11 @@ static void the_heap_keeps_its_blocks(void) {
 }
 
 int main(void) {
+#ifdef __linux__
   RUN(field_threads_start_on_demand_and_keep_affinity);
+#else
+  if (packrt_pool_new(&pool, 3, &error) != PACKRT_OK) return 1;
+#endif
   RUN(a_failing_task_releases_the_barrier);
   RUN(the_heap_keeps_its_blocks);
   packrt_pool_free(pool);

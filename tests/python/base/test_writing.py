@@ -12,7 +12,7 @@ import pytest
 
 import pyloader
 from pyloader import containers
-from support import DATA, DIGITS, need_tool
+from support import DATA, DIGITS, linux_only, need_tool
 
 INT8, FLOAT = (DATA / "tflite" / f"digits_{kind}.tflite" for kind in ("int8", "float32"))
 BMODEL = DATA / "bmodel/expected/tpu_model/combine_default_name--bm_combined.bmodel"
@@ -40,11 +40,12 @@ def refused(command):
     return run
 
 
-@pytest.mark.parametrize("name", ["m.tflite", "hard", "soft"])
+@pytest.mark.parametrize("name", ["m.tflite", "hard", pytest.param("soft", marks=linux_only)])
 @pytest.mark.parametrize("words", ["run -i x.npy -o", "info --svg", "info --dot", "pack -o"])
 def test_a_command_keeps_its_model(refused, words, name):
     os.link("m.tflite", "hard")
-    os.symlink("m.tflite", "soft")
+    if name == "soft":
+        os.symlink("m.tflite", "soft")
     first, *rest = words.split()
     refused(first, "m.tflite", *rest, name, saying="is an input")
 
@@ -92,7 +93,7 @@ def test_a_command_can_be_repeated(command, words):
 def test_another_model_is_not_replaced(command, refused):
     shutil.copytree(DIGITS, "m")
     command("pack", "m.tflite", "-o", "m.prt")
-    refused("convert", "m.tflite", saying="would replace 'm/graph.json'")
+    refused("convert", "m.tflite", saying=f"would replace '{Path('m/graph.json')}'")
     refused("convert", "m.tflite", "-o", "m", saying="would replace")
     refused("unpack", "m.prt", "-o", "m", saying="would replace")
     shutil.rmtree("m")
@@ -108,6 +109,7 @@ def test_a_retrained_model_converts_again(command, output):
     assert pyloader.load("m").inputs[0].dtype == np.float32
 
 
+@linux_only
 def test_a_link_in_a_folder_is_not_written_through(command, refused):
     command("convert", FLOAT, "-o", "m")
     os.rename("m/model.params", "shared.params")
@@ -169,7 +171,7 @@ def test_export_keeps_what_was_edited_and_renews_the_rest(command, released, fla
     Path("out/firmware.elf").write_text("mine")
     for _ in range(2):
         said = command(EXPORT[0], "other=m.tflite", *EXPORT[2:]).err
-        assert "kept 'out/port.c'" in said and "main.c" not in said
+        assert f"kept '{Path('out/port.c')}'" in said and "main.c" not in said
     assert Path("out/port.c").read_text() == mine
     assert Path("out/firmware.elf").read_text() == "mine"
     assert "model_other_start" in Path("out/main.c").read_text()
@@ -195,6 +197,7 @@ def test_export_builds_the_edited_main_and_removes_only_its_own_firmware(command
     assert not Path("out/firmware.elf").exists()
 
 
+@linux_only
 @pytest.mark.parametrize("size", [1, 17 << 20])
 def test_a_file_is_synced_before_its_rename_and_its_folder_after(monkeypatch, size):
     synced = []

@@ -13,7 +13,7 @@ from pyloader.base.arrays import address
 from pyloader.bundle.bundle import Bundle, open_bundle, read_bundle
 from pyloader.bundle.file import Blob
 from pyloader.bundle.running import bundle_model
-from support import DATA, ROOT, imitation, run
+from support import DATA, ROOT, imitation, linux_only, run
 from support.graphs import Graph, chain
 
 TFLITE = DATA / "tflite"
@@ -121,6 +121,7 @@ def test_kernel_names_resolve_in_each_stage_and_custom_comes_first(tmp_path, x):
     assert pyloader.load(path).run(x)[0].tolist() == [3, 6, 9, 12]
 
 
+@linux_only
 def test_weights_are_used_in_the_mapped_file(products, monkeypatch):
     monkeypatch.setattr("pyloader.bundle.file.MAP_FROM_BYTES", 0)
     bundle = open_bundle(products / "static")

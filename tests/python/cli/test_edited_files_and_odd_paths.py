@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -14,6 +15,9 @@ from support import DATA, DIGITS, need_tool, packrt
 TFLITE = DATA / "tflite" / "digits_int8.tflite"
 FLOATS = DATA / "tflite" / "digits_float32.tflite"
 ODD_NAMES = ["my models (1)", "модели 模型 🙂", "a=b, [x]*; $y #1 'q'", "-dash", "caf\udce9"]
+if sys.platform != "linux":
+    # No name there has a star, or bytes that are no text.
+    ODD_NAMES = [name.replace("*", "") for name in ODD_NAMES if name.isprintable()]
 
 
 def recorded(model):

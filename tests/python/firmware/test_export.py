@@ -199,7 +199,9 @@ def test_names_cannot_alter_code_or_paths(tmp_path):
 
 def test_exporting_again_leaves_only_what_is_needed(tmp_path):
     def listed():
-        return {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*") if path.is_file()}
+        return {
+            path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*") if path.is_file()
+        }
 
     pyloader.export(MLF, tmp_path, target="rv32", agent=True, from_json=True)
     assert "packrt/abi/tvm.c" in listed() and "packrt/ops/conv.c" not in listed()

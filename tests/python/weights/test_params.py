@@ -10,7 +10,7 @@ import pytest
 
 import pyloader
 from pyloader import FormatError, InputError, load_params, save_params
-from support import DATA, need_module
+from support import DATA, linux_only, need_module
 
 OLD, NEW = DATA / "params" / "tvm-0.18", DATA / "params" / "tvm-0.27"
 RECORDED = json.loads((NEW / "expected.json").read_text())
@@ -138,6 +138,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
 
 
+@linux_only
 def test_a_large_file_is_mapped_and_can_be_saved_over(tmp_path):
     values = np.arange(5 << 20, dtype=np.int32)
     save_params({"w": values}, tmp_path / "w")
