@@ -4,6 +4,7 @@ from pyloader.targets.cpus import firmware_target
 from pyloader.toolchain.libraries import KERNEL_FLAGS
 
 MANIFEST = "export.json"
+HEADER = "models.h"
 FIRMWARE = "firmware.elf"
 RUNTIME = "packrt/"
 CHOSEN_LOOPS = f"{RUNTIME}loops/chosen.c"

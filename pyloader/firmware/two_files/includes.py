@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from pyloader.firmware.layout import INCLUDE_FOLDERS
+from pyloader.firmware.layout import HEADER, INCLUDE_FOLDERS
 from pyloader.firmware.two_files.names import macros_defined, names_defined
 
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(if\w*|elif|else|endif|include)\b(?:\\\n|.)*\n", re.M)
@@ -27,9 +27,9 @@ class Piece(NamedTuple):
 class Includes:
     """Remembers what it has expanded, so use one for the whole of a translation unit."""
 
-    def __init__(self, texts: Mapping[str, str], main_header: str) -> None:
+    def __init__(self, texts: Mapping[str, str]) -> None:
         self._texts = texts
-        self._shared = {main_header: True}
+        self._shared = {HEADER: True}
         self._expanded: dict[str, list[Conditions]] = {}
         sources = (text for path, text in texts.items() if path.endswith(".c"))
         self._set_by_sources = {macro for text in sources for macro in macros_defined(text)}

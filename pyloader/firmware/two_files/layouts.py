@@ -100,7 +100,7 @@ def layout_files(layout: Layout, program: Program, folder: Mapping[str, bytes]) 
     options = {"messages": "PACKRT_NO_MESSAGES", "sliding": "PACKRT_NO_SLIDING"}
     defines = [macro for option, macro in options.items() if not manifest[option]]
     sources = folder["sources.txt"].decode().splitlines()
-    source, header = amalgamate(name, program.target, folder, sources, defines)
+    source, header = amalgamate(name, program.target, folder, sources, defines, bool(program.parts))
     files = {
         f"{ecosystem.source_folder}{name}.c": source,
         f"{ecosystem.header_folder}{name}.h": header,

@@ -51,6 +51,6 @@ def test_every_kernel_and_loop_fits_one_file(tmp_path, compiler, cpu, flags):
     if compiler == "gcc":
         defined, needed = symbols_of(tmp_path / "all.o", Path(command[0]).name + "-nm")
         assert len(defined) > 500
-        shared = {name for name in defined if not name.startswith(("all_", "model"))}
+        shared = {name for name in defined if not name.startswith(("all_", "model_"))}
         assert shared == {"packrt_tvm_running_call"}
         assert not [name for name in needed if "prt_" in name or "packrt" in name or "TVM" in name]

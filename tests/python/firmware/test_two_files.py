@@ -46,18 +46,20 @@ def write_main(project, headers, samples):
 
 @pytest.fixture(scope="module")
 def two_exports(tmp_path_factory):
-    """Built-in kernels and state in one, and TVM's kernels beside built-in ones in the other."""
+    """Each has built-in kernels and TVM's, under the same names. The first has state too."""
     project, inputs = tmp_path_factory.mktemp("cubemx"), np.float32([[1, 2, 3], [4, 5, 6]])
     counter, expected = stateful.running_sum()
-    add_export(project, {"digits": INT8, "counter": graph.build(counter)}, messages=False)
-    add_export(project, {"tvm": MLF, "again": INT8})
+    models = {"digits": INT8, "twin": MLF, "counter": graph.build(counter)}
+    add_export(project, models, messages=False)
+    add_export(project, {"again": INT8, "tvm": MLF})
     samples = {
         "digits": tflite_samples("digits_int8"),
         "counter": [([x], sums) for x, sums in zip(inputs, expected(inputs), strict=True)],
+        "twin": tvm_samples("digits"),
         "tvm": tvm_samples("digits"),
         "again": tflite_samples("digits_int8"),
     }
-    write_main(project, ["digits.h", "tvm.h"], samples)
+    write_main(project, ["digits.h", "again.h"], samples)
     return project, samples
 
 
@@ -135,6 +137,43 @@ def test_a_short_name_is_withdrawn_beside_another_export(tmp_path):
     header.write_text(re.sub(r"(PACKRT_INTERFACE != )\w+", r"\g<1>1", header.read_text()))
     with pytest.raises(AssertionError, match="different versions of packrt"):
         run(*command, input=program % 1, cwd=tmp_path)
+
+
+CONTROLLED = """#include <stdio.h>
+#include "plain.h"
+#include "parts.h"
+static uint8_t fast[MODEL_PARTS_FAST_BYTES], slow[MODEL_PARTS_SLOW_BYTES];
+static uint8_t arena[MODEL_PLAIN_ARENA_BYTES];
+static uint8_t slot[20000] __attribute__((aligned(PLAIN_MODELS_UPDATE_ALIGNMENT)));
+static model_state state;
+int main(void) {
+  packrt_start_options memory = {slow, sizeof slow, fast, sizeof fast, NULL, false};
+  if (model_parts_start_with(&state, &memory, NULL)) return 1;
+  if (model_parts_self_test(&state, NULL)) return 2;
+  packrt_tensor input;
+  if (packrt_input_buffer(&state.executor, 0, &input, NULL)) return 3;
+  if (input.data != model_parts_input0(&state)) return 4;
+
+  static packrt_update update;
+  const size_t size = fread(slot, 1, sizeof slot, stdin);
+  if (model_plain_accept_update(&update, slot, size, NULL)) return 5;
+  memory = (packrt_start_options){arena, sizeof arena, NULL, 0, &update, false};
+  return model_plain_start_with(&state, &memory, NULL) ? 6 : 0;
+}
+"""
+
+
+def test_control_and_updates_come_through(tmp_path):
+    options = {"target": "any", "layout": "single"}
+    pyloader.export({"plain": INT8}, tmp_path, sections={"weights": ".rodata.one"}, **options)
+    pyloader.export({"parts": INT8}, tmp_path, fast_ram=512, self_test=True, **options)
+    pyloader.pack_update(INT8, tmp_path / "update.prt", export=tmp_path / "plain.h")
+    (tmp_path / "main.c").write_text(CONTROLLED)
+    run(need_tool("cc"), *STRICT, "-c", "plain.c", "parts.c", "main.c", cwd=tmp_path)
+    run("cc", "plain.o", "parts.o", "main.o", cwd=tmp_path)
+    with (tmp_path / "update.prt").open("rb") as update:
+        run(tmp_path / "a.out", stdin=update)
+    assert ".rodata.one" in run("objdump", "-h", tmp_path / "plain.o")
 
 
 def test_only_an_unedited_export_is_replaced(tmp_path):
