@@ -10,6 +10,7 @@ from pyloader.frontends.onnx.passes.naming import (
     noting_float_layers,
     with_quantized_outputs,
 )
+from pyloader.frontends.onnx.passes.nans import keeping_nans
 from pyloader.ir.passes.compact_weights import with_compact_weights
 from pyloader.ir.passes.folding import fold_graph
 from pyloader.ir.values import Graph
@@ -21,5 +22,6 @@ def optimised(graph: Graph, constants: Constants) -> Graph:
     graph = with_whole_rows(graph, constants)
     graph, reasons = on_integer_kernels(graph, constants)
     graph = with_merged_constants(with_whole_activations(graph, constants), constants)
-    graph = named_after_layers(with_quantized_outputs(fold_graph(with_compact_weights(graph))))
+    graph = keeping_nans(fold_graph(with_compact_weights(graph)))
+    graph = named_after_layers(with_quantized_outputs(graph))
     return noting_float_layers(graph, reasons)

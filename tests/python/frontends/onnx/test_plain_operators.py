@@ -162,6 +162,23 @@ def test_the_extreme_of_infinities_is_infinite(name, end, shape):
     assert result.tolist() == [[end] * shape[1]]
 
 
+@pytest.mark.parametrize(("name", "reference"), [("Max", np.maximum), ("Min", np.minimum)])
+@pytest.mark.parametrize("constant", ["", "a", "b", "c"])
+def test_max_and_min_keep_a_nan_of_any_input(name, reference, constant):
+    arrays = {
+        "a": np.float32([[np.nan, 1, 5, -np.inf, 2]]),
+        "b": np.float32([[0, np.nan, 2, np.inf, 3], [7, 7, 7, 7, -7]]),
+        "c": np.float32([1, 2, 3, 4, 5]),
+    }
+    text = f"""g (float[1, 5] a, float[2, 5] b, float[5] c) => (float[] y, float[] z)
+        {{ y = {name}(a, b, c)  z = {name}(a, c) }}"""
+    a, b, c = arrays.values()
+    params = {constant: arrays.pop(constant)} if constant else None
+    y, z = outputs_of(imported(text, params=params), *arrays.values())
+    np.testing.assert_array_equal(y, reference(reference(a, b), c))
+    np.testing.assert_array_equal(z, reference(a, c))
+
+
 def test_an_index_outside_its_axis_fails_the_run():
     result = imported("g (float[3] x, int64[1] i) => (float[] y) { y = Gather(x, i) }")
     assert outputs_of(result, np.float32([1, 2, 3]), np.int64([-3])) == [1]
