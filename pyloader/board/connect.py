@@ -5,9 +5,10 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from pyloader.api.pack_options import Models, PackOptions
 from pyloader.base.errors import InputError, quoted
@@ -46,6 +47,20 @@ class BoardOptions:
     toolchain: PathLike | None = None
     from_json: bool = False
     packing: PackOptions = field(default_factory=PackOptions)
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "BoardOptions":
+        """From the arguments of `open_board` or `validate`, which have these options' names."""
+
+        def chosen(*names: str) -> dict[str, Any]:
+            return {name: arguments[name] for name in names if name in arguments}
+
+        packing = PackOptions(
+            importing=ImportOptions(**chosen("params", "state")),
+            **chosen("scratch", "lib", "shapes"),
+            **chosen("reuse_inputs", "optimize", "fast_ram", "keep_dead_channels"),
+        )
+        return cls(packing=packing, **chosen(*(each.name for each in fields(cls))))
 
     def within(self, arena_bytes: int | None) -> "BoardOptions":
         return replace(self, packing=replace(self.packing, arena_limit=arena_bytes))
@@ -87,11 +102,17 @@ def _planned(models: Models, board: Board, options: BoardOptions, signatures: bo
     return program_of(plan_stages(models, packing), board.name, options.from_json)
 
 
-def _other_exports(models: Models, board: Board, options: BoardOptions) -> Iterator[Program]:
-    """What else `export` may have stored of these models."""
-    for keeps, signatures in product((False, True), (True, False)):
-        packing = replace(options.packing, keep_dead_channels=keeps)
-        program = _planned(models, board, replace(options, packing=packing), signatures)
+def _possible_exports(
+    models: Models, board: Board, options: BoardOptions, arena_bytes: int
+) -> Iterator[Program]:
+    """What `export` may have stored of these models, for a board with this arena."""
+    # Unless it is the usual plan, it was chosen to fit that board's RAM.
+    limits = (options, options.within(arena_bytes))
+    for limited, keeps, signatures in product(limits, (False, True), (True, False)):
+        packing = replace(limited.packing, keep_dead_channels=keeps)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            program = _planned(models, board, replace(limited, packing=packing), signatures)
         yield program
         yield program_of(program.stages, board.name, options.from_json, keep_names=True)
 
@@ -153,16 +174,8 @@ def connect(models: Models, board_name: str, options: BoardOptions) -> Connectio
         channel = Channel(stream, options.timeout, just_started=options.port is None)
         cleanup.callback(channel.close)
         if (held := channel.greeting.bundle_id) not in (None, _bundle_id(program.bundle)):
-            others = _other_exports(models, board, options)
+            others = _possible_exports(models, board, options, channel.greeting.arena_bytes)
             program = next((each for each in others if _bundle_id(each.bundle) == held), program)
-        if channel.greeting.bundle_id not in (None, _bundle_id(program.bundle)):
-            # Or a plan that was chosen to fit its RAM.
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                fitted = options.within(channel.greeting.arena_bytes)
-                programs = [_planned(models, board, fitted, every) for every in (False, True)]
-            matching = (p for p in programs if _bundle_id(p.bundle) == channel.greeting.bundle_id)
-            program = next(matching, program)
         _check_contents(channel, program.bundle, options)
         chosen = {i: s for i, s in enumerate(program.stages) if s.packed.network == network}
         packed = {number: stage.packed for number, stage in chosen.items()}
@@ -208,26 +221,4 @@ def open_board(
         keep_dead_channels: as for `export`, but on by default, so that a hook sees what it does on
             the host.
     """
-    options = BoardOptions(
-        port=port,
-        baud=baud,
-        firmware=firmware,
-        network=network,
-        timeout=timeout,
-        trace=trace,
-        flash=flash,
-        ram=ram,
-        toolchain=toolchain,
-        from_json=from_json,
-        packing=PackOptions(
-            reuse_inputs=reuse_inputs,
-            optimize=optimize,
-            fast_ram=fast_ram,
-            scratch=scratch,
-            importing=ImportOptions(params=params, state=state),
-            lib=lib,
-            shapes=shapes,
-            keep_dead_channels=keep_dead_channels,
-        ),
-    )
-    return connect(model, board, options).model
+    return connect(model, board, BoardOptions.among(locals())).model

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyloader.api.loading import Source, load
-from pyloader.api.pack_options import Models, PackOptions
+from pyloader.api.pack_options import Models
 from pyloader.base.arrays import Array
 from pyloader.base.errors import Error, InputError, UnsupportedError, quoted
 from pyloader.base.files import PathLike
@@ -21,7 +21,7 @@ from pyloader.bundle.rows.choosing import Optimize
 from pyloader.datasets.dataset import DataRequest
 from pyloader.datasets.options import DataOptions
 from pyloader.firmware.stages import ExportedStage
-from pyloader.frontends.importing import ImportOptions, Shapes
+from pyloader.frontends.importing import Shapes
 from pyloader.model.model import Model
 from pyloader.runtime.inputs import samples_in, seeded_input
 from pyloader.runtime.plan import TensorSpec
@@ -182,27 +182,7 @@ def validate(
         raise InputError(f"a tolerance is zero or more, not {tolerance}")
     if samples is not None and samples < 1:
         raise InputError(f"samples must be a positive whole number, not {samples}")
-    chosen = BoardOptions(
-        port=port,
-        baud=baud,
-        firmware=firmware,
-        network=network,
-        timeout=timeout,
-        trace=trace,
-        flash=flash,
-        ram=ram,
-        toolchain=toolchain,
-        from_json=from_json,
-        packing=PackOptions(
-            reuse_inputs=reuse_inputs,
-            optimize=optimize,
-            fast_ram=fast_ram,
-            scratch=scratch,
-            importing=ImportOptions(params=params, state=state),
-            lib=lib,
-            shapes=shapes,
-        ),
-    )
+    chosen = BoardOptions.among(locals())
     connection = connect(model, board, chosen)
     host_model = cache(lambda stage: _host_model(connection.stages[stage], board, reference))
     supply = None if chosen.firmware else chosen.ram or board_named(board).ram_bytes
