@@ -12,7 +12,7 @@ from pyloader import graph as g
 from pyloader.firmware.build import build
 from pyloader.targets.boards import board_named
 from pyloader.toolchain.emulator import emulate
-from support import DATA, ROOT, need_tool, stateful
+from support import DATA, ROOT, need_tool, run, stateful
 from support import DIGITS as TVM_DIGITS
 from support.exported import Exported, Memory
 from support.references import arrays
@@ -298,6 +298,48 @@ def test_models_with_state_and_chains_are_updated_one_at_a_time(tmp_path):
     ):
         with pytest.raises(error, match=message):
             packed(source, firmware.folder, tmp_path)
+
+
+TWO_FILES_MAIN = """
+#include <stdio.h>
+#include "plain.h"
+#include "split.h"
+
+static uint8_t fast[MODEL_SPLIT_FAST_BYTES], slow[MODEL_SPLIT_SLOW_BYTES];
+static uint8_t slot[8192] __attribute__((aligned(SPLIT_MODELS_UPDATE_ALIGNMENT)));
+static model_state state;
+static packrt_update update;
+
+int main() {
+  if (model_split_accept_update(&update, slot, fread(slot, 1, sizeof slot, stdin), NULL)) return 1;
+  const packrt_start_options options = {slow, sizeof slow, fast, sizeof fast, &update, false};
+  if (model_split_start_with(&state, &options, NULL)) return 2;
+  if (model_split_self_test(&state, NULL)) return 2;
+  packrt_tensor output;
+  if (packrt_get_output(&state.executor, 0, &output, NULL)) return 3;
+  if (output.data != model_split_output0(&state)) return 4;
+  printf("%g", model_split_input0_quantization(&state).scale * 255.0);
+}
+"""
+
+
+def test_two_files_take_an_update_beside_another_export(tmp_path):
+    options = {"target": "any", "layout": "single"}
+    pyloader.export({"plain": network()}, tmp_path, sections={"arena": ".other"}, **options)
+    pyloader.export({"split": DIGITS}, tmp_path, fast_ram=512, self_test=True, **options)
+    (tmp_path / "new.tflite").write_bytes(retrained_digits())
+    packed(tmp_path / "new.tflite", tmp_path / "split.h", tmp_path)
+    (tmp_path / "main.cpp").write_text(TWO_FILES_MAIN)
+    run("cc", "-std=c99", "-Wall", "-Wextra", "-Werror", "-c", "plain.c", "split.c", cwd=tmp_path)
+    run(need_tool("c++"), "-Wall", "-Werror", "main.cpp", "plain.o", "split.o", cwd=tmp_path)
+    with open(tmp_path / "new.prt", "rb") as update:
+        assert run(tmp_path / "a.out", stdin=update) == "2"
+
+
+@pytest.mark.parametrize("layout", ["arduino", "platformio", "zephyr", "esp-idf"])
+def test_every_layout_carries_what_an_update_needs(tmp_path, layout):
+    pyloader.export({"net": network()}, tmp_path / "library", target=M4, layout=layout)
+    assert packed(network(1), tmp_path / "library", tmp_path)
 
 
 def test_outputs_that_have_changed_places_are_refused(tmp_path):
