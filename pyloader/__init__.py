@@ -11,6 +11,7 @@ from pyloader.api.checking import check
 from pyloader.api.loading import load
 from pyloader.api.packing import pack
 from pyloader.api.unpacking import unpack
+from pyloader.base import display as _display
 from pyloader.base.errors import Error, FormatError, InputError, KernelError, UnsupportedError
 from pyloader.frontends.relax import from_relax
 from pyloader.frontends.tflite import from_tflite, tflite_weights
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from pyloader import containers as containers
     from pyloader import devices as devices
     from pyloader import graph as graph
+    from pyloader.analysis.evaluation import evaluate
     from pyloader.board.connect import open_board
     from pyloader.board.model import BoardModel
     from pyloader.board.validation import validate
@@ -57,6 +59,7 @@ __all__ = [
     "TensorSpec",
     "UnsupportedError",
     "check",
+    "evaluate",
     "export",
     "from_onnx",
     "from_relax",
@@ -81,12 +84,21 @@ _released_pickles.register()
 _PUBLIC_MODULES = ("containers", "devices", "graph")
 _IMPORTED_ON_USE = {
     "BoardModel": "board.model",
+    "evaluate": "analysis.evaluation",
     "export": "firmware.exporting",
     "from_onnx": "frontends.onnx",
     "open_board": "board.connect",
     "pack_update": "firmware.updates.packing",
     "validate": "board.validation",
 }
+
+
+def _notebook_html(shown: object) -> str | None:
+    html: str | None = importlib.import_module(f"{__name__}.report.page").notebook_html(shown)
+    return html
+
+
+_display.Displayed._render = staticmethod(_notebook_html)
 
 
 def __getattr__(name: str) -> object:

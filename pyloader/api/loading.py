@@ -85,9 +85,14 @@ def load(
                     "state or scratch, pack it again"
                 )
             check_target(bundle)
-            return bundle_model(bundle, network, threads, functions, drivers)
-    functions = functions or {}
-    options = ImportOptions(
-        shapes=shapes, params=params, network=network, state=state, functions=functions
-    )
-    return Model(open_source(path, options, lib, scratch).package, threads, functions, drivers)
+            model = bundle_model(bundle, network, threads, functions, drivers)
+    else:
+        functions = functions or {}
+        options = ImportOptions(
+            shapes=shapes, params=params, network=network, state=state, functions=functions
+        )
+        model = Model(open_source(path, options, lib, scratch).package, threads, functions, drivers)
+    if isinstance(path, str | os.PathLike) and params is None and lib is None and not scratch:
+        keywords = {"network": network, "shapes": shapes, "state": state}
+        model._origin = os.path.abspath(path), keywords
+    return model

@@ -26,6 +26,7 @@ from pyloader.firmware.models import arena_limit, plan_stages
 from pyloader.firmware.program import Program, program_of
 from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import ImportOptions, Shapes
+from pyloader.inspection.overview import Footprint, Overview
 from pyloader.targets.boards import Board, board_named
 from pyloader.toolchain.elf import memory_use
 from pyloader.toolchain.emulator import require_emulation
@@ -86,6 +87,23 @@ class Connection:
     stages: Mapping[int, ExportedStage]
     """Those of the chosen network, by their place in the bundle."""
     firmware: Firmware | None
+    board: Board
+    options: BoardOptions
+
+    def overview(self, stack_bytes: int | None = None) -> Overview:
+        """Of the first stage. The sizes of a part on a port are unknown."""
+        overview, firmware, name = self.model._overview(), self.firmware, self.board.name
+        footprint = replace(overview.footprint, part=name)
+        if firmware:
+            ram = firmware.ram_bytes + (stack_bytes or 0)
+            footprint = Footprint(firmware.flash_bytes, ram, name, is_firmware=True)
+        if firmware and not self.options.firmware:
+            footprint = replace(
+                footprint,
+                part_flash_bytes=self.options.flash or self.board.flash_bytes,
+                part_ram_bytes=self.options.ram or self.board.ram_bytes,
+            )
+        return replace(overview, footprint=footprint, planned_for=name)
 
 
 def _planned(models: Models, board: Board, options: BoardOptions, signatures: bool) -> Program:
@@ -179,7 +197,8 @@ def connect(models: Models, board_name: str, options: BoardOptions) -> Connectio
         _check_contents(channel, program.bundle, options)
         chosen = {i: s for i, s in enumerate(program.stages) if s.packed.network == network}
         packed = {number: stage.packed for number, stage in chosen.items()}
-        return Connection(BoardModel(channel, packed, trace, cleanup.pop_all()), chosen, firmware)
+        model = BoardModel(channel, packed, trace, cleanup.pop_all())
+        return Connection(model, chosen, firmware, board, options)
 
 
 def open_board(

@@ -4,16 +4,18 @@ import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from pyloader.base.arrays import Array
+from pyloader.base.display import Displayed
 from pyloader.base.errors import Error, InputError, quoted
 from pyloader.board.channel import Channel, LostFrameError
 from pyloader.board.protocol import Frame, Kind, from_wire, to_wire
 from pyloader.board.trace import InstructionTrace
 from pyloader.bundle.stage import BundleStage
+from pyloader.inspection.overview import Overview, stage_overview
 from pyloader.model.real_values import real_outputs, stored_inputs
 from pyloader.package.loops import running_order
 from pyloader.runtime.executor import NodeHook
@@ -68,7 +70,7 @@ def _by_node(events: Sequence[Frame]) -> list[tuple[int, int, bytes]]:
     return nodes
 
 
-class BoardModel:
+class BoardModel(Displayed):
     """A network on a board; `pyloader.open_board` makes one. Threads take turns on it.
 
     With several stages, the inputs must have exactly the shapes of one, and the attributes describe
@@ -117,6 +119,10 @@ class BoardModel:
             except InputError as fault:
                 faults.append(str(fault))
         raise InputError("\n".join(dict.fromkeys(faults)))
+
+    def _overview(self) -> Overview:
+        overview = stage_overview(self._first, "a board")
+        return replace(overview, footprint=replace(overview.footprint, ram_bytes=self.ram_bytes))
 
     @property
     def _stage_chooser(self) -> Callable[[Any], object] | None:

@@ -12,6 +12,7 @@ import numpy as np
 from pyloader.api.loading import Source, load
 from pyloader.api.pack_options import Models
 from pyloader.base.arrays import Array
+from pyloader.base.display import Displayed
 from pyloader.base.errors import Error, InputError, UnsupportedError, quoted
 from pyloader.base.files import PathLike
 from pyloader.board.chains import first_wrong_layer
@@ -22,6 +23,7 @@ from pyloader.datasets.dataset import DataRequest
 from pyloader.datasets.options import DataOptions
 from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import Shapes
+from pyloader.inspection.overview import attach_overview
 from pyloader.model.model import Model
 from pyloader.runtime.inputs import samples_in, seeded_input
 from pyloader.runtime.plan import TensorSpec
@@ -69,7 +71,7 @@ class Mismatch:
 
 
 @dataclass(frozen=True)
-class Validation:
+class Validation(Displayed):
     """It is true if every sample matched. Instructions are those of the first sample, and a figure
     that the board cannot give is None."""
 
@@ -222,7 +224,7 @@ def validate(
                         node_step=blame.step,
                     )
                 break
-    return Validation(
+    result = Validation(
         board=board,
         match=mismatch is None,
         samples=count,
@@ -236,3 +238,5 @@ def validate(
         nodes=tuple(costs),
         mismatch=mismatch,
     )
+    attach_overview(result, connection.overview(stack))
+    return result

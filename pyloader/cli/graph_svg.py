@@ -4,7 +4,8 @@ order."""
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
-from pyloader.cli.outline import (
+from pyloader.inspection.lanes import lanes
+from pyloader.inspection.outline import (
     COLOURS,
     Block,
     Kind,
@@ -69,20 +70,6 @@ def _middle(row: int) -> int:
     return _top(row) + _ROW // 2
 
 
-def _lanes(spans: dict[int, tuple[int, int]]) -> dict[int, int]:
-    """Gives overlapping spans of rows different lanes. Short ones go inside, to cross less."""
-    taken: list[int] = []  # A bit for each row.
-    lanes = {}
-    for tensor, (first, last) in sorted(spans.items(), key=lambda item: item[1][1] - item[1][0]):
-        rows = (1 << last) - (1 << first)
-        lane = next((i for i, used in enumerate(taken) if not used & rows), len(taken))
-        if lane == len(taken):
-            taken.append(0)
-        taken[lane] |= rows
-        lanes[tensor] = lane
-    return lanes
-
-
 def _label(step: Step) -> list[str]:
     """Two lines. The second has the types, and as many whole weights as fit."""
     line, count = step.types, len(step.weights)
@@ -108,7 +95,7 @@ class _Graph:
             for tensor in dict.fromkeys(step.reads)
             if tensor in outline.writer
         ]
-        self._lanes = _lanes(
+        self._lanes = lanes(
             {t: (first, last) for t, first, last in self._edges if last > first + 1}
         )
         lane_count = max(self._lanes.values(), default=0) + 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from pyloader.base.errors import printable
-from pyloader.cli.outline import COLOURS, Outline, described, shortened, type_of
+from pyloader.inspection.outline import COLOURS, Outline, described, shortened, type_of
 
 _DOT_LINE_LENGTH = 80
 _DOT_LINES = 12

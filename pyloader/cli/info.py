@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pyloader import InputError, TensorSpec, load
+from pyloader import InputError, TensorSpec, UnsupportedError, load
 from pyloader.api.opening import open_model
 from pyloader.api.pack_options import PackOptions
 from pyloader.api.packing import build_bundle
@@ -19,12 +19,16 @@ from pyloader.bundle.stage import BundleStage
 from pyloader.cli import options
 from pyloader.cli.graph_svg import draw_svg
 from pyloader.cli.graph_text import draw_dot, graph_lines
-from pyloader.cli.outline import Outline
+from pyloader.cli.layer_costs import print_layers
 from pyloader.cli.params import print_listing
 from pyloader.cli.peak import peak_facts, print_peak
 from pyloader.cli.text import print_json, print_table, spec_json, spec_row
+from pyloader.cli.unsupported import print_unsupported
 from pyloader.frontends.importing import ImportOptions
+from pyloader.inspection.outline import Outline
+from pyloader.inspection.overview import Overview, overview_of, stage_overview
 from pyloader.package.package import port_labels
+from pyloader.runtime.functions import is_built_in
 from pyloader.runtime.library import inspect_library
 from pyloader.runtime.native import lib
 from pyloader.runtime.plan import Plan
@@ -44,7 +48,11 @@ def register(commands: options.Commands) -> None:
     options.add_network(parser)
     parser.add_argument("--stage", type=int, metavar="N", help="one stage of that network, from 0")
     options.add_json(parser)
-    parser.add_argument("--all", action="store_true", help="list every input, weight and function")
+    parser.add_argument(
+        "--all", action="store_true", help="list every input, weight, function and layer"
+    )
+    options.add_html(parser)
+    options.add_part_sizes(parser)
     options.add_measure_scratch(parser)
     parser.add_argument("--target", choices=TARGETS, help="plan the memory for this board or CPU")
     options.add_memory_plan(parser)
@@ -86,6 +94,7 @@ def _describe(
             for name, compiler in plan.functions.items()
         ],
         "kernels": sorted({_kernel_text(kernel) for kernel in kernels}),
+        "missing_functions": [] if kernels else [f for f in plan.functions if not is_built_in(f)],
         "nodes": len(plan.nodes),
         "weight_bytes": sum(spec.nbytes for spec in weights),
         "ram_bytes": plan.ram_bytes(),
@@ -133,6 +142,10 @@ def _print(facts: dict[str, Any], everything: bool) -> None:
     )
     if layers := facts["float_layers"]:
         _print_list(f"Layers that stay float ({len(layers)})", list(layers.items()), everything)
+    if missing := facts["missing_functions"]:
+        title = f"Functions that are missing ({len(missing)}; --lib supplies them)"
+        _print_list(title, [(name,) for name in missing], everything)
+    print_layers(facts, everything)
     print("Memory")
     known = facts["scratch_known"]
     print_table(
@@ -229,12 +242,34 @@ def _plan_model(args: argparse.Namespace) -> tuple[Plan, dict[str, Any]]:
     return plan, facts | {"signatures": opened.signatures, "float_layers": float_layers}
 
 
+def _on_part(overview: Overview, args: argparse.Namespace) -> Overview:
+    target = TARGETS.get(overview.planned_for)
+    footprint = replace(
+        overview.footprint,
+        part=target.name if target else None,
+        part_flash_bytes=args.flash or (target.flash_bytes if target else None),
+        part_ram_bytes=args.ram or (target.ram_bytes if target else None),
+    )
+    return replace(overview, footprint=footprint)
+
+
 def _info(args: argparse.Namespace) -> None:
-    shows_graph = args.graph or args.dot is not None or args.svg is not None
+    try:
+        _describe_model(args)
+    except UnsupportedError as error:
+        print_unsupported(args, error)
+        raise
+
+
+def _describe_model(args: argparse.Namespace) -> None:
+    drawings = [path for path in (args.dot, args.svg, args.html) if path is not None]
+    shows_graph = args.graph or bool(drawings)
     if args.graph and args.json:
         args.usage_error("--graph prints text, so it does not go with --json")
-    if args.dot and args.svg and os.path.realpath(args.dot) == os.path.realpath(args.svg):
-        args.usage_error("--dot and --svg name the same file")
+    if len(set(map(os.path.realpath, drawings))) < len(drawings):
+        args.usage_error("two of --dot, --svg and --html name the same file")
+    if (args.flash or args.ram) and args.html is None:
+        args.usage_error("--flash and --ram are only shown by --html")
     if is_weights(args.model):
         if shows_graph:
             raise InputError(f"{quoted(args.model)} holds only weights, and no graph to show")
@@ -258,8 +293,12 @@ def _info(args: argparse.Namespace) -> None:
             facts |= peak_facts(stage)
         facts["float_layers"] = _float_layers(stage.metadata.get("ports"))
         facts["signatures"] = [each.network for each in bundle.stages if each.parts.signature]
+        overview = stage_overview(stage, bundle.target)
     else:
         plan, facts = _plan_model(args)
+        overview = overview_of(plan, facts["inputs"], facts["outputs"])
+    facts |= {"macs": overview.macs, "layers": list(map(vars, overview.layers))}
+    options.write_html(args, _on_part(overview, args), args.model)
     if shows_graph:
         outline = Outline(plan, facts["outputs"])
         for path, draw in ((args.dot, draw_dot), (args.svg, draw_svg)):

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from pyloader import Model, TensorSpec, load, load_params
 from pyloader.base.arrays import Array
+from pyloader.base.writing import write_file
 from pyloader.bundle.rows.choosing import OPTIMIZATIONS
 from pyloader.datasets.options import DataOptions
 from pyloader.datasets.sources import Sources
@@ -35,6 +36,18 @@ def positive(text: str) -> int:
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_html(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--html", metavar="FILE", help="write one page that needs no network")
+
+
+def write_html(args: argparse.Namespace, shown: object, title: str) -> None:
+    if args.html is not None:
+        # This imports `jinja2`, and all that a page can show.
+        from pyloader.report.page import page_html
+
+        write_file(args.html, page_html(shown, title).encode())
 
 
 def _shape(text: str) -> tuple[str, list[int]]:

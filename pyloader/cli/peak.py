@@ -5,8 +5,8 @@ from typing import Any
 from pyloader.base.errors import printable
 from pyloader.bundle.rows.reading import chain_calls, layers_of
 from pyloader.bundle.stage import BundleStage
-from pyloader.cli.outline import Outline, live_bytes, shortened
 from pyloader.cli.text import print_table
+from pyloader.inspection.outline import Outline, live_bytes, shortened
 from pyloader.runtime.native import lib
 
 _LONGEST_TEXT = 70

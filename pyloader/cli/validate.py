@@ -44,6 +44,7 @@ def register(commands: options.Commands) -> None:
     add("--trace", action="store_true", help="count instructions on a Linux board, slowly")
     options.add_firmware(parser)
     options.add_json(parser)
+    options.add_html(parser)
 
 
 def _print(result: Validation) -> None:
@@ -99,6 +100,7 @@ def _validate(args: argparse.Namespace) -> int:
         trace=args.trace,
         **options.firmware(args),
     )
+    options.write_html(args, result, " ".join(args.models))
     if args.json:
         print_json(asdict(result))
     else:

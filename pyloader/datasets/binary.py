@@ -72,8 +72,12 @@ def _array(origin: str, opener: _Opener, size: int, type_name: bytes = b"") -> C
     return kind(origin, shape, dtype, opener, start)
 
 
+def _opener(path: str) -> _Opener:
+    return lambda: open(path, "rb")
+
+
 def npy_column(path: str) -> Column:
-    return _array(printable(path), partial(open, path, "rb"), os.path.getsize(path))
+    return _array(printable(path), _opener(path), os.path.getsize(path))
 
 
 class Npz:
@@ -113,4 +117,4 @@ def raw_column(path: str, spec: TensorSpec, dtype: DType) -> Column:
     shape = spec.shape if count == 1 else (count, *spec.shape)
     if count > 1 and spec.shape[:1] == (1,):
         shape = (count, *spec.shape[1:])
-    return _Stream(printable(path), shape, dtype.newbyteorder("<"), partial(open, path, "rb"))
+    return _Stream(printable(path), shape, dtype.newbyteorder("<"), _opener(path))

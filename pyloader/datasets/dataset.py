@@ -19,7 +19,7 @@ from pyloader.datasets.options import DataOptions
 from pyloader.datasets.sources import Sources
 from pyloader.runtime.plan import TensorSpec
 
-Progress: TypeAlias = Callable[[int, int], None]
+Progress: TypeAlias = Callable[[int, int], object]
 """It is told how many samples are done, and how many there are."""
 StageChooser: TypeAlias = Callable[[list[Array]], object]
 """For a model with several shapes. It raises InputError for inputs that no stage takes."""
@@ -127,7 +127,7 @@ class DataSet:
         for first in range(0, total, step):
             count = min(step, total - first)
             runs = -(-count // self.per_run)
-            yield Block(first, count, [next(stream).head(runs) for stream in streams])
+            yield Block(first, count, [next(stream).runs(slice(runs)) for stream in streams])
         if total == self.count:
             # A reader makes its last checks, such as of a checksum, when it finds the end.
             for stream in streams:

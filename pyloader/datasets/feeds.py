@@ -66,9 +66,9 @@ class Values(NamedTuple):
     unrounded: Array | None = None
     """The real values that those were quantized from."""
 
-    def head(self, runs: int) -> "Values":
-        unrounded = None if self.unrounded is None else self.unrounded[:runs]
-        return Values(self.spec, self.stored[:runs], unrounded)
+    def runs(self, chosen: slice) -> "Values":
+        unrounded = None if self.unrounded is None else self.unrounded[chosen]
+        return Values(self.spec, self.stored[chosen], unrounded)
 
     @property
     def real(self) -> Array:

@@ -69,12 +69,14 @@ class Sources:
     def __init__(self, given: Any, options: DataOptions, side: str = "input") -> None:
         self._options, self._side = options, side
         self._label_key: str | None = None
+        self._listed_arrays: Sequence[Any] = ()
         if isinstance(given, dict) and any(map(_is_path, given.values())):
             self._sources = [self._source(value, port) for port, value in given.items()]
         elif isinstance(given, Mapping):
             self._sources = [_Source(_Arrays(given))]
         elif isinstance(given, list | tuple) and all(_is_path(g) or is_tensor(g) for g in given):
             self._sources = [self._source(each) for each in given]
+            self._listed_arrays = given if all(map(is_tensor, given)) else ()
         else:
             self._sources = [self._source(given)]
 
@@ -174,6 +176,9 @@ class Sources:
 
     def columns(self, specs: Sequence[TensorSpec], batch: int) -> list[Column]:
         """One for each port. Arrays that are for none are left alone."""
+        if len(specs) == 1 and len(self._listed_arrays) > 1:
+            # For one port, a list can only be of samples.
+            return [_in_memory(f"the {self._side} data", self._listed_arrays)]
         chosen: dict[Any, tuple[_Source, Any]] = {}
         for source in self._sources:
             holder, is_named = source.holder, source.port is not None or source.key is not None
@@ -192,8 +197,14 @@ class Sources:
         try:
             ordered = in_order(specs, chosen)
         except InputError:
+            if self._side == "output":
+                wanted = ", ".join(map(str, specs))
+                raise InputError(f"there must be one for each output: {wanted}") from None
             if not self.names:
                 raise
             with about(f"{', '.join(self.paths) or 'the data'}, which has {listing(self.names)}"):
                 raise
-        return [self._column(*pair, spec) for pair, spec in zip(ordered, specs, strict=True)]
+        return [
+            self._column(source, key, spec)
+            for (source, key), spec in zip(ordered, specs, strict=True)
+        ]

@@ -112,6 +112,7 @@ def _write(graph: Graph, primitive: bool, devices: Mapping[Value, int]) -> Packa
     writer = GraphWriter()
     arguments: dict[tuple[str, int | None], Entry] = {}
     entries: dict[Value, Entry] = {}
+    scales: dict[tuple[int, int], tuple[float, int]] = {}
     for value in values:
         device = devices.get(value)
         if value.op in ("input", "constant"):
@@ -128,6 +129,10 @@ def _write(graph: Graph, primitive: bool, devices: Mapping[Value, int]) -> Packa
             name = value.name or (function if value.op == "call" else value.op)
             inputs = [entries[source] for source in value.inputs]
             entries[value] = writer.call(name, function, inputs, types, extra, device)
+            node = writer.node_count - len(arguments) - 1
+            for position, result in enumerate(value.attrs.get("types", ())):
+                if (quantization := result.quantization) and quantization.axis is None:
+                    scales[node, position] = quantization.scales[0], quantization.zero_point
     if schedule:
         for (step, index), cell in schedule.cells.items():
             writer.share_storage(output_of(entries[step], index), entries[cell])
@@ -145,7 +150,9 @@ def _write(graph: Graph, primitive: bool, devices: Mapping[Value, int]) -> Packa
     }
     if graph.aliases.float_layers:
         labels["float_layers"] = graph.aliases.float_layers
-    return Package(writer.json([entries[value] for value in outputs], labels), params)
+    return Package(
+        writer.json([entries[value] for value in outputs], labels), params, _scales=scales
+    )
 
 
 def write_calls(graph: Graph, devices: Mapping[Value, int] | None = None) -> Package:

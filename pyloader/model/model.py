@@ -1,6 +1,6 @@
 """Model: a network that is ready to run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyloader.base.arrays import Array, type_text
+from pyloader.base.display import Displayed
 from pyloader.base.errors import Error, InputError, quoted
 from pyloader.model.executors import Loaded, load_plan
 from pyloader.model.real_values import real_outputs, stored_inputs
@@ -33,7 +34,7 @@ _run, _ARRAY, _copy = lib.pyloader_run, np.ndarray, np.ndarray.copy
 LINKED_PARAMS = "_lookup_linked_param"
 
 
-class Model:
+class Model(Displayed):
     """A loaded network; `pyloader.load` makes one. Any number of threads may run it at once.
 
     A model with variables keeps them from one run to the next, so its runs take turns.
@@ -43,6 +44,8 @@ class Model:
     outputs: list[TensorSpec]
     unused_params: list[str]
     """The names in the params that the graph does not have."""
+    _origin: tuple[str, dict[str, Any]] | None = None
+    """The path and the keywords from which `load` would make it again, if there are such."""
 
     def __init__(
         self,
@@ -149,6 +152,24 @@ class Model:
             if status:
                 raise executor.outcome.exception(status)
             return [*map(_copy, executor.outputs)]
+        finally:
+            loaded.idle.append(executor)
+
+    def _run_editing(
+        self, inputs: Any, edit: Callable[[Node, list[Array]], Mapping[int, Array]]
+    ) -> None:
+        """`edit` is a hook that may return other values for the node's outputs, by position."""
+        loaded = self._open()
+        executor = loaded.take()
+
+        def hook(node: Node, outputs: list[Array]) -> None:
+            for position, values in edit(node, outputs).items():
+                index = loaded.plan.arguments(node.index)[len(node.inputs) + position]
+                executor.overwrite_tensor(index, values)
+
+        try:
+            self._set_inputs(executor, inputs)
+            executor.outcome.check(executor.run_with_hook(hook))
         finally:
             loaded.idle.append(executor)
 

@@ -26,6 +26,8 @@ class Package:
     params: Mapping[str, Array] = field(default_factory=dict)
     kernels: tuple[KernelFile, ...] = ()
     scratch: Mapping[str, int] = field(default_factory=dict)
+    _scales: Mapping[tuple[int, int], tuple[float, int]] | None = field(default=None, kw_only=True)
+    """From an importer: the scale and zero point of each node's outputs. No file keeps them."""
 
     def save(self, folder: PathLike) -> None:
         """Writes `graph.json`, `model.params` and the kernels, but not over another model's."""

@@ -115,6 +115,12 @@ class Executor:
         )
         return copy
 
+    def overwrite_tensor(self, index: int, values: Array) -> None:
+        """From a hook, for a tensor in the CPU's arena."""
+        spec, tensor = self.plan.tensors[index].spec, ffi.new("packrt_tensor *")
+        self.outcome.check(lib.packrt_get_tensor(self.pointer, index, tensor, self.error))
+        np.ndarray(spec.shape, spec.dtype, ffi.buffer(tensor.data, spec.nbytes))[...] = values
+
     def run_with_hook(self, hook: NodeHook) -> int:
         context = ffi.new_handle((self, hook))
         try:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, TypeProto, ValueInfoProto
+from onnx import GraphProto, TensorProto, TypeProto, ValueInfoProto
 
 from pyloader.base.arrays import Array, DType, Shape, type_text
 from pyloader.base.errors import FormatError, InputError, UnsupportedError, listing, quoted
@@ -21,6 +21,15 @@ def _declared(tensor: TypeProto.Tensor) -> list[int | str]:
         else text(axis.dim_param) or "?"
         for axis in tensor.shape.dim
     ]
+
+
+def declared_type(port: TypeProto) -> tuple[str, list[int | str]]:
+    """The name of its elements' type, and its axes. Neither need be supported."""
+    if not port.HasField("tensor_type"):
+        return str(port.WhichOneof("value") or "untyped").removesuffix("_type"), []
+    code = port.tensor_type.elem_type
+    name = TensorProto.DataType.Name(code).lower() if code in TensorProto.DataType.values() else "?"
+    return {"float": "float32", "double": "float64"}.get(name, name), _declared(port.tensor_type)
 
 
 def _batch_axis(declared: Sequence[int | str]) -> int:

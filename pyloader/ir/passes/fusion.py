@@ -131,4 +131,4 @@ def build_saved(package: Package) -> Package:
     built = build(read_graph(package))
     unused = package._unused_params(ParsedGraph(package.graph_json).arguments)
     params = {name: package.params[name] for name in unused} | dict(built.params)
-    return replace(package, graph_json=built.graph_json, params=params)
+    return replace(package, graph_json=built.graph_json, params=params, _scales=built._scales)

@@ -13,7 +13,7 @@ from pyloader.bundle import rules
 from pyloader.bundle.bundle import Bundle, open_bundle
 from pyloader.bundle.container import Module
 from pyloader.bundle.running import bundle_model
-from pyloader.cli.outline import Outline
+from pyloader.inspection.outline import Outline
 from pyloader.targets.cpus import this_machine
 from support import DATA, DIGITS, imitation
 from support.graphs import Graph, chain, weighted

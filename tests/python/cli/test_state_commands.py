@@ -10,7 +10,7 @@ from pyloader.api.packing import write_bundle
 from pyloader.api.unpacking import require_bundle
 from pyloader.bundle.bundle import Bundle
 from pyloader.bundle.stage import joined
-from pyloader.cli.outline import Outline
+from pyloader.inspection.outline import Outline
 from support import stateful
 
 

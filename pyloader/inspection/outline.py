@@ -83,7 +83,8 @@ class Outline:
         self.steps: list[Step] = []
         self.writer: dict[int, int] = {}
         """The step that gives each tensor its value. Weights have none."""
-        self._inputs = set(plan.indices(lib.PACKRT_INPUTS))
+        self.input_tensors = plan.indices(lib.PACKRT_INPUTS)
+        self._inputs = set(self.input_tensors)
         arguments = (*self._inputs, *plan.indices(lib.PACKRT_WEIGHTS))
         self._latest = {self._identity(tensor): tensor for tensor in arguments}
         for node in plan.nodes:
