@@ -15,7 +15,8 @@ target_include_directories(packrt PUBLIC
 # Assuming no float traps and no errno changes no result, and lets more loops be vectorised.
 target_compile_options(packrt PRIVATE
   ${packrt_warnings} -Wconversion -ffp-contract=off -fno-trapping-math -fno-math-errno -ffunction-sections -fdata-sections)
-set_target_properties(packrt PROPERTIES
+# With no DEFINE_SYMBOL, the static and the shared library have the same objects.
+set_target_properties(packrt PROPERTIES DEFINE_SYMBOL ""
   C_VISIBILITY_PRESET hidden VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 if(NOT PACKRT_MESSAGES)

@@ -17,6 +17,12 @@ def pytest_sessionfinish(session):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
+def pytest_collection_modifyitems(items):
+    """A worker takes a file at a time. A slow one that came last would leave the others idle."""
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow_files)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """Off Linux, a test that meets the refusal of TVM's kernels is skipped."""
@@ -38,6 +44,13 @@ def private_build_cache(session_folder):
     os.environ["PACKRT_CACHE_DIR"] = str(session_folder / "cache")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_bytecode(session_folder):
+    """Where none may be written beside the sources, each new process would compile them again."""
+    if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+        os.environ["PYTHONPYCACHEPREFIX"] = str(session_folder / "bytecode")
+
+
 @pytest.fixture(scope="session")
 def cmake_build(session_folder):
     """cmake_build(name, *options) builds the project once for each name, and returns the folder."""
@@ -55,8 +68,27 @@ def cmake_build(session_folder):
 
 
 @pytest.fixture(scope="session")
-def static_library(cmake_build):
+def installed_library(session_folder):
+    """installed_library("static" or "shared") installs that kind once, and returns its prefix."""
+
+    def install(kind):
+        # In one folder, the second kind is only linked.
+        folder, prefix = session_folder / "build-release", session_folder / f"installed-{kind}"
+        options = ["-GNinja", "-DPACKRT_WERROR=ON", f"-DBUILD_SHARED_LIBS={kind == 'shared'}"]
+        with FileLock(session_folder / "release.lock"):
+            if not prefix.exists():
+                need_tool("ninja")
+                run(need_tool("cmake"), "-S", ROOT, "-B", folder, *options)
+                run("cmake", "--build", folder)
+                run("cmake", "--install", folder, "--prefix", prefix)
+        return prefix
+
+    return install
+
+
+@pytest.fixture(scope="session")
+def static_library(installed_library):
     """The arguments that compile and link a C program against libpackrt.a."""
-    folder = cmake_build("static", "-DPACKRT_WERROR=ON")
+    (archive,) = installed_library("static").rglob("libpackrt.a")
     includes = [f"-I{ROOT / 'csrc' / part}" for part in ("include", "abi/include")]
-    return [*includes, folder / "csrc" / "libpackrt.a", "-pthread", "-ldl", "-lm"]
+    return [*includes, archive, "-pthread", "-ldl", "-lm"]

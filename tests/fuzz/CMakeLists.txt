@@ -8,3 +8,7 @@ foreach(source IN LISTS targets)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   target_link_libraries(${name} PRIVATE packrt)
 endforeach()
+
+# Once these loops are unrolled, the sanitizers take longer over them than over all the rest.
+file(GLOB unrolled ${PROJECT_SOURCE_DIR}/csrc/loops/avx2/*.c)
+set_source_files_properties(${unrolled} TARGET_DIRECTORY packrt PROPERTIES COMPILE_OPTIONS -O0)

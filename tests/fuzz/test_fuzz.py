@@ -9,6 +9,8 @@ from fuzz import c_seeds, corpus, python_targets
 from fuzz.damage import damaged_seed
 from support import missing, need_tool, run
 
+pytestmark = pytest.mark.slow
+
 C_RUNS = 20_000
 
 

@@ -16,6 +16,8 @@ from pyloader.targets.boards import BOARD_NAMES, board_named
 from pyloader.toolchain.emulator import emulate
 from support import DATA, DIGITS, need_tool, run, shared
 
+pytestmark = pytest.mark.slow
+
 SMALL = DATA / "tflite" / "digits_int8.tflite"
 FLOAT = DATA / "tflite" / "digits_float32.tflite"
 SOFTMAX_NODE = 6

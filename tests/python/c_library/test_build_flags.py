@@ -17,6 +17,8 @@ import pyloader
 from pyloader.targets.boards import FAULT_EXIT, board_named
 from support import DATA, ROOT, need_tool, run
 
+pytestmark = pytest.mark.slow
+
 CSRC = ROOT / "csrc"
 LOOPS = CSRC / "loops"
 C_TESTS = ROOT / "tests" / "c"

@@ -22,6 +22,8 @@ from pyloader.targets.boards import BOARD_NAMES, FAULT_EXIT, STACK_OVERFLOW_EXIT
 from pyloader.toolchain.emulator import emulate
 from support import ROOT, need_tool, run, shared
 
+pytestmark = pytest.mark.slow
+
 PROBE = ROOT / "tests" / "c" / "board" / "probe.c"
 BARE_METAL = [name for name in BOARD_NAMES if board_named(name).bare_metal]
 

@@ -6,6 +6,8 @@ import pytest
 
 from support import ROOT, need_tool, run
 
+pytestmark = pytest.mark.slow
+
 CSRC = ROOT / "csrc"
 SANITIZERS = "-O0 -fsanitize=address,undefined -fno-sanitize-recover=all"
 BUILDS = {"sanitized": f"-DCMAKE_C_FLAGS={SANITIZERS}", "no-messages": "-DPACKRT_MESSAGES=OFF"}

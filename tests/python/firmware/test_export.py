@@ -35,16 +35,6 @@ int main(void) {
 """
 
 
-@pytest.fixture(scope="module")
-def objects(tmp_path_factory):
-    return tmp_path_factory.mktemp("objects")
-
-
-@pytest.fixture(autouse=True)
-def _one_cache(objects, monkeypatch):
-    monkeypatch.setenv("PACKRT_CACHE_DIR", str(objects))
-
-
 def export(models, folder, target="cortex-m4", **options):
     board = board_named(target)
     need_tool(board.compiler), need_tool(board.emulator[0])

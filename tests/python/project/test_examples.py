@@ -8,6 +8,8 @@ import pytest
 
 from support import DIGITS, ROOT, need_module, need_tool, run
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ROOT / "examples"
 MODEL_FILES = (DIGITS / "graph.json", DIGITS / "model.params")
 
@@ -19,14 +21,8 @@ def build(example, folder, *options):
 
 
 @pytest.fixture(scope="module", params=["static", "shared"])
-def prefix(request, cmake_build, tmp_path_factory):
-    options = [
-        "-DPACKRT_WERROR=ON",
-        *(["-DBUILD_SHARED_LIBS=ON"] if request.param == "shared" else []),
-    ]
-    folder = tmp_path_factory.mktemp("prefix")
-    run("cmake", "--install", cmake_build(request.param, *options), "--prefix", folder)
-    return folder
+def prefix(request, installed_library):
+    return installed_library(request.param)
 
 
 def test_digits_are_classified_as_tvm_does():
@@ -71,12 +67,8 @@ def test_custom_function_in_python():
     )
 
 
-def test_ctypes_drives_the_shared_library_through_the_stack(cmake_build, tmp_path):
-    library = (
-        cmake_build("shared", "-DPACKRT_WERROR=ON", "-DBUILD_SHARED_LIBS=ON")
-        / "csrc"
-        / "libpackrt.so"
-    )
+def test_ctypes_drives_the_shared_library_through_the_stack(installed_library, tmp_path):
+    (library,) = installed_library("shared").rglob("libpackrt.so")
     kernels = tmp_path / "kernels.so"
     run(
         "cc",

@@ -19,6 +19,8 @@ from support.finalizer_files import write_finalizer_files
 pytestmark = pytest.mark.slow
 
 PUBLIC_MODULES = "import pyloader.containers, pyloader.devices, pyloader.graph"
+# Every other test runs the optimised extension, which takes three times as long to compile.
+UNOPTIMISED = {"SKBUILD_CMAKE_BUILD_TYPE": "Debug"}
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +30,8 @@ def wheel(session_folder):
     folder = session_folder / "dist"
     with FileLock(session_folder / "dist.lock"):
         if not any(folder.glob("*.whl")):
-            run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=session_folder)
+            command = sys.executable, "-m", "build", "--outdir", folder, ROOT
+            run(*command, cwd=session_folder, env=os.environ | UNOPTIMISED)
     (built,) = folder.glob("packrt-*-abi3-*.whl")
     return built
 
@@ -56,7 +59,8 @@ def find_python(version):
 
 def smoke_test(python, requirements, folder):
     run(python, "-m", "venv", folder / "venv")
-    run(folder / "venv/bin/pip", "install", "--quiet", *requirements)
+    pip = folder / "venv/bin/pip", "install", "--quiet", "--no-compile"
+    run(*pip, *requirements, env=os.environ | UNOPTIMISED)
     settings = {**os.environ, "PACKRT_CACHE_DIR": str(folder / "cache")}
     settings.pop("PYTHONPATH", None)
 

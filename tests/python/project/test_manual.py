@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import ROOT, need_tool, packrt, run
+from support import ROOT, need_tool, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # What the C fragments take for granted.
@@ -41,14 +41,14 @@ def commands(page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if samples(p, r"\w+")], ids=lambda p: p.name)
-def test_samples_run(page, tmp_path):
+def test_samples_run(page, tmp_path, command, monkeypatch):
     if page.name in ("firmware.md", "validation.md"):
         need_tool("arm-none-eabi-gcc"), need_tool("qemu-system-arm")
     for folder in "examples", "tests":
         (tmp_path / folder).symlink_to(ROOT / folder)
+    monkeypatch.chdir(tmp_path)
     for arguments in commands(page):
-        done = packrt(*arguments, cwd=tmp_path)
-        assert done.returncode == 0, (arguments, done.stdout, done.stderr)
+        command(*arguments)
     run(sys.executable, "-c", "\n".join(samples(page, "python")), cwd=tmp_path)
     firmware = tmp_path / "firmware"
     exported = [path.name for path in firmware.glob("*.h") if path.name != "port.h"]

@@ -10,6 +10,8 @@ import pytest
 from support import ROOT, finalizers, need_tool, packrt
 from support.finalizer_files import write_finalizer_files
 
+pytestmark = pytest.mark.slow
+
 # Freed memory is overwritten, so that a use of it shows without valgrind too.
 SCRIBBLE = "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"
 
