@@ -17,7 +17,32 @@ void prt_swap_bytes(void *data, size_t size, size_t width) {
   }
 }
 
-#if PRT_HAS_OWN_MEMMOVE
+#if PRT_MOVES_VECTORS
+__attribute__((used)) void *prt_aligned_memmove(void *destination, const void *source,
+                                                size_t size) {
+  enum { VECTOR = 16 };
+  uint8_t *to = destination;
+  const uint8_t *from = source;
+  // Bytes that move up over themselves go from the end, until what is left fits one vector.
+  while ((uintptr_t)to - (uintptr_t)from < size && size > VECTOR) {
+    size -= VECTOR;
+    __asm__ volatile("vldrb.8 q0, [%1]\n vstrb.8 q0, [%0]"
+                     :
+                     : "r"(to + size), "r"(from + size)
+                     : "q0", "memory");
+  }
+  __asm__ volatile(
+      "  wlstp.8 lr, %[size], 2f\n"
+      "1:vldrb.8 q0, [%[from]], #16\n"
+      "  vstrb.8 q0, [%[to]], #16\n"
+      "  letp lr, 1b\n"
+      "2:"
+      : [to] "+&r"(to), [from] "+&r"(from)
+      : [size] "r"(size)
+      : "q0", "lr", "memory");
+  return destination;
+}
+#elif PRT_HAS_OWN_MEMMOVE
 // Volatile, or a compiler would turn the loops back into a call.
 __attribute__((used)) void *prt_aligned_memmove(void *destination, const void *source,
                                                 size_t size) {

@@ -33,7 +33,11 @@ packrt_value *prt_build_args(packrt_executor *executor, const prt_plan_node *nod
     packrt_tensor *tensor = &executor->tensors[frame + i];
     uint32_t index = prt_index_at(executor->model, PRT_ARGS, first + i);
     prt_describe(executor, prt_tensor_at(executor->model, index), tensor);
-    executor->values[frame + i] = (packrt_value){.type = PACKRT_TYPE_TENSOR, .as.tensor = tensor};
+    packrt_value *value = &executor->values[frame + i];
+    value->type = PACKRT_TYPE_TENSOR;
+    value->zero = 0;
+    value->as.integer = 0;
+    value->as.tensor = tensor;
   }
   return executor->values + frame;
 }

@@ -2,14 +2,22 @@
 //
 // An Arm C library's memcpy and memmove make unaligned accesses on any CPU that can, whatever the
 // program is compiled with. So under -mno-unaligned-access both names stand for the runtime's own
-// function, in bytes.c. GCC sends the calls that it makes up itself there too.
+// function, in bytes.c. GCC sends the calls that it makes up itself there too. They also
+// do with Helium, which moves sixteen bytes at a time where a small library moves one.
 #ifndef PRT_MEMORY_H
 #define PRT_MEMORY_H
 
 #include <stdbool.h>
 #include <string.h>
 
-#if defined(__thumb2__) && !defined(__ARM_FEATURE_UNALIGNED) && !defined(__linux__)
+#if defined(__ARM_FEATURE_MVE) && !defined(PACKRT_PORTABLE_LOOPS)
+#define PRT_MOVES_VECTORS 1
+#else
+#define PRT_MOVES_VECTORS 0
+#endif
+
+#if PRT_MOVES_VECTORS || \
+    (defined(__thumb2__) && !defined(__ARM_FEATURE_UNALIGNED) && !defined(__linux__))
 #define PRT_HAS_OWN_MEMMOVE 1
 #undef memcpy
 #undef memmove

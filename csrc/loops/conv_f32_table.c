@@ -25,7 +25,7 @@ const prt_conv_loop prt_conv_f32_loops[] = {
 
 const prt_conv_loop prt_depthwise_f32_loops[] = {
 #if PRT_HAS_MVE_FLOATS
-    {{"mve", NULL}, NULL, prt_mve_takes_depthwise_f32, prt_mve_depthwise_f32},
+    {{"mve", NULL}, NULL, NULL, prt_mve_depthwise_f32},
 #endif
 #if PRT_HAS_AVX2
     {{"avx2 direct", prt_cpu_has_avx2}, NULL, prt_avx2_takes_depthwise_f32, prt_avx2_direct_depthwise_f32},

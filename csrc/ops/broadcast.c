@@ -1,5 +1,7 @@
 #include "broadcast.h"
 
+#include "../loops/mve/mve.h"
+
 packrt_status prt_prepare_broadcast(const packrt_call *call, packrt_needs *needs, prt_types inputs,
                                     prt_types output, size_t attribute_bytes) {
   prt_types types[] = {inputs, inputs, PRT_ATTRS, output, PRT_END, PRT_END};
@@ -22,10 +24,14 @@ packrt_status prt_prepare_broadcast(const packrt_call *call, packrt_needs *needs
   return PACKRT_OK;
 }
 
-#ifdef PACKRT_HOSTED
-// A host takes the two innermost loops, a plane, at once. Short rows are joined into long ones, for
-// which an input that is broadcast is first spread out in a buffer.
+#if defined(PACKRT_HOSTED) || PRT_HAS_MVE
+// A CPU with vectors takes the two innermost loops, a plane, at once. Short rows are joined into
+// long ones, for which an input that is broadcast is first spread out in a buffer.
+#if PRT_HAS_MVE
+enum { SPREAD_BYTES = 256, SHORT_REPEATED_BYTES = 128, SHORT_BYTES = 16 };
+#else
 enum { SPREAD_BYTES = 2048, SHORT_REPEATED_BYTES = 512, SHORT_BYTES = 32 };
+#endif
 
 // How one input moves through a plane, in elements.
 typedef struct strides {

@@ -12,7 +12,7 @@ typedef void (*prt_row_loop)(const void *attrs, const prt_row *row);
 packrt_status prt_prepare_broadcast(const packrt_call *call, packrt_needs *needs, prt_types inputs,
                                     prt_types output, size_t attribute_bytes);
 
-// Gives `loop` each run of the walk. A host joins short runs into longer ones.
+// Gives `loop` each run of the walk. A CPU with vectors joins short runs into longer ones.
 packrt_status prt_run_rows(const packrt_call *call, prt_row_loop loop);
 
 #define PRT_ROW_WITH_STEPS(row, Input, Output, a_step, b_step, result) \

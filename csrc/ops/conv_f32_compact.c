@@ -3,6 +3,7 @@
 #include "../core/bytes.h"
 #include "../loops/avx2/avx2.h"
 #include "../loops/compact.h"
+#include "../loops/mve/mve.h"
 #include "conv_args.h"
 
 enum { ATTRS = SCALES + 1 };
@@ -107,6 +108,8 @@ static packrt_status run(packrt_call *call, prt_conv_kind kind) {
     prt_avx2_dense_f32_compact(&conv, &weights);
     return PACKRT_OK;
   }
+#elif PRT_HAS_MVE_FLOATS
+  if (prt_mve_conv_f32_compact(&conv, &weights)) return PACKRT_OK;
 #endif
   prt_conv_f32_compact(&conv, &weights);
   return PACKRT_OK;

@@ -2,6 +2,7 @@
 // weights, bias, the logistic function's table, hidden state, cell, attributes, y, new states).
 // A gate's sum is int16 with 12 bits of fraction, and an open gate is 2^15.
 #include "../loops/gates.h"
+#include "../loops/mve/mve.h"
 #include "../loops/row_sums.h"
 #include "../loops/wide.h"
 #include "recurrent.h"
@@ -33,6 +34,9 @@ static inline int16_t saturated(int32_t value) {
 // From the gates' sums, updates the cell and leaves the hidden state in `sums`, as steps from its
 // zero point.
 static inline void apply_gates(const step *now) {
+#if PRT_HAS_MVE
+  prt_mve_apply_gates(now->attrs, now->curve, now->units, now->gates, now->cell, now->sums);
+#else
   const prt_lstm_integer_attrs attrs = *now->attrs;
   const prt_scale by_gate = {.multiplier = 1 << 30, .shift = -14};
   const uint16_t *curve = now->curve;
@@ -55,6 +59,7 @@ static inline void apply_gates(const step *now) {
     sums[i] = prt_tanh_s16(curve, (cell[i] * gain + (1 << shift >> 1)) >> shift);
   for (ptrdiff_t i = 0; i < units; i++)
     sums[i] = prt_rescale(gates[OUTPUT_GATE * units + i] * sums[i], attrs.to_hidden);
+#endif
 }
 
 static inline int32_t stored_hidden(int32_t steps, int32_t zero_point, int32_t most) {
@@ -62,6 +67,22 @@ static inline int32_t stored_hidden(int32_t steps, int32_t zero_point, int32_t m
 }
 
 // ---- int8
+
+// With a bias, it starts the gate from the input's sums. With none, it adds the recurrent ones.
+static inline void add_to_gate(const int32_t *sums, const int32_t *bias, prt_scale scale,
+                               int32_t units, int16_t *gate) {
+#if PRT_HAS_MVE
+  prt_mve_add_to_gate(sums, bias, scale, units, gate);
+#else
+  if (bias) {
+    for (int32_t i = 0; i < units; i++)
+      gate[i] = saturated(prt_rescale(prt_wrapping_add(sums[i], bias[i]), scale));
+  } else {
+    for (int32_t i = 0; i < units; i++)
+      gate[i] = saturated(gate[i] + saturated(prt_rescale(sums[i], scale)));
+  }
+#endif
+}
 
 static inline void sum_gate_s8(const step *now, ptrdiff_t gate) {
   const prt_lstm_integer_attrs *attrs = now->attrs;
@@ -72,14 +93,10 @@ static inline void sum_gate_s8(const step *now, ptrdiff_t gate) {
   int32_t *sums = now->sums;
   prt_sum_rows(&(prt_row_sums){now->x, attrs->input_zero_point,
                                now->input_weights + first * now->depth, units, now->depth, sums});
-  prt_scale scale = attrs->input_scales[gate];
-  for (int32_t i = 0; i < units; i++)
-    gates[i] = saturated(prt_rescale(prt_wrapping_add(sums[i], bias[i]), scale));
+  add_to_gate(sums, bias, attrs->input_scales[gate], units, gates);
   prt_sum_rows(&(prt_row_sums){now->hidden, attrs->hidden_zero_point,
                                now->recurrent_weights + first * units, units, units, sums});
-  scale = attrs->recurrent_scales[gate];
-  for (int32_t i = 0; i < units; i++)
-    gates[i] = saturated(gates[i] + saturated(prt_rescale(sums[i], scale)));
+  add_to_gate(sums, NULL, attrs->recurrent_scales[gate], units, gates);
 }
 
 static void advance_s8(const step *now) {

@@ -1,6 +1,7 @@
 // Reductions of the middle axis of [outer, length, inner]: (input, attributes, output).
 #include "reduce.h"
 
+#include "../loops/mve/mve.h"
 #include "../loops/wide.h"
 
 enum { INPUT, ATTRS, OUTPUT };
@@ -119,6 +120,12 @@ static packrt_status run_reduce_s8(packrt_call *call) {
     const int8_t *row = prt_data(call, INPUT);
     for (int32_t at = 0; at < attrs->outer; at++, row += attrs->length)
       prt_store_integer(prt_arg(call, OUTPUT), at, prt_avx2_index_of_largest(row, attrs->length));
+    return PACKRT_OK;
+  }
+#elif PRT_HAS_MVE
+  const prt_reduce_attrs *attrs = prt_data(call, ATTRS);
+  if (attrs->kind <= PRT_REDUCE_MEAN) {
+    prt_mve_sum_s8(attrs, prt_data(call, INPUT), prt_data(call, OUTPUT));
     return PACKRT_OK;
   }
 #endif

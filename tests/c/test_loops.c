@@ -3,6 +3,7 @@
 #include "../../csrc/core/call.h"
 #include "../../csrc/loops/compact.h"
 #include "../../csrc/loops/lead.h"
+#include "../../csrc/loops/mve/mve.h"
 #include "../../csrc/loops/portable/portable.h"
 #include "../../csrc/loops/row_sums.h"
 #include "../../csrc/loops/tables.h"
@@ -489,6 +490,10 @@ static void row_sums(void) {
   }
 }
 
+#if PRT_HAS_MVE
+#include "helium_loops.h"
+#endif
+
 static void conv_s8(void) { check_convs(prt_conv_s8_loops, PRT_CONV_PLAIN, true); }
 static void transposed_s8(void) {
   static const prt_conv_loop phases[] = {
@@ -529,5 +534,8 @@ int main(void) {
   run_table("pool_f32", pool_f32);
   run_table("add_s8", add_s8);
   test_run("row_sums", row_sums);
+#if PRT_HAS_MVE
+  run_helium_tests();
+#endif
   return failures != 0;
 }

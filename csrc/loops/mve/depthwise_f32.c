@@ -104,14 +104,39 @@ static void run_depthwise_floats(const prt_conv *conv, const prt_window *window,
   (wide ? run_sixteen_floats : run_four_floats)(&job);
 }
 
-bool prt_mve_takes_depthwise_f32(const prt_conv *conv, bool has_scratch) {
-  (void)has_scratch;
-  return conv->output_channels == conv->input_channels && conv->output_channels >= PRT_LANES;
+// With a depth multiplier, or under four channels.
+static void run_gathered_floats(const prt_conv *conv, const prt_window *window, ptrdiff_t at) {
+  const int32_t channels = conv->output_channels;
+  const int32_t copies = channels / conv->input_channels;
+  for (int32_t first = 0; first < channels; first += PRT_LANES) {
+    const mve_pred16_t lanes = vctp32q((uint32_t)(channels - first));
+    uint32_t sources[PRT_LANES];
+    for (int32_t i = 0; i < PRT_LANES; i++)
+      sources[i] = (uint32_t)(prt_min(first + i, channels - 1) / copies);
+    const uint32x4_t offsets = vldrwq_u32(sources);
+    float32x4_t sums = vdupq_n_f32(0);
+    for (int32_t row = 0; row < window->rows; row++) {
+      const float *x = (const float *)conv->input + window->input + row * window->input_row_step;
+      const float *w =
+          (const float *)conv->weights + window->weights + row * window->weights_row_step + first;
+      for (int32_t tap = 0; tap < window->columns; tap++) {
+        sums =
+            vfmaq_f32(sums, vldrwq_gather_shifted_offset_f32(x + tap * window->input_step, offsets),
+                      vldrwq_z_f32(w + tap * channels, lanes));
+      }
+    }
+    if (conv->bias) sums = vaddq_f32(sums, vldrwq_z_f32((const float *)conv->bias + first, lanes));
+    sums =
+        prt_mve_finish_floats(sums, vdupq_n_f32(conv->bounds.low), vdupq_n_f32(conv->bounds.high));
+    vstrwq_p_f32((float *)conv->output + at + first, sums, lanes);
+  }
 }
 
 void prt_mve_depthwise_f32(const prt_conv *conv, void *scratch) {
   (void)scratch;
-  prt_for_each_window(conv, run_depthwise_floats);
+  const bool in_groups =
+      conv->output_channels == conv->input_channels && conv->output_channels >= PRT_LANES;
+  prt_for_each_window(conv, in_groups ? run_depthwise_floats : run_gathered_floats);
 }
 
 #endif

@@ -10,10 +10,10 @@ typedef struct row_groups {
   const int8_t *rows[PRT_LANES];
   const int32_t *starts;
   int32_t *sums;
-  const int8_t *vector;
-  int32_t length;
   int32_t jump;  // from where a row's loop ends to the row four further on
   const int32_t *sums_end;
+  const int8_t *vector;
+  int32_t length;
 } row_groups;
 
 // clang-format off
@@ -21,11 +21,11 @@ typedef struct row_groups {
   "  push {r4-r8, r10, r11, lr}\n"           \
   "  mov r12, r0\n"                          \
   "  ldm r12!, {r1, r3, r5, r7, r8, r10}\n"  \
+  "  ldrd r11, lr, [r12, #8]\n"              \
   "1:" start                                 \
-  "  ldrd r11, lr, [r12]\n"                  \
   multiply                                   \
   "  stm r10!, {r0, r2, r4, r6}\n"           \
-  "  ldrd r0, r2, [r12, #8]\n"               \
+  "  ldm r12, {r0, r2, r11, lr}\n"           \
   "  add r1, r0\n"                           \
   "  add r3, r0\n"                           \
   "  add r5, r0\n"                           \

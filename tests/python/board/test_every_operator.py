@@ -38,7 +38,7 @@ def every_operator():
     return g.build(g.Graph(outputs))
 
 
-@pytest.mark.parametrize("board", ["cortex-m4", "rv32", "s390x"])
+@pytest.mark.parametrize("board", ["cortex-m4", "cortex-m55", "rv32", "s390x"])
 def test_the_same_bytes(board, every_operator):
     need_tool(board_named(board).compiler)
     result = pyloader.validate(every_operator, board, samples=1, tolerance=0)
