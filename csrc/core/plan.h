@@ -16,9 +16,8 @@ enum { PRT_MAX_DEVICES = 8 };
 
 enum {
   PRT_PLAN_REUSES_INPUTS = 1,
-  PRT_PLAN_HAS_STATE = 2,    // variables or loops
-  PRT_PLAN_OVERLAPS = 4,     // the planner has put outputs over inputs
-  PRT_PLAN_FOR_VECTORS = 8,  // with longer leads; only a host that plans again reads this
+  PRT_PLAN_HAS_STATE = 2,  // variables or loops
+  PRT_PLAN_OVERLAPS = 4,   // the planner has put outputs over inputs
   PRT_PLAN_FLAGS = 15,
   // Only kernels can say where an output may be an input, so start-up checks that, and not loading.
   PRT_PLAN_WORKS_IN_PLACE = PRT_PLAN_HAS_STATE | PRT_PLAN_OVERLAPS,

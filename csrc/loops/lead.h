@@ -2,8 +2,8 @@
 // that is finished with. Stored plans rely on these leads, so every loop that works on stored
 // weights keeps to this order or declines, and no lead may grow:
 //
-// - A plain convolution writes its pixels in order, at most PRT_PIXELS_AT_ONCE at a time, unless it
-//   sees that the input is further ahead.
+// - A plain convolution writes its pixels in order, at most PRT_PIXELS_AT_ONCE at a time, and may
+//   read further ahead.
 // - A depthwise convolution writes each channel's pixels in order, and once. Channels may take
 //   turns, so its lead is exact: whole pixels, which makes a channel overwrite only itself.
 // - A transposed convolution writes its rows in order.
@@ -15,7 +15,6 @@
 
 enum {
   PRT_PIXELS_AT_ONCE = 4,
-  PRT_VECTOR_PIXELS = 32,  // what Helium's 1x1 convolution takes at once, if it can
   // Without a folded bias, the portable int8 loop crosses the image once for each so many channels.
   PRT_UNFOLDED_CHANNELS = 32,
 };

@@ -59,6 +59,6 @@ packrt_status prt_prepare_pool(const packrt_call *call, packrt_needs *needs, prt
 prt_pool2d prt_start_pool(packrt_call *call) {
   prt_pool2d pool = prt_read_pool(call);
   if (PRT_SLIDES && pool.input == pool.output)
-    pool.input = prt_move_input(call, prt_pool_lead(&pool, prt_input_width(call)), SIZE_MAX);
+    pool.input = prt_move_input(call, prt_pool_lead(&pool, prt_input_width(call)));
   return pool;
 }

@@ -28,7 +28,7 @@ static void move_up(word *start, size_t count, size_t distance) {
   }
 }
 
-const void *prt_move_input(packrt_call *call, size_t lead, size_t kept_scratch) {
+const void *prt_move_input(packrt_call *call, size_t lead) {
   const packrt_scratch *scratch = call->scratch;
   word *input = prt_data(call, 0);
   const size_t bytes = prt_align(packrt_tensor_bytes(prt_arg(call, 0)), scratch->alignment);
@@ -37,7 +37,6 @@ const void *prt_move_input(packrt_call *call, size_t lead, size_t kept_scratch) 
   // Start-up has checked a plan's room. Any other caller gets no writes beyond its tensors.
   const size_t room = both - bytes + scratch->size;
   if ((uintptr_t)scratch->base - (uintptr_t)input != both || lead > room) return input;
-  if (PRT_HAS_MVE && room - lead > kept_scratch) lead = (room - kept_scratch) & ~(size_t)3;
   if (lead + bytes > both) packrt_scratch_alloc(call, lead + bytes - both);
   move_up(input, bytes / sizeof *input, lead / sizeof *input);
   return (uint8_t *)input + lead;

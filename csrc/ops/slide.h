@@ -4,7 +4,6 @@
 #define PRT_SLIDE_H
 
 #include "../loops/lead.h"
-#include "../loops/mve/mve.h"
 #include "../loops/tables.h"
 #include "args.h"
 
@@ -15,9 +14,9 @@
 #define PRT_SLIDES 1
 #endif
 
-// Moves the input of a call whose output starts at the same place, and returns where it is then. It
-// goes `lead` bytes up, or further if that leaves `kept_scratch` bytes of scratch.
-const void *prt_move_input(packrt_call *call, size_t lead, size_t kept_scratch);
+// Moves the input of a call whose output starts at the same place `lead` bytes up, and returns
+// where it is then.
+const void *prt_move_input(packrt_call *call, size_t lead);
 
 static inline int32_t prt_input_width(const packrt_call *call) {
   return prt_arg(call, 0)->dtype.bits / 8;
@@ -30,19 +29,13 @@ static inline void prt_promise_lead(packrt_needs *needs, size_t lead) {
 
 static inline void prt_promise_conv(const packrt_call *call, const prt_conv *conv,
                                     packrt_needs *needs) {
-  if (!PRT_SLIDES) return;
-  prt_promise_lead(needs, prt_conv_lead(conv, prt_input_width(call)));
-  if (prt_input_width(call) == 1 && conv->kind == PRT_CONV_PLAIN && conv->y.taps == 1 &&
-      conv->x.taps == 1)
-    needs->vector_lead_bytes = (size_t)conv->output_channels * PRT_VECTOR_PIXELS;
+  if (PRT_SLIDES) prt_promise_lead(needs, prt_conv_lead(conv, prt_input_width(call)));
 }
 
 static inline void prt_slide_conv(packrt_call *call, prt_conv *conv) {
   if (!PRT_SLIDES || conv->input != conv->output) return;
   conv->overlapped = true;
-  bool further_is_quicker = PRT_HAS_MVE && conv->kind == PRT_CONV_PLAIN;
-  conv->input = prt_move_input(call, prt_conv_lead(conv, prt_input_width(call)),
-                               further_is_quicker ? prt_conv_scratch_bytes(conv) : SIZE_MAX);
+  conv->input = prt_move_input(call, prt_conv_lead(conv, prt_input_width(call)));
 }
 
 #endif

@@ -9,7 +9,6 @@ enum { MOST_STEPS = 2048 };  // placing is quadratic
 
 typedef struct prt_overlap {
   const packrt_table *functions;
-  bool for_vectors;
   packrt_needs *promises;  // by step
   size_t *live_bytes;      // by step, with all tensors apart
   prt_piece *pieces;       // each entry's, then each step's scratch
@@ -87,8 +86,7 @@ static overwrite find_overwrite(const planner *p, uint32_t step, uint32_t positi
   for (uint32_t i = 0; i < prt_arg_count(prt_node_at(p->model, step)); i++) {
     if (root_of(p, step, i) == root && !is_promised(needs, i)) return none;
   }
-  size_t lead = needs->lead_bytes;
-  if (lead && p->for_vectors && needs->vector_lead_bytes > lead) lead = needs->vector_lead_bytes;
+  const size_t lead = needs->lead_bytes;
   const size_t output_bytes = block_of(p, output_of(p, step))->bytes;
   const size_t moved = prt_add(input->bytes, prt_align(lead, p->model->alignment));
   if (moved >= input->bytes + output_bytes) return none;
@@ -210,7 +208,7 @@ static void write_places(const planner *p, size_t height) {
     if (scratch->leader != entries + step) node->scratch_bytes = prt_le64(scratch->bytes);
   }
   ((prt_plan_arena *)prt_arena_at(model, 0))->bytes = prt_le64(height);
-  model->flags |= PRT_PLAN_OVERLAPS | (p->for_vectors ? PRT_PLAN_FOR_VECTORS : 0);
+  model->flags |= PRT_PLAN_OVERLAPS;
   ((prt_plan_header *)model->plan)->flags = prt_le32(model->flags);
 }
 
@@ -282,15 +280,13 @@ size_t packrt_overlap_bytes(const packrt_graph *graph) {
 }
 
 packrt_status packrt_graph_allow_overlap(packrt_graph *graph, const packrt_table *functions,
-                                         bool for_vectors, void *memory, size_t size,
-                                         packrt_error *error) {
+                                         void *memory, size_t size, packrt_error *error) {
   PACKRT_TRY(prt_graph_check_read(graph, error));
   const size_t need = packrt_overlap_bytes(graph);
   PACKRT_TRY(prt_check_memory(memory, size, need, error));
   prt_carver carver = {prt_align_pointer(memset(memory, 0, need), 8), 0};
   planner *p = lay_out(graph, &carver);
   p->functions = functions;
-  p->for_vectors = for_vectors;
   graph->parsed->overlap = p;
   graph->parsed->finish_plan = plan_again;
   return PACKRT_OK;

@@ -21,7 +21,6 @@ from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.order import in_leaner_orders
 from pyloader.package.package import Package, port_labels
 from pyloader.runtime.functions import FunctionTable, is_built_in
-from pyloader.runtime.plan import Overlap
 from pyloader.targets.cpus import ANY, target_named
 from pyloader.toolchain.libraries import KernelFile, kernel_alignment, load_kernels, may_define
 
@@ -61,10 +60,6 @@ def _memory_goal(
     """A chain would not know how to cut the work of a module's version of a built-in kernel."""
     goal = MemoryGoal(options.optimize, options.arena_limit, target_named(target).pointer_bytes)
     return goal if options.fold and _runs_built_in_kernels(package, kernels, options) else None
-
-
-def _overlap_for(target: str) -> Overlap:
-    return Overlap.FOR_VECTORS if "mve" in target_named(target).loops else Overlap.TIGHT
 
 
 def planned_stage(
@@ -110,7 +105,7 @@ def _planned_in_order(
         table,
         goal=_memory_goal(target, package, kernels, options),
         cuts_channels=is_built_in_firmware and not options.keep_dead_channels,
-        overlap=_overlap_for(target) if is_built_in_firmware and options.overlap else Overlap.NONE,
+        overlap=is_built_in_firmware and options.overlap,
     )
     metadata = {
         "ports": port_labels(package.graph_json),

@@ -14,7 +14,7 @@ from pyloader.package.graph_json import (
     output_of,
 )
 from pyloader.runtime.native import lib
-from pyloader.runtime.plan import Node, Overlap, Plan
+from pyloader.runtime.plan import Node, Plan
 
 
 class _PlanReader:
@@ -100,7 +100,7 @@ class _PlanReader:
             self._add_arguments()
             self._add_call(node, functions.get(node.index, node.function))
         self._add_arguments()
-        is_plain = not self._plan.has_state and self._plan.overlap is Overlap.NONE
+        is_plain = not self._plan.has_state and not self._plan.overlaps
         return self._writer.json(
             [self._entries[tensor] for tensor in self._plan.indices(lib.PACKRT_OUTPUTS)],
             labels,

@@ -33,7 +33,7 @@ from pyloader.package.graph_json import GraphDocument
 from pyloader.package.package import Package, labelled_ports
 from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.native import lib
-from pyloader.runtime.plan import Overlap, Plan, TensorSpec
+from pyloader.runtime.plan import Plan, TensorSpec
 from pyloader.runtime.planning import build_plan
 from pyloader.targets.cpus import ANY, TARGETS, target_named
 
@@ -50,7 +50,7 @@ def metadata_blob(metadata: Mapping[str, Any]) -> Blob:
 
 def _slides(plan: Plan) -> bool:
     """Whether a convolution or a pool writes over its input."""
-    if plan.overlap is Overlap.NONE:
+    if not plan.overlaps:
         return False
     for node in plan.nodes:
         if "conv2d" in node.function or "pool2d" in node.function:
@@ -68,7 +68,7 @@ def plan_package(
     table: FunctionTable | None = None,
     *,
     cuts_channels: bool = False,
-    overlap: Overlap = Overlap.NONE,
+    overlap: bool = False,
     goal: MemoryGoal | None = None,
 ) -> tuple[Plan, dict[str, Any]]:
     """Lays the weights out, and plans. Also returns the "derived" member of the metadata."""
@@ -76,16 +76,16 @@ def plan_package(
     laid_out, uses = with_layouts(cut.package if cut else package, layouts)
     functions = table or FunctionTable({})
 
-    def plan_of(final: Package, overlap: Overlap = overlap) -> Plan:
+    def plan_of(final: Package, overlap: bool = overlap) -> Plan:
         graph = final._take_graph()
         return build_plan(
             graph, final.params, functions, final.scratch, alignment, reuse_inputs, overlap
         )
 
     goal = goal or MemoryGoal()
-    plan, pooled = choose_plan(laid_out, plan_of, goal, overlaps=overlap is not Overlap.NONE)
+    plan, pooled = choose_plan(laid_out, plan_of, goal, overlaps=overlap)
     if goal.optimize != "ram" and not pooled and _slides(plan):
-        apart = plan_of(laid_out, Overlap.NONE)
+        apart = plan_of(laid_out, overlap=False)
         if goal.allows(apart) and goal.arena_of(apart) < goal.arena_of(plan) + _LEAST_SAVING:
             plan = apart
     return plan, derived_metadata(uses) | pooled | ({removal.LAYOUT: cut.record} if cut else {})
@@ -303,7 +303,7 @@ class BundleStage(Stage):
             self.plan.reuses_inputs,
             cuts_channels=bool(self.by_layers._whole_model),
             goal=same_arena if self.has_chains else None,
-            overlap=self.plan.overlap,
+            overlap=self.plan.overlaps,
         )
         graph = Blob(package.graph_json) if self.parts.graph else EMPTY
         parts = replace(self.parts, graph=graph, **plan_blobs(plan))

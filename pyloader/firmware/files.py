@@ -13,7 +13,6 @@ from pyloader.firmware.layout import MANIFEST, RUNTIME
 from pyloader.firmware.linking.tables import StageTable, stage_table
 from pyloader.firmware.program import Program
 from pyloader.firmware.sources import exported_path, files_under, runtime_files
-from pyloader.runtime.plan import Overlap
 from pyloader.targets.boards import BOARD_NAMES, board_named
 from pyloader.targets.cpus import firmware_target
 
@@ -81,7 +80,7 @@ def folder_files(
 ) -> dict[str, bytes]:
     all_loops = all_loops or not firmware_target(program.target).microcontroller
     tables = [stage_table(stage, all_loops) for stage in program.stages]
-    sliding = all_loops or any(s.packed.plan.overlap is not Overlap.NONE for s in program.stages)
+    sliding = all_loops or any(s.packed.plan.overlaps for s in program.stages)
     features = stage_features(program)
     library = {
         name: render(

@@ -25,7 +25,6 @@ from pyloader.model.model import LINKED_PARAMS, Model
 from pyloader.package.package import Package
 from pyloader.runtime.functions import FunctionTable, is_built_in
 from pyloader.runtime.library import inspect_library
-from pyloader.runtime.plan import Overlap
 from pyloader.targets.cpus import firmware_planned_for, target_named
 from pyloader.toolchain.libraries import kernel_alignment
 
@@ -178,11 +177,7 @@ def _for_two_parts(
     """Only a stage that is `alone` in its arena may have its variables in the fast part."""
     assert options.fast_ram and options.target
     plans = [packed]
-    if (
-        packed.plan.overlap is not Overlap.NONE
-        and options.optimize != "ram"
-        and not packed.has_chains
-    ):
+    if packed.plan.overlaps and options.optimize != "ram" and not packed.has_chains:
         # Layers that overlap can only move together, and may then be too large for the fast part.
         plans.append(_packed(package, kernels, replace(options, overlap=False, arena_limit=None)))
     divisions = [divided(plan, options.fast_ram, alone) for plan in plans]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from functools import cached_property
 from itertools import count, takewhile
 
@@ -23,18 +22,9 @@ from pyloader.runtime.tensors import code_of, numpy_type, type_name
 _allocate = ffi.new_allocator(should_clear_after_alloc=False)
 
 
-_HAS_STATE, _OVERLAPS, _FOR_VECTORS = 2, 4, 8
+_HAS_STATE, _OVERLAPS = 2, 4
 VERSION_2_FLAGS = _HAS_STATE | _OVERLAPS
 """The flags of a plan that a bundle of version 1 cannot have."""
-
-
-class Overlap(Enum):
-    """Whether outputs may overwrite inputs, as far as their kernels promise."""
-
-    NONE = auto()
-    TIGHT = auto()
-    FOR_VECTORS = auto()
-    """With the room that keeps vector loops at full speed."""
 
 
 @dataclass(frozen=True)
@@ -156,12 +146,9 @@ class Plan:
         return bool(self.stored()[4] & _HAS_STATE)
 
     @property
-    def overlap(self) -> Overlap:
-        """NONE also where it was allowed, but saved nothing."""
-        flags = self.stored()[4]
-        if not flags & _OVERLAPS:
-            return Overlap.NONE
-        return Overlap.FOR_VECTORS if flags & _FOR_VECTORS else Overlap.TIGHT
+    def overlaps(self) -> bool:
+        """Whether outputs overwrite inputs. They do not where that would save nothing."""
+        return bool(self.stored()[4] & _OVERLAPS)
 
     @cached_property
     def variables(self) -> list[TensorSpec]:

@@ -8,7 +8,7 @@ from pyloader.base.errors import InputError, quoted
 from pyloader.runtime.functions import FunctionTable
 from pyloader.runtime.memory import pointer_to
 from pyloader.runtime.native import CData, Outcome, encode, ffi, lib
-from pyloader.runtime.plan import Overlap, Plan, memory_block
+from pyloader.runtime.plan import Plan, memory_block
 from pyloader.runtime.tensors import describe, type_code
 
 # Up to this size, copying a weight is quicker than finding out whether it can be borrowed.
@@ -117,7 +117,7 @@ def build_plan(
     scratch: Mapping[str, int],
     alignment: int,
     reuse_inputs: bool = False,
-    overlap: Overlap = Overlap.NONE,
+    overlap: bool = False,
 ) -> Plan:
     outcome = Outcome()
     # Linked weights lie in the libraries. The Python functions are left out: one may refer to the
@@ -142,13 +142,10 @@ def build_plan(
         outcome.check(
             lib.packrt_graph_set_scratch(graph.pointer, encode(name), scratch[name], outcome.error)
         )
-    if overlap is not Overlap.NONE:
+    if overlap:
         work = memory_block(lib.packrt_overlap_bytes(graph.pointer))
-        for_vectors = overlap is Overlap.FOR_VECTORS
         outcome.check(
-            lib.packrt_graph_allow_overlap(
-                graph.pointer, functions, for_vectors, work, len(work), outcome.error
-            )
+            lib.packrt_graph_allow_overlap(graph.pointer, functions, work, len(work), outcome.error)
         )
     model = ffi.new("packrt_model *")
     memory = memory_block(lib.packrt_model_bytes(graph.pointer, options))

@@ -12,7 +12,6 @@ DEVICE_PLANS = {
     "default": {"target": "cortex-m4"},
     "reusing inputs": {"target": "cortex-m4", "reuse_inputs": True},
     "row by row": {"target": "cortex-m4", "reuse_inputs": True, "optimize": "ram"},
-    "for vectors": {"target": "cortex-m55", "reuse_inputs": True},
 }
 # The same kernels with every tensor apart, which the others must agree with.
 PLAIN_PLAN = {"target": "cortex-m4", "overlap": False}

@@ -65,7 +65,6 @@ typedef struct packrt_needs {
   // To work in place, it moves its input up by this much, and the output then runs into what it has
   // finished with. Its scratch must follow the two directly, and hold the excess.
   size_t lead_bytes;
-  size_t vector_lead_bytes;  // a longer lead that keeps vector loops at full speed, or 0
   packrt_status (*start_state)(struct packrt_executor *executor, packrt_error *error);
 } packrt_needs;
 

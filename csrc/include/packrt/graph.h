@@ -64,11 +64,9 @@ size_t packrt_overlap_bytes(const packrt_graph *graph);
 
 // Lets the next packrt_model_build put outputs over inputs, as far as the functions promise, where
 // that makes the arena smaller or saves a copy. `functions` are those of the build's options.
-// `for_vectors` spends a little memory to keep vector loops at full speed. `memory` is borrowed
-// until the build returns.
+// `memory` is borrowed until the build returns.
 packrt_status packrt_graph_allow_overlap(packrt_graph *graph, const packrt_table *functions,
-                                         bool for_vectors, void *memory, size_t size,
-                                         packrt_error *error);
+                                         void *memory, size_t size, packrt_error *error);
 
 // States the scratch of a function that cannot state its own, or with NULL of every function.
 packrt_status packrt_graph_set_scratch(packrt_graph *graph, const char *function, size_t bytes,

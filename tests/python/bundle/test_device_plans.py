@@ -9,7 +9,6 @@ import pyloader
 from pyloader.api.pack_options import PackOptions
 from pyloader.bundle.bundle import Bundle
 from pyloader.bundle.running import bundle_model
-from pyloader.runtime.plan import Overlap
 from support import DATA, SHARED, shared, stateful
 from support.device_plans import (
     DEVICE_PLANS,
@@ -60,7 +59,7 @@ def test_random_networks(dtype, seeds):
         plain = stage_of(package, **PLAIN_PLAN)
         assert stages["default"].ram_bytes("cortex-m4") <= plain.ram_bytes("cortex-m4"), what
         tightest = stages["reusing inputs"]
-        overlapping += tightest.plan.overlap is not Overlap.NONE
+        overlapping += tightest.plan.overlaps
         with bundle_model(Bundle("cortex-m4", [tightest]), threads=1 + seed % 2) as on_host:
             assert_same(on_host.run(inputs), wanted, what)
     assert overlapping > seeds // 2

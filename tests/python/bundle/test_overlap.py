@@ -10,7 +10,6 @@ from pyloader import graph as g
 from pyloader.bundle.bundle import Bundle, read_bundle
 from pyloader.bundle.file import Blob
 from pyloader.ir import ops
-from pyloader.runtime.plan import Overlap
 from support.device_plans import NoisyArena, stage_of
 from support.random_networks import random_network
 from support.tflite_builder import write_model
@@ -23,7 +22,7 @@ def test_only_a_plan_that_overlaps_needs_version_2():
     relu = g.Graph(g.relu(g.input("x", [64])))
     assert stage_of(relu, **TIGHT).parts.version == 2
     assert stage_of(relu, target="cortex-m4").parts.version == 1
-    assert stage_of(relu, reuse_inputs=True).plan.overlap is Overlap.NONE
+    assert not stage_of(relu, reuse_inputs=True).plan.overlaps
 
 
 def test_the_parts_of_a_joined_tensor_are_made_where_they_belong():
@@ -64,7 +63,7 @@ def convolution(side):
 
 def test_a_convolution_slides_only_if_that_saves_enough():
     small, large = (stage_of(convolution(side), **TIGHT).plan for side in (3, 16))
-    assert (small.overlap, large.overlap) == (Overlap.NONE, Overlap.TIGHT)
+    assert (small.overlaps, large.overlaps) == (False, True)
 
 
 def with_plan(stage, data):
