@@ -18,6 +18,7 @@ const prt_conv_loop prt_conv_f32_loops[] = {
 #if PRT_HAS_NEON
     {{"neon dense", NULL}, NULL, prt_neon_takes_dense, prt_neon_dense_f32},
     {{"neon", NULL}, &prt_neon_conv_f32, NULL, NULL},
+    {{"neon stored", NULL}, NULL, prt_neon_takes_stored_conv, prt_neon_stored_conv_f32},
 #endif
     {{"portable", NULL}, NULL, NULL, prt_conv_f32_portable},
     {{NULL, NULL}, NULL, NULL, NULL},
@@ -33,6 +34,7 @@ const prt_conv_loop prt_depthwise_f32_loops[] = {
 #endif
 #if PRT_HAS_NEON
     {{"neon", NULL}, &prt_neon_depthwise_f32, NULL, NULL},
+    {{"neon stored", NULL}, NULL, prt_neon_takes_stored_depthwise, prt_neon_stored_depthwise},
 #endif
     {{"portable", NULL}, NULL, NULL, prt_conv_f32_portable},
     {{NULL, NULL}, NULL, NULL, NULL},

@@ -18,6 +18,8 @@
     {{"neon dense", NULL}, NULL, prt_neon_takes_dense, prt_neon_dense_s8},
     {{"neon dot", prt_cpu_has_dot_product}, &prt_neon_dot_conv_s8, NULL, NULL},
     {{"neon", NULL}, &prt_neon_conv_s8, NULL, NULL},
+    {{"neon dot stored", prt_cpu_has_dot_product}, NULL, prt_neon_takes_stored_conv, prt_neon_dot_stored_conv_s8},
+    {{"neon stored", NULL}, NULL, prt_neon_takes_stored_conv, prt_neon_stored_conv_s8},
 #endif
 #if PRT_HAS_DSP && PRT_ROWS & PRT_ROW_DSP_DENSE
     {{"dsp dense", NULL}, NULL, prt_dsp_takes_dense, prt_dsp_dense_s8},

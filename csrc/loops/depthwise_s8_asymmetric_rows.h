@@ -8,6 +8,7 @@
 #endif
 #if PRT_HAS_NEON
     {{"neon", NULL}, &prt_neon_depthwise_s8, NULL, NULL},
+    {{"neon stored", NULL}, NULL, prt_neon_takes_stored_depthwise, prt_neon_stored_depthwise},
 #endif
 #if PRT_HAS_DSP && PRT_ROWS & PRT_ROW_DSP
     {{"dsp", NULL}, NULL, prt_takes_depthwise, prt_dsp_depthwise_s8_asymmetric},

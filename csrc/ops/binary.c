@@ -1,5 +1,6 @@
 // Arithmetic with broadcasting: (a, b, a walk over both, attributes, output).
 #include "../loops/mve/mve.h"
+#include "../loops/neon/neon.h"
 #include "../loops/tables.h"
 #include "../loops/wide.h"
 #include "broadcast.h"
@@ -48,6 +49,8 @@ packrt_status packrt_op_add_s8(packrt_call *call) { return prt_run_rows(call, ad
 
 #if PRT_HAS_AVX2
 #define DONE_IN_VECTORS(attrs, row) (prt_cpu_has_avx2() && prt_avx2_binary_s8(attrs, row))
+#elif PRT_HAS_NEON
+#define DONE_IN_VECTORS(attrs, row) prt_neon_binary_s8(attrs, row)
 #elif PRT_HAS_MVE
 #define DONE_IN_VECTORS(attrs, row) prt_mve_binary_s8(attrs, row)
 #else

@@ -3,6 +3,7 @@
 
 #include "../loops/gates.h"
 #include "../loops/mve/mve.h"
+#include "../loops/neon/neon.h"
 #include "../loops/wide.h"
 #include "kinds.h"
 
@@ -37,6 +38,8 @@ packrt_status packrt_op_lookup(packrt_call *call) {
   int32_t done = 0;
 #if PRT_HAS_AVX2
   if (prt_cpu_has_avx2()) done = prt_avx2_lookup(output, input, table, count);
+#elif PRT_HAS_NEON
+  done = prt_neon_lookup(output, input, table, count);
 #elif PRT_HAS_MVE
   prt_mve_lookup(output, input, table, count);
   done = count;

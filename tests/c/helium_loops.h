@@ -4,52 +4,6 @@
 
 static const prt_loop_name helium = {"mve", NULL};
 
-static prt_row any_row(bool quantized) {
-  const bool repeats = one_in(2);
-  const bool repeats_a = one_in(2);
-  prt_row row = {.a_step = !(repeats && repeats_a),
-                 .b_step = !(repeats && !repeats_a),
-                 .count = between(1, one_in(4) ? 400 : 40)};
-  row.a = values(INPUT, row.a_step ? row.count : 1, quantized);
-  row.b = values(WEIGHTS, row.b_step ? row.count : 1, quantized);
-  row.output = buffer(OUTPUT, (size_t)row.count * (quantized ? 1 : 4), quantized ? 1 : 4);
-  return row;
-}
-
-static void helium_products(void) {
-  for (int round = 0; round < ROUNDS; round++) {
-    start_round(&helium, round);
-    prt_binary_s8_attrs attrs = {.kind = one_in(2) ? PRT_BINARY_MULTIPLY : PRT_BINARY_PRELU};
-    attrs.a_zero_point = any_s8();
-    attrs.b_zero_point = any_s8();
-    attrs.a_scale = any_scale(0, one_in(6));
-    attrs.scale = any_scale(-7, one_in(6));
-    attrs.range = any_range();
-    prt_row row = any_row(true);
-    int8_t *expected = buffer(EXPECTED, (size_t)row.count, 1);
-    for (int32_t i = 0; i < row.count; i++) {
-      const int32_t a = ((const int8_t *)row.a)[i * row.a_step] - attrs.a_zero_point;
-      const int32_t b = ((const int8_t *)row.b)[i * row.b_step] - attrs.b_zero_point;
-      const bool passes = attrs.kind == PRT_BINARY_PRELU && a >= 0;
-      expected[i] = (int8_t)prt_finish_s8(
-          passes ? prt_rescale(a, attrs.a_scale) : prt_rescale(a * b, attrs.scale), attrs.range);
-    }
-    if (row.a_step && one_in(2)) row.a = memcpy(row.output, row.a, (size_t)row.count);
-    CHECK(prt_mve_binary_s8(&attrs, &row) && starts_as_expected(true));
-  }
-}
-
-static void helium_lookup(void) {
-  for (int32_t count = 0; count < 70; count++) {
-    const uint8_t *table = values(WEIGHTS, 256, true);
-    const uint8_t *input = values(INPUT, count, true);
-    uint8_t *expected = buffer(EXPECTED, (size_t)count, 1);
-    for (int32_t i = 0; i < count; i++) expected[i] = table[input[i]];
-    prt_mve_lookup(buffer(OUTPUT, (size_t)count, 1), input, table, count);
-    CHECK(starts_as_expected(true));
-  }
-}
-
 static void helium_moves(void) {
   enum { SIZE = 100 };
   for (int round = 0; round < ROUNDS; round++) {
@@ -201,8 +155,6 @@ static void helium_compact_weights(void) {
 #endif
 
 static void run_helium_tests(void) {
-  test_run("helium_products", helium_products);
-  test_run("helium_lookup", helium_lookup);
   test_run("helium_moves", helium_moves);
   test_run("helium_sums", helium_sums);
   test_run("helium_gate_sums", helium_gate_sums);

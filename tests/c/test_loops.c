@@ -4,6 +4,7 @@
 #include "../../csrc/loops/compact.h"
 #include "../../csrc/loops/lead.h"
 #include "../../csrc/loops/mve/mve.h"
+#include "../../csrc/loops/neon/neon.h"
 #include "../../csrc/loops/portable/portable.h"
 #include "../../csrc/loops/row_sums.h"
 #include "../../csrc/loops/tables.h"
@@ -490,6 +491,9 @@ static void row_sums(void) {
   }
 }
 
+#if PRT_HAS_MVE || PRT_HAS_NEON
+#include "byte_loops.h"
+#endif
 #if PRT_HAS_MVE
 #include "helium_loops.h"
 #endif
@@ -534,6 +538,10 @@ int main(void) {
   run_table("pool_f32", pool_f32);
   run_table("add_s8", add_s8);
   test_run("row_sums", row_sums);
+#if PRT_HAS_MVE || PRT_HAS_NEON
+  test_run("byte_rows", byte_rows);
+  test_run("byte_tables", byte_tables);
+#endif
 #if PRT_HAS_MVE
   run_helium_tests();
 #endif

@@ -65,9 +65,9 @@ PRT_MVE_ASSEMBLY static void subtract_bytes(PRT_MVE_IN_R0 const binary_job *job)
 }
 
 #define SPREAD_LEFT_SHIFTS SPREAD_BINARY_FIELD("q3", "72") SPREAD_BINARY_FIELD("q7", "76")
+#define LESS_ZERO_POINTS "vadd.i32 q0, q0, r3\n vadd.i32 q1, q1, r4\n"
 #define RESCALED_PRODUCT(to)          \
-  "vadd.i32 q0, q0, r3\n"             \
-  "vadd.i32 q1, q1, r4\n"             \
+  LESS_ZERO_POINTS                    \
   "vmul.i32 " to ", q0, q1\n"         \
   "vshl.s32 " to ", " to ", q7\n"     \
   PRT_MVE_RESCALE(to, "r8", "q4", "r12")
@@ -84,6 +84,14 @@ PRT_MVE_ASSEMBLY static void prelu_bytes(PRT_MVE_IN_R0 const binary_job *job) {
       "vshl.s32 q0, q0, q3\n"
       PRT_MVE_RESCALE("q0", "r6", "q2", "r10")
       "vpsel q0, q0, q1\n"));
+}
+
+PRT_MVE_ASSEMBLY static void larger_bytes(PRT_MVE_IN_R0 const binary_job *job) {
+  __asm__(MAP_BYTE_ROW("", LESS_ZERO_POINTS "vmax.s32 q0, q0, q1\n"));
+}
+
+PRT_MVE_ASSEMBLY static void smaller_bytes(PRT_MVE_IN_R0 const binary_job *job) {
+  __asm__(MAP_BYTE_ROW("", LESS_ZERO_POINTS "vmin.s32 q0, q0, q1\n"));
 }
 // clang-format on
 
@@ -144,8 +152,11 @@ void prt_mve_add_s8(const prt_binary_s8_attrs *add, const prt_row *row) {
 }
 
 bool prt_mve_binary_s8(const prt_binary_s8_attrs *attrs, const prt_row *row) {
-  if (attrs->kind == PRT_BINARY_MULTIPLY) return map_byte_row(attrs, row, 0, multiply_bytes);
-  return attrs->kind == PRT_BINARY_PRELU && map_byte_row(attrs, row, 0, prelu_bytes);
+  static void (*const loops[])(const binary_job *) = {[PRT_BINARY_MULTIPLY] = multiply_bytes,
+                                                      [PRT_BINARY_MAXIMUM] = larger_bytes,
+                                                      [PRT_BINARY_MINIMUM] = smaller_bytes,
+                                                      [PRT_BINARY_PRELU] = prelu_bytes};
+  return map_byte_row(attrs, row, 0, loops[attrs->kind]);
 }
 
 #endif

@@ -6,9 +6,10 @@
 #include "../gates.h"
 #include "rescale.h"
 
+// Assembly, because clang 14 takes the result of these two intrinsics for zero.
 PRT_MVE_INLINE int32x4_t saturated_to_shorts(int32x4_t values) {
-  const int16x8_t halves = vreinterpretq_s16_s32(values);
-  return vmovlbq_s16(vqmovnbq_s32(halves, values));
+  __asm__("vqmovnb.s32 %q0, %q0\n vmovlb.s16 %q0, %q0" : "+w"(values));
+  return values;
 }
 
 // As prt_on_curve.

@@ -23,4 +23,9 @@ bool prt_neon_takes_dense(const prt_conv *conv, bool has_scratch) {
          (!conv->quantized || (conv->scales && !conv->weight_zero_point));
 }
 
+bool prt_neon_takes_stored_conv(const prt_conv *conv, bool has_scratch) {
+  return conv->groups == 1 && conv->output_channels >= 4 &&
+         (!conv->quantized || (conv->scales && has_scratch && conv->kind == PRT_CONV_PLAIN));
+}
+
 #endif

@@ -41,8 +41,18 @@ PRT_NEON_INLINE void multiply_row(int32x4_t *sum, int32x4_t *excess, int8x16_t w
   *excess = offsets;
 }
 
+PRT_NEON_INLINE int32x4_t add_products(int32x4_t sum, int8x16_t weights, int8x16_t inputs) {
+  __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(weights), "w"(inputs));
+  return sum;
+}
+
 #include "conv_loop.h"
 #include "dense_s8_loop.h"
+#include "stored_s8_loop.h"
+
+PRT_NEON void prt_neon_dot_stored_conv_s8(const prt_conv *conv, void *scratch) {
+  stored_conv(conv, scratch);
+}
 
 PRT_NEON void prt_neon_dot_dense_s8(const prt_conv *layer, void *scratch) {
   (void)scratch;

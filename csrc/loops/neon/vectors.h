@@ -39,6 +39,14 @@ PRT_NEON_INLINE void prt_store_bytes(uint8_t *to, uint8x16_t bytes, int32_t coun
   }
 }
 
+// Adds the bias to the sums of four channels, from `first` on, and stores them in their pixel.
+PRT_NEON_INLINE void prt_finish_four_floats(const prt_conv *conv, float32x4_t sums, ptrdiff_t first,
+                                            float *pixel) {
+  if (conv->bias) sums = vaddq_f32(sums, vld1q_f32((const float *)conv->bias + first));
+  sums = vmaxq_f32(sums, vdupq_n_f32(conv->bounds.low));
+  vst1q_f32(pixel + first, vminq_f32(sums, vdupq_n_f32(conv->bounds.high)));
+}
+
 // A dense layer's last step overlaps the one before, and this mask keeps only its last `bytes`.
 PRT_NEON_INLINE uint8x16_t prt_last_bytes(ptrdiff_t bytes) {
   const uint8x16_t from_end =

@@ -66,9 +66,20 @@ PRT_NEON_INLINE void multiply_row(int32x4_t *sum, const int32x4_t *excess, int8x
   *sum = vpadalq_s16(*sum, vmlsl_high_s8(vmull_high_s8(weights, inputs), weights, zero_point));
 }
 
+PRT_NEON_INLINE int32x4_t add_products(int32x4_t sum, int8x16_t weights, int8x16_t inputs) {
+  sum = vpadalq_s16(sum, vmull_s8(vget_low_s8(weights), vget_low_s8(inputs)));
+  sum = vpadalq_s16(sum, vmull_high_s8(weights, inputs));
+  // Or the compiler would make all products first, and have no registers for them.
+  __asm__ volatile("" : "+w"(sum));
+  return sum;
+}
+
 #include "conv_loop.h"
 #include "dense_s8_loop.h"
 #include "depthwise_loop.h"
+#include "stored_s8_loop.h"
+
+void prt_neon_stored_conv_s8(const prt_conv *conv, void *scratch) { stored_conv(conv, scratch); }
 
 void prt_neon_dense_s8(const prt_conv *layer, void *scratch) {
   (void)scratch;

@@ -206,7 +206,7 @@ def test_c_tests_pass(cmake_build, name):
 
 
 @pytest.mark.parametrize(
-    ("cpu", "extra"), [("max", {"neon dot", "neon dot dense"}), ("cortex-a53", set())]
+    ("cpu", "extra"), [("max", {"neon dot", "neon dot dense", "neon dot stored"}), ("cortex-a53", set())]
 )
 def test_one_aarch64_build_runs_the_neon_loops_that_the_cpu_has(cmake_build, cpu, extra):
     program = cross_build(cmake_build, "aarch64", "test_loops") / "tests" / "c" / "test_loops"
@@ -215,9 +215,10 @@ def test_one_aarch64_build_runs_the_neon_loops_that_the_cpu_has(cmake_build, cpu
     for line in subprocess.check_output(command, stderr=subprocess.STDOUT, text=True).splitlines():
         *loops, verdict = line.split(": ")
         ran[verdict] = {loop for loop in loops if loop.startswith("neon")}
-    assert ran["ok conv_s8"] == {"neon", "neon dense", *extra}
-    assert ran["ok conv_f32"] == {"neon", "neon dense"}
-    assert ran["ok depthwise_s8"] == ran["ok depthwise_f32"] == ran["ok add_s8"] == {"neon"}
+    assert ran["ok conv_s8"] == {"neon", "neon dense", "neon stored", *extra}
+    assert ran["ok conv_f32"] == {"neon", "neon dense", "neon stored"}
+    assert ran["ok depthwise_s8"] == ran["ok depthwise_f32"] == {"neon", "neon stored"}
+    assert ran["ok add_s8"] == {"neon"}
 
 
 @pytest.fixture(scope="module")
