@@ -27,7 +27,8 @@ from pyloader.firmware.program import Program, program_of
 from pyloader.firmware.stages import ExportedStage
 from pyloader.frontends.importing import ImportOptions, Shapes
 from pyloader.inspection.overview import Footprint, Overview
-from pyloader.targets.boards import Board, board_named
+from pyloader.targets.boards import board_named
+from pyloader.targets.cpus import Target, firmware_target
 from pyloader.toolchain.elf import memory_use
 from pyloader.toolchain.emulator import require_emulation
 from pyloader.weights.storage import ParamsSource
@@ -66,7 +67,7 @@ class BoardOptions:
     def within(self, arena_bytes: int | None) -> "BoardOptions":
         return replace(self, packing=replace(self.packing, arena_limit=arena_bytes))
 
-    def check(self, board: Board) -> None:
+    def check(self, target: Target) -> None:
         if not 0 < self.timeout < math.inf:
             raise InputError(f"a time limit is a positive number of seconds, not {self.timeout}")
         if self.port is not None and (self.firmware or self.trace or self.flash or self.ram):
@@ -77,8 +78,8 @@ class BoardOptions:
             )
         if self.firmware and (self.flash or self.ram):
             raise InputError("a given firmware has its flash and RAM sizes linked in")
-        if self.trace and board.bare_metal:
-            raise InputError(f"{board.name} counts instructions itself, and needs no trace")
+        if self.trace and target.microcontroller:
+            raise InputError(f"{target.name} counts instructions itself, and needs no trace")
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,12 @@ class Connection:
     stages: Mapping[int, ExportedStage]
     """Those of the chosen network, by their place in the bundle."""
     firmware: Firmware | None
-    board: Board
+    target: Target
     options: BoardOptions
 
     def overview(self, stack_bytes: int | None = None) -> Overview:
         """Of the first stage. The sizes of a part on a port are unknown."""
-        overview, firmware, name = self.model._overview(), self.firmware, self.board.name
+        overview, firmware, name = self.model._overview(), self.firmware, self.target.name
         footprint = replace(overview.footprint, part=name)
         if firmware:
             ram = firmware.ram_bytes + (stack_bytes or 0)
@@ -100,16 +101,16 @@ class Connection:
         if firmware and not self.options.firmware:
             footprint = replace(
                 footprint,
-                part_flash_bytes=self.options.flash or self.board.flash_bytes,
-                part_ram_bytes=self.options.ram or self.board.ram_bytes,
+                part_flash_bytes=self.options.flash or self.target.flash_bytes,
+                part_ram_bytes=self.options.ram or self.target.ram_bytes,
             )
         return replace(overview, footprint=footprint, planned_for=name)
 
 
-def _planned(models: Models, board: Board, options: BoardOptions, signatures: bool) -> Program:
+def _planned(models: Models, target: Target, options: BoardOptions, signatures: bool) -> Program:
     """With all the `signatures` of a file, or as `export` writes it for one."""
     packing = replace(
-        options.packing, target=board.name, fold=not options.from_json, signatures=signatures
+        options.packing, target=target.name, fold=not options.from_json, signatures=signatures
     )
     is_one_model = not isinstance(models, Mapping | list | tuple) or (
         not isinstance(models, Mapping) and len(models) == 1
@@ -117,11 +118,11 @@ def _planned(models: Models, board: Board, options: BoardOptions, signatures: bo
     if is_one_model and not signatures:
         importing = replace(packing.importing, preferred_network=options.network)
         packing = replace(packing, importing=importing)
-    return program_of(plan_stages(models, packing), board.name, options.from_json)
+    return program_of(plan_stages(models, packing), target.name, options.from_json)
 
 
 def _possible_exports(
-    models: Models, board: Board, options: BoardOptions, arena_bytes: int
+    models: Models, target: Target, options: BoardOptions, arena_bytes: int
 ) -> Iterator[Program]:
     """What `export` may have stored of these models, for a board with this arena."""
     # Unless it is the usual plan, it was chosen to fit that board's RAM.
@@ -130,9 +131,9 @@ def _possible_exports(
         packing = replace(limited.packing, keep_dead_channels=keeps)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            program = _planned(models, board, replace(limited, packing=packing), signatures)
+            program = _planned(models, target, replace(limited, packing=packing), signatures)
         yield program
-        yield program_of(program.stages, board.name, options.from_json, keep_names=True)
+        yield program_of(program.stages, target.name, options.from_json, keep_names=True)
 
 
 def _bundle_id(bundle: Bundle) -> int:
@@ -169,18 +170,20 @@ def _check_contents(channel: Channel, bundle: Bundle, options: BoardOptions) -> 
 
 
 def connect(models: Models, board_name: str, options: BoardOptions) -> Connection:
-    board = board_named(board_name)
-    options.check(board)
-    options = options.within(arena_limit(options.ram or board.ram_bytes))
-    program = _planned(models, board, options, signatures=False)
+    # Your own board, on a port, may have a CPU that is not emulated.
+    target = board_named(board_name).target if options.port is None else firmware_target(board_name)
+    options.check(target)
+    options = options.within(arena_limit(options.ram or target.ram_bytes))
+    program = _planned(models, target, options, signatures=False)
     if options.network is not None and options.network not in program.bundle.networks:
-        program = _planned(models, board, options, signatures=True)
+        program = _planned(models, target, options, signatures=True)
     network = program.bundle.stages_of(options.network)[0].network
     with ExitStack() as cleanup:
         stream: Stream
         firmware = trace = None
         if options.port is None:
             require_emulation()
+            board = board_named(board_name)
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="packrt-")))
             firmware = _firmware(program, options, folder)
             if options.trace:
@@ -192,13 +195,13 @@ def connect(models: Models, board_name: str, options: BoardOptions) -> Connectio
         channel = Channel(stream, options.timeout, just_started=options.port is None)
         cleanup.callback(channel.close)
         if (held := channel.greeting.bundle_id) not in (None, _bundle_id(program.bundle)):
-            others = _possible_exports(models, board, options, channel.greeting.arena_bytes)
+            others = _possible_exports(models, target, options, channel.greeting.arena_bytes)
             program = next((each for each in others if _bundle_id(each.bundle) == held), program)
         _check_contents(channel, program.bundle, options)
         chosen = {i: s for i, s in enumerate(program.stages) if s.packed.network == network}
         packed = {number: stage.packed for number, stage in chosen.items()}
         model = BoardModel(channel, packed, trace, cleanup.pop_all())
-        return Connection(model, chosen, firmware, board, options)
+        return Connection(model, chosen, firmware, target, options)
 
 
 def open_board(

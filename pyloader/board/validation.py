@@ -27,7 +27,7 @@ from pyloader.inspection.overview import attach_overview
 from pyloader.model.model import Model
 from pyloader.runtime.inputs import samples_in, seeded_input
 from pyloader.runtime.plan import TensorSpec
-from pyloader.targets.boards import board_named
+from pyloader.targets.cpus import firmware_target
 from pyloader.weights.storage import ParamsSource
 
 DEFAULT_TOLERANCE = 1e-4
@@ -187,7 +187,7 @@ def validate(
     chosen = BoardOptions.among(locals())
     connection = connect(model, board, chosen)
     host_model = cache(lambda stage: _host_model(connection.stages[stage], board, reference))
-    supply = None if chosen.firmware else chosen.ram or board_named(board).ram_bytes
+    supply = None if chosen.firmware else chosen.ram or firmware_target(board).ram_bytes
     count, mismatch, costs = 0, None, list[NodeCost]()
     history: dict[int, list[Sequence[Array]]] = {}
     with connection.model as device:

@@ -8,7 +8,7 @@ from pyloader.board.connect import BoardOptions
 from pyloader.board.validation import DEFAULT_TOLERANCE, Validation, validate
 from pyloader.cli import data_options, options
 from pyloader.cli.text import print_json, print_table
-from pyloader.targets.boards import BOARD_NAMES
+from pyloader.targets.cpus import ANY, TARGETS
 
 
 def register(commands: options.Commands) -> None:
@@ -17,7 +17,7 @@ def register(commands: options.Commands) -> None:
     )
     add = parser.add_argument
     options.add_networks(parser)
-    add("--board", required=True, choices=BOARD_NAMES, help="the target of `packrt export`")
+    add("--board", required=True, choices=[*TARGETS, ANY], help="the target of `packrt export`")
     options.add_network(parser)
     data_options.add_data(parser)
     add(

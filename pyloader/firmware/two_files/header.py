@@ -54,19 +54,17 @@ def header_file(
     has_two_parts: bool,
 ) -> bytes:
     """`text` has the new names, and the runtime's headers in place."""
-    used = {
+    short_names = {
         old: new
         for old, new in new_names.items()
         if old != _GUARD and re.search(rf"\b{new}\b", text)
     }
-    settings = {old: new for old, new in used.items() if f"#ifndef {new}\n" in text}
     return render(
         "two_files/header.h",
         name=name,
         digest=_interface_digest(),
         prototypes=prototypes,
         has_two_parts=has_two_parts,
-        settings=settings,
-        short_names={old: new for old, new in used.items() if old not in settings},
+        short_names=short_names,
         text=text,
     )

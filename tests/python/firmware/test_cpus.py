@@ -1,6 +1,7 @@
 """An export runs on any CPU that can run it, and does not compile for one that cannot."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyloader
 from pyloader.targets.boards import BOARD_NAMES, board_named
 from pyloader.toolchain.emulator import emulate
 from support import DATA, ROOT, need_module, need_tool, packrt, run, shared
+from support.projects import emulated
 from support.references import arrays
 
 INT8 = DATA / "tflite" / "digits_int8.tflite"
@@ -29,6 +31,17 @@ def sources_of(folder):
     return (folder / "sources.txt").read_text().split()
 
 
+def built_for(board, folder, **options):
+    """An export for any target, with the start-up code and the port of this board."""
+    pyloader.export(INT8, folder, target=board.name)
+    shutil.copy(folder / "port.c", folder / "mine.c")
+    pyloader.export(INT8, folder, **options)
+    sources = [*sources_of(folder), "main.c", "mine.c", *board.sources]
+    includes = [*INCLUDES, "-Ipackrt/boards", f"-I{ROOT / 'csrc/boards'}"]
+    run(*board.compile_command(), "-Og", *includes, *sources, *board.link_flags(), cwd=folder)
+    return folder / "a.out"
+
+
 @pytest.fixture(scope="module")
 def demo_text():
     (scores,) = pyloader.load(INT8).run(np.zeros((1, 8, 8, 1), np.int8))
@@ -46,22 +59,25 @@ def test_the_runtime_knows_each_board_by_the_compilers_macros(name):
     [
         ("cortex-m4", "cortex-m3", set()),
         ("any", "cortex-m33", {"dsp"}),
-        ("xtensa", "rv32imc", set()),
     ],
 )
 def test_an_export_runs_on_another_cpu(tmp_path, demo_text, target, cpu, loops):
     board = installed(cpu)
-    pyloader.export(INT8, tmp_path, target=cpu)
-    port = (tmp_path / "port.c").read_text()
-    pyloader.export(INT8, tmp_path, target=target)
-    (tmp_path / "mine.c").write_text(port)
-    sources = [*sources_of(tmp_path), "main.c", "mine.c", *board.sources]
-    flags = ["-Og", *INCLUDES, f"-I{ROOT / 'csrc/boards'}", *board.link_flags(), "-o", "plain.elf"]
-    run(*board.compile_command(), *sources, *flags, cwd=tmp_path)
-    with emulate(board, tmp_path / "plain.elf") as emulator:
-        assert emulator.communicate(timeout=60)[0].decode() == demo_text
-    symbols = run(board.tool("nm"), tmp_path / "plain.elf")
+    program = built_for(board, tmp_path, target=target)
+    assert emulated(program, cpu).decode() == demo_text
+    symbols = run(board.tool("nm"), program)
     assert set(re.findall(r"prt_(dsp|mve)_", symbols)) == loops
+
+
+def test_a_cpu_that_is_not_emulated_validates_over_a_port(tmp_path):
+    board = installed("rv32imc")
+    program = built_for(board, tmp_path, target="xtensa", agent=True)
+    with emulate(board, program, serial="pty") as emulator:
+        port = re.search(r"/dev/pts/\d+", emulator.stdout.readline().decode())[0]
+        done = packrt("validate", INT8, "--board", "xtensa", "--port", port)
+    assert "xtensa matches the host" in done.stdout, done.stderr
+    with pytest.raises(pyloader.InputError, match="no board 'xtensa'"):
+        pyloader.validate(INT8, "xtensa")
 
 
 def test_an_export_for_a_microcontroller_runs_on_this_machine(tmp_path, demo_text):
