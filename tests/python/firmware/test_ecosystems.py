@@ -100,7 +100,7 @@ def test_zephyrs_files_configure_and_build(tmp_path):
     yaml, kconfiglib = need_module("yaml"), need_module("kconfiglib")
     module = export(tmp_path, "zephyr")
     manifest = yaml.safe_load((module / "zephyr/module.yml").read_text())
-    assert manifest["name"] == NAME and (module / manifest["samples"][0]).is_dir()
+    assert manifest["name"] == f"model_{NAME}" and (module / manifest["samples"][0]).is_dir()
     assert (module / manifest["build"]["cmake"] / "CMakeLists.txt").is_file()
     kconfig = kconfiglib.Kconfig(str(module / manifest["build"]["kconfig"]))
     kconfig.load_config(str(module / "samples/run/prj.conf"))
