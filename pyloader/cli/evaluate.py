@@ -14,7 +14,7 @@ from pyloader.cli import data_options, options
 from pyloader.cli.progress import samples_on_terminal
 from pyloader.cli.text import print_json, print_table
 from pyloader.inspection.outline import shortened
-from pyloader.targets.boards import BOARD_NAMES
+from pyloader.targets.cpus import ANY, TARGETS
 
 if TYPE_CHECKING:
     from pyloader.analysis.metrics import Classification, Errors
@@ -67,7 +67,7 @@ def register(commands: options.Commands) -> None:
     for name, meaning in _THRESHOLDS.items():
         add(f"--{name.replace('_', '-')}", type=float, metavar="X", help=meaning)
     add = parser.add_argument_group("on a board").add_argument
-    add("--board", choices=BOARD_NAMES, help="emulate this board, or reach it at --port")
+    add("--board", choices=[*TARGETS, ANY], help="emulate this board, or reach it at --port")
     add("--port", metavar="DEVICE", help="the serial port of a board that runs an agent")
     add("--baud", type=options.positive, metavar="N", help="as for `packrt validate`")
     add("--firmware", metavar="ELF", help="emulate this program, in place of building one")

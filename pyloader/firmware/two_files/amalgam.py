@@ -38,16 +38,26 @@ class _Section(NamedTuple):
     text: str
 
 
-def _in_order(sources: Iterable[str]) -> list[str]:
-    """The loops come first, so that their headers are compiled for speed. chosen.c follows the
-    other loops, as it changes a macro of theirs. Compiled kernels precede the table of them."""
-    starts = (f"{RUNTIME}loops/", CHOSEN_LOOPS, RUNTIME, COMPILED, "")
-    rank = {start: place for place, start in enumerate(starts)}
-    return sorted(sources, key=lambda path: rank[max(filter(path.startswith, starts), key=len)])
+def _level(path: str, target: str) -> str:
+    return "compiled" if path.startswith(COMPILED) else source_flags(path, target)[0]
+
+
+def _in_order(sources: Iterable[str], target: str) -> list[str]:
+    def place(path: str) -> int:
+        if path == CHOSEN_LOOPS:
+            return 1  # it changes a macro of the other loops
+        if _level(path, target) == "-O2":
+            return 0  # GCC makes slower loops once it has been set to -Os
+        if path.startswith(RUNTIME):
+            return 2
+        # models.c has no prototypes of the compiled kernels.
+        return 3 if path.startswith(COMPILED) else 4
+
+    return sorted(sources, key=place)
 
 
 def _sections(includes: Includes, sources: Iterable[str], target: str) -> Iterator[_Section]:
-    pieces = {path: list(includes.expand(path)) for path in _in_order(sources)}
+    pieces = {path: list(includes.expand(path)) for path in _in_order(sources, target)}
     own = {path: "".join(p.text for p in pieces[path] if not p.is_shared) for path in pieces}
     names = {path: names_defined(text) for path, text in own.items()}
     uses = Counter(name for defined in names.values() for name in defined)
@@ -56,9 +66,9 @@ def _sections(includes: Includes, sources: Iterable[str], target: str) -> Iterat
         new = {name: f"{name}_in_{label}" for name in names[path] if uses[name] > 1}
         parts = [text if is_shared else renamed(text, new) for text, is_shared in pieces[path]]
         ends = [f"#undef {macro}\n" for macro in macros_defined(own[path])]
-        level = "compiled" if path.startswith(COMPILED) else source_flags(path, target)[0]
         system_includes = "".join(_SYSTEM_INCLUDE.findall(own[path]))
-        yield _Section(level, system_includes, "".join([f"// ---- {path}\n", *parts, "\n", *ends]))
+        text = "".join([f"// ---- {path}\n", *parts, "\n", *ends])
+        yield _Section(_level(path, target), system_includes, text)
 
 
 def _runtime_symbols(texts: Mapping[str, str]) -> list[str]:
