@@ -1,28 +1,25 @@
-"""The error of each layer, from a reference model.
-
-The reference runs twice. The plain run gives the error so far. In the forced run, each of its
-tensors is replaced by the model's as soon as it is made, so each of its layers starts from the very
-values that the model's layer had. What still differs is that layer's own doing.
-"""
+"""The error of each layer, from a reference model."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pyloader.analysis.forcing import TwoModels, forcing_of
 from pyloader.analysis.metrics import cosine
 from pyloader.analysis.pairing import paired_tensors, sketch
-from pyloader.analysis.references import RunReference, stored_for
-from pyloader.analysis.tensors import Tensor, Traced
+from pyloader.analysis.references import RunReference
+from pyloader.analysis.refuting import refuted_pairs
+from pyloader.analysis.tensors import Tensor
 from pyloader.base.arrays import Array
 from pyloader.datasets.dataset import DataSet
-from pyloader.datasets.feeds import Values
 from pyloader.model.model import Model
-from pyloader.model.real_values import dequantized, is_quantized, real_range
+from pyloader.model.real_values import is_quantized, real_range
 
 _PAIRING_SAMPLES = 16
+_REFUTING_RUNS = 2
 
 
 @dataclass(frozen=True)
@@ -42,12 +39,6 @@ class LayerError:
     cosine: float
     rank: int = 0
     """1 for the layer that adds the most."""
-
-
-def _real(tensor: Tensor, stored: Array) -> Array:
-    """Flat. An infinity, as in a mask, would drown every other value."""
-    real = dequantized(tensor.spec, stored).astype(np.float64).ravel()
-    return np.nan_to_num(real, copy=False, posinf=0, neginf=0)
 
 
 class _Sums:
@@ -83,82 +74,45 @@ class _Sums:
         )
 
 
-class _Study:
-    def __init__(
-        self, model: Model, original: Model, reference: RunReference, data: DataSet, resets: bool
-    ) -> None:
-        self._ours, self._theirs = Traced(model), Traced(original)
-        self._reference, self._data, self._resets = reference, data, resets
+def _pairs(models: TwoModels, samples: int) -> dict[Tensor, Tensor]:
+    pieces, first_runs = defaultdict(list), []
+    for number, run in enumerate(models.plain_runs(min(samples, _PAIRING_SAMPLES))):
+        if number < _REFUTING_RUNS:
+            first_runs.append(run)
+        for tensor, values in run.stored.items():
+            pieces[tensor].append(sketch(values))
+    sketches = {tensor: np.concatenate(each) for tensor, each in pieces.items()}
+    pairs = paired_tensors(models, sketches)
+    if refuted := refuted_pairs(models, pairs, first_runs):
+        # The tensors that this frees may have better partners.
+        pairs = paired_tensors(models, sketches, refuted)
+        refuted = refuted_pairs(models, pairs, first_runs)
+    return dict(pair for pair in pairs.items() if pair not in refuted)
 
-    def _their_inputs(self, inputs: list[Values]) -> list[Array]:
-        return [array[0, ...] for array in self._reference.inputs_for(inputs)]
 
-    def _runs(self, samples: int) -> Iterator[tuple[list[Values], dict[Tensor, Array]]]:
-        """The inputs of each run, and the stored values of both models' tensors."""
-        ours, theirs = self._ours.model.stream(), self._theirs.model.stream()
-        for block in self._data.blocks(samples):
-            for run in range(len(block.inputs[0].stored)):
-                if self._resets:
-                    ours.reset()
-                    theirs.reset()
-                inputs = [values.runs(slice(run, run + 1)) for values in block.inputs]
-                stored = self._ours.run(ours, [values.stored[0, ...] for values in inputs])
-                yield inputs, stored | self._theirs.run(theirs, self._their_inputs(inputs))
-
-    def pairs(self, samples: int) -> dict[Tensor, Tensor]:
-        pieces = defaultdict(list)
-        for _, stored in self._runs(min(samples, _PAIRING_SAMPLES)):
-            for tensor, values in stored.items():
-                pieces[tensor].append(sketch(values))
-        sketches = {tensor: np.concatenate(each) for tensor, each in pieces.items()}
-        return paired_tensors(self._ours, self._theirs, self._reference.input_sources, sketches)
-
-    def _forced_run(
-        self, stream: Model, forcing: Mapping[Tensor, Tensor], real: Mapping[Tensor, Array]
-    ) -> dict[Tensor, Array]:
-        """`forcing` gives our tensor for each of the reference's that is replaced."""
-
-        def replacement(theirs: Tensor) -> Array | None:
-            if theirs not in forcing:
-                return None
-            return stored_for(theirs.spec, real[forcing[theirs]]).reshape(theirs.spec.shape)
-
-        sources = dict(zip(self._reference.input_sources, self._theirs.inputs, strict=True))
-        inputs = []
-        for ours in self._ours.inputs:
-            values = real[forcing.get(sources.get(ours.position, ours), ours)]
-            shaped = values.reshape(1, *ours.spec.shape)
-            inputs.append(Values(ours.spec, stored_for(ours.spec, shaped), shaped))
-        if self._resets:
-            stream.reset()
-        return self._theirs.run(stream, self._their_inputs(inputs), replacement)
-
-    def errors(self, pairs: Mapping[Tensor, Tensor], samples: int) -> list[LayerError]:
-        # Where a conversion shares a partner with its source, later layers read the conversion.
-        forcing = {theirs: ours for ours, theirs in pairs.items()}
-        sums = {
-            ours: _Sums(ours, theirs)
-            for ours, theirs in pairs.items()
-            if ours.node or is_quantized(ours.spec)
+def _errors(models: TwoModels, pairs: Mapping[Tensor, Tensor], samples: int) -> list[LayerError]:
+    sums = {
+        ours: _Sums(ours, theirs)
+        for ours, theirs in pairs.items()
+        if ours.node or is_quantized(ours.spec)
+    }
+    stream, forcing = models.theirs.model.stream(), forcing_of(pairs)
+    for plain in models.plain_runs(samples):
+        forced = models.forced_run(stream, forcing, plain)
+        # In our order of axes, which the reference's inputs need not have.
+        given = {
+            theirs: plain.inputs[ours.position].real.astype(np.float64).ravel()
+            for ours, theirs in models.input_pairs.items()
         }
-        stream = self._theirs.model.stream()
-        for inputs, stored in self._runs(samples):
-            real = {t: _real(t, stored[t]) for t in (*self._ours.inputs, *pairs)}
-            forced = self._forced_run(stream, forcing, real)
-            # In our order of axes, which the reference's inputs need not have.
-            given = {
-                self._theirs.inputs[index]: inputs[source].real.astype(np.float64).ravel()
-                for index, source in enumerate(self._reference.input_sources)
-            }
-            for ours, each in sums.items():
-                theirs = pairs[ours]
-                plain = given[theirs] if theirs in given else _real(theirs, stored[theirs])
-                if ours.is_conversion and pairs.get(ours.sources[0]) is theirs:
-                    ideal = real[ours.sources[0]]
-                else:
-                    ideal = _real(theirs, forced[theirs]) if ours.node else plain
-                each.add(real[ours], plain, ideal)
-        return [each.result() for each in sums.values()]
+        for ours, each in sums.items():
+            theirs = pairs[ours]
+            original = given[theirs] if theirs in given else plain.real(theirs)
+            if ours.is_conversion and pairs.get(ours.sources[0]) is theirs:
+                ideal = plain.real(ours.sources[0])
+            else:
+                ideal = forced.real(theirs) if ours.node else original
+            each.add(plain.real(ours), original, ideal)
+    return [each.result() for each in sums.values()]
 
 
 def layer_errors(
@@ -170,8 +124,8 @@ def layer_errors(
         return ()
     if any(each._open().devices or each._stage_for(None) is not each for each in (model, original)):
         return ()
-    study = _Study(model, original, reference, data, resets)
-    layers = study.errors(study.pairs(samples), samples)
+    models = TwoModels(model, original, reference, data, resets)
+    layers = _errors(models, _pairs(models, samples), samples)
     order = sorted(range(len(layers)), key=lambda index: -layers[index].added_error)
     ranks = {index: rank for rank, index in enumerate(order, 1)}
     return tuple(replace(layer, rank=ranks[index]) for index, layer in enumerate(layers))

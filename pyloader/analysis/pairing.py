@@ -6,13 +6,14 @@ they rise and fall together. A layer that is too damaged for that is placed by i
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from pyloader.analysis.tensors import Tensor, Traced
+from pyloader.analysis.forcing import TwoModels
+from pyloader.analysis.tensors import Tensor
 from pyloader.base.arrays import Array
 from pyloader.datasets.columns import squeezed
 from pyloader.model.real_values import dequantized
@@ -70,8 +71,11 @@ def _fit_scale(tensor: Tensor, stored: Array, real: Array) -> None:
 
 
 class _Pairing:
-    def __init__(self, ours: Traced, theirs: Traced, sketches: Sketches) -> None:
-        self._ours, self._theirs, self._sketches = ours, theirs, sketches
+    def __init__(
+        self, models: TwoModels, sketches: Sketches, refuted: Collection[tuple[Tensor, Tensor]]
+    ) -> None:
+        ours, theirs = models.ours, models.theirs
+        self._ours, self._sketches, self._refuted = ours, sketches, refuted
         self._progress = {
             tensor: index / len(model.layers)
             for model in (ours, theirs)
@@ -80,7 +84,7 @@ class _Pairing:
         self._theirs_by_size: dict[int, list[Tensor]] = defaultdict(list)
         for tensor in theirs.layers:
             self._theirs_by_size[_size(tensor)].append(tensor)
-        self.pairs: dict[Tensor, Tensor] = {}
+        self.pairs = dict(models.input_pairs)
 
     def _real(self, tensor: Tensor) -> Array:
         return _finite(dequantized(tensor.spec, self._sketches[tensor]))
@@ -117,7 +121,11 @@ class _Pairing:
     def pair_by_values(self) -> None:
         taken = set(self.pairs.values())
         for _, ours, theirs in sorted(self._correlated(), key=lambda found: -found[0]):
-            if ours not in self.pairs and theirs not in taken:
+            if (
+                ours not in self.pairs
+                and theirs not in taken
+                and (ours, theirs) not in self._refuted
+            ):
                 self.pairs[ours] = theirs
                 taken.add(theirs)
 
@@ -137,24 +145,23 @@ class _Pairing:
         taken = set(self.pairs.values())
         anchors: dict[Tensor, frozenset[Tensor]] = {}
         for ours in self._ours.layers:
-            if ours not in self.pairs and ours.is_conversion:
-                source = ours.sources[0]
-                if source in self.pairs and _size(source) == _size(ours):
-                    self.pairs[ours] = self.pairs[source]
             anchors[ours] = frozenset().union(
                 *({self.pairs[s]} if s in self.pairs else anchors.get(s, ()) for s in ours.sources)
             )
-            if ours not in self.pairs and not ours.is_conversion:
+            if ours not in self.pairs:
                 candidates = [
                     theirs
                     for theirs in self._theirs_by_size[_size(ours)]
                     if theirs not in taken
+                    and (ours, theirs) not in self._refuted
                     and squeezed(theirs.spec.shape) == squeezed(ours.spec.shape)
-                    and _nearest_among(theirs, taken) == anchors[ours]
+                    and nearest_among(theirs, taken) == anchors[ours]
                 ]
                 if found := self._best_neighbour(ours, candidates):
                     self.pairs[ours] = found
                     taken.add(found)
+                elif ours.is_conversion and (partner := self.pairs.get(ours.sources[0])):
+                    self.pairs[ours] = partner
 
     def fit_missing_scales(self) -> None:
         for ours, theirs in self.pairs.items():
@@ -163,7 +170,7 @@ class _Pairing:
                     _fit_scale(tensor, self._sketches[tensor], self._real(other))
 
 
-def _nearest_among(tensor: Tensor, chosen: set[Tensor]) -> set[Tensor]:
+def nearest_among(tensor: Tensor, chosen: set[Tensor]) -> set[Tensor]:
     """The first of `chosen` on each way back from a tensor."""
     pending, seen = list(tensor.sources), set(tensor.sources)
     while pending:
@@ -174,20 +181,18 @@ def _nearest_among(tensor: Tensor, chosen: set[Tensor]) -> set[Tensor]:
 
 
 def paired_tensors(
-    ours: Traced, theirs: Traced, input_sources: Sequence[int], sketches: Sketches
+    models: TwoModels, sketches: Sketches, refuted: Collection[tuple[Tensor, Tensor]] = ()
 ) -> dict[Tensor, Tensor]:
     """For each of our tensors that has one, the reference's, in our running order.
 
     Only a conversion shares one, with its source. An integer tensor with no scale gets one.
     """
-    pairing = _Pairing(ours, theirs, sketches)
-    for tensor, source in zip(theirs.inputs, input_sources, strict=True):
-        pairing.pairs[ours.inputs[source]] = tensor
+    pairing = _Pairing(models, sketches, refuted)
     pairing.pair_by_values()
     pairing.pair_by_neighbours()
     pairing.fit_missing_scales()
     return {
         tensor: pairing.pairs[tensor]
-        for tensor in (*ours.inputs, *ours.layers)
+        for tensor in (*models.ours.inputs, *models.ours.layers)
         if tensor in pairing.pairs and _lacks_scale(tensor) == _lacks_scale(pairing.pairs[tensor])
     }

@@ -3,12 +3,11 @@
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from pyloader.api.loading import load
-from pyloader.api.pack_options import PackOptions
 from pyloader.base.errors import InputError, listing
 from pyloader.base.files import PathLike
 from pyloader.board.connect import BoardOptions, Connection, connect
@@ -19,8 +18,10 @@ from pyloader.frontends.importing import ImportOptions
 from pyloader.inspection.overview import Overview, overview_of
 from pyloader.model.model import Model
 
-_BOARD_OPTIONS = {field.name for field in fields(BoardOptions)} - {"network", "packing"}
-_PLAN_OPTIONS = {"reuse_inputs", "optimize", "scratch", "fast_ram"}
+_BOARD_OPTIONS = {
+    *("port", "baud", "firmware", "timeout", "flash", "ram", "fast_ram", "toolchain"),
+    *("from_json", "reuse_inputs", "optimize", "scratch"),
+}
 
 
 def _load(source: Any, options: ImportOptions, **more: Any) -> Model:
@@ -56,7 +57,7 @@ class Subject:
     def start(
         self, board: str | None, options: Mapping[str, Any], cleanup: ExitStack
     ) -> Model | BoardModel:
-        if unknown := options.keys() - _BOARD_OPTIONS - _PLAN_OPTIONS:
+        if unknown := options.keys() - _BOARD_OPTIONS:
             raise TypeError(f"evaluate() has no option {listing(sorted(unknown))}")
         if board is None and options:
             raise InputError(f"{listing(options)} can only go with a board")
@@ -68,17 +69,7 @@ class Subject:
         if board is None:
             return self.on_host
         source = self.path or self._given
-        packing = PackOptions(
-            importing=replace(self.importing, network=None, shapes=None),
-            shapes=self.importing.shapes,
-            lib=self._lib,
-            **{name: options[name] for name in options.keys() & _PLAN_OPTIONS},
-        )
-        chosen = BoardOptions(
-            network=self.importing.network,
-            packing=packing,
-            **{name: options[name] for name in options.keys() & _BOARD_OPTIONS},
-        )
+        chosen = BoardOptions.among({**vars(self.importing), "lib": self._lib, **options})
         models = source._open().package if isinstance(source, Model) else source
         self._connection = connect(models, board, chosen)
         return cleanup.enter_context(self._connection.model)

@@ -1,5 +1,6 @@
 """The tensors inside a model, and their values in a run."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -34,7 +35,8 @@ class Tensor:
     @property
     def is_conversion(self) -> bool:
         """Whether it is meant to have its source's real values."""
-        return self.family in _CONVERSIONS and len(self.sources) == 1
+        sizes = [math.prod(source.spec.shape) for source in self.sources]
+        return self.family in _CONVERSIONS and sizes == [math.prod(self.spec.shape)]
 
 
 def _is_comparable(spec: TensorSpec) -> bool:

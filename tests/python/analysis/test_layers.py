@@ -1,6 +1,7 @@
 """Layer by layer: the one that is quantized badly on purpose is ranked first."""
 
 import numpy as np
+import onnx
 import pytest
 
 import pyloader
@@ -73,6 +74,24 @@ def test_a_spoilt_onnx_layer_is_first(tmp_path, spoilt, fault):
     assert (first.saturation > 0.05) == (fault == "narrow range")
     pairs = {(each.name, each.reference_name) for each in result.layers if "conv" in each.function}
     assert pairs == {(f"q_conv{number}", f"conv{number}") for number in range(8)}
+
+
+@pytest.mark.parametrize("family", ["mobilenet", "transformer"])
+def test_a_factor_that_one_exporter_folds_elsewhere_is_no_fault(tmp_path, family):
+    """The float files fold a gate's slope, and attention's scale, into other layers."""
+    quantized, original = (shared("made", "onnx", f"{family}_{k}.onnx") for k in ("qdq", "dynamo"))
+    data = quantized.with_suffix(".npz")
+    layers = pyloader.evaluate(quantized, data, against=original).worst_layers
+    assert len(layers) > 25 and layers[0].added_error < 0.1
+    model = onnx.load(quantized)
+    makers = {node.output[0]: node for node in model.graph.node}
+    layer = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm")][1]
+    (weights,) = (w for w in model.graph.initializer if w.name == makers[layer.input[1]].input[0])
+    coarse = (np.rint(onnx.numpy_helper.to_array(weights) / 100) * 100).astype(np.int8)
+    weights.CopyFrom(onnx.numpy_helper.from_array(coarse, weights.name))
+    onnx.save(model, tmp_path / "spoilt.onnx")
+    result = pyloader.evaluate(tmp_path / "spoilt.onnx", data, against=original)
+    assert result.worst_layers[0].name == layer.name
 
 
 def test_the_errors_are_numpys_and_an_amplifier_is_not_blamed():
