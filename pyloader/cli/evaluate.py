@@ -198,9 +198,9 @@ def _evaluate(args: argparse.Namespace) -> int:
         **data_options.data_keywords(args),
         **{name: value for name, value in for_board.items() if value not in (None, False, {})},
     )
-    options.write_html(args, result, args.model)
     if args.json:
         print_json(asdict(result), finite=True)
     else:
         _print(result, args.all)
+    options.write_html(args, result, args.model)
     return 0 if result else 1

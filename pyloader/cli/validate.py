@@ -100,9 +100,9 @@ def _validate(args: argparse.Namespace) -> int:
         trace=args.trace,
         **options.firmware(args),
     )
-    options.write_html(args, result, " ".join(args.models))
     if args.json:
         print_json(asdict(result))
     else:
         _print(result)
+    options.write_html(args, result, " ".join(args.models))
     return 0 if result else 1
