@@ -35,9 +35,12 @@ packrt_status prt_step(packrt_executor *executor, const prt_stepping *stepping, 
 // The node that follows `steps->node` in a plan with loops.
 uint32_t prt_node_after(const packrt_executor *executor, packrt_steps *steps);
 
-// Takes one band of rows through a chain. The function's context is the packrt_steps, whose `pass`
-// and `time` are back at 0 after the last band.
+// Runs one layer of a chain on one band of rows. The function's context is the packrt_steps.
 packrt_status prt_run_chain_band(packrt_call *call);
+
+static inline bool prt_is_inside_chain(const packrt_steps *steps) {
+  return steps->pass || steps->time || steps->step;
+}
 
 // ---- The self-test
 

@@ -15,7 +15,7 @@ static packrt_status run_band(packrt_executor *executor, const prt_stepping *ste
   packrt_status status = prt_run_nodes(executor, call, steps->node, steps->node + 1);
   *entry = chain;
   executor->hook = hook;
-  if (status != PACKRT_OK || !hook || steps->pass || steps->time) return status;
+  if (status != PACKRT_OK || !hook || prt_is_inside_chain(steps)) return status;
   status = hook(executor->hook_context, executor, steps->node, call->scratch->peak);
   if (status == PACKRT_OK) return status;
   return prt_blame_node(executor->model, steps->node, status, call->error);
@@ -27,7 +27,7 @@ static packrt_status advance(packrt_executor *executor, const prt_stepping *step
   if (stepping->chain_band && function < PRT_COPY &&
       executor->functions[function]->run == stepping->whole_chain) {
     PACKRT_TRY(run_band(executor, stepping, steps, &executor->functions[function], call));
-    if (steps->pass || steps->time) return PACKRT_OK;
+    if (prt_is_inside_chain(steps)) return PACKRT_OK;
   } else {
     PACKRT_TRY(prt_run_nodes(executor, call, steps->node, steps->node + 1));
   }

@@ -4,8 +4,8 @@
 #include "../core/executor.h"
 #include "exported.h"
 
-// For the addresses of the two parts. A host plans for every size of pointer.
-enum { ADDRESS_BYTES = 16 };
+// For the addresses in `arenas`. A host plans for every size of pointer.
+enum { ADDRESS_BYTES = 32 };
 
 size_t prt_fast_part_bytes(const packrt_model *model) {
   return model->alignment - 1 + prt_fast_bytes(model);
@@ -90,7 +90,12 @@ packrt_status prt_start_in_two_parts(packrt_executor *executor, const packrt_mod
   // Start-up touches no tensor, so it does not miss the bytes that are in the other part.
   PACKRT_TRY(packrt_executor_init(executor, model, &options, addresses + ADDRESS_BYTES,
                                   packrt_executor_bytes(model, &options), error));
-  uint8_t *const parts[] = {executor->arenas[0], fast};
+  uint8_t *const parts[] = {
+      [PRT_SLOW_PART] = executor->arenas[0],
+      [PRT_FAST_PART] = fast,
+      [PRT_COLUMNS] = fast + prt_fast_bytes(model) + (variables - slow_variables),
+      [PRT_COLUMNS_END] = (uint8_t *)memory->fast_arena + memory->fast_arena_bytes,
+  };
   executor->arenas = memcpy(addresses, (const void *)parts, sizeof parts);
   executor->in_two_parts = true;
   return PACKRT_OK;

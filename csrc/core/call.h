@@ -4,6 +4,11 @@
 
 #include "packrt/function.h"
 
+// An export with an arena in two parts defines this, so that no other program tests for one.
+#ifndef PRT_TWO_PARTS
+#define PRT_TWO_PARTS 0
+#endif
+
 struct packrt_convention {
   // Rewrites the arguments in place into the form that `invoke` takes. `type_codes` has room for
   // one for each. NULL if there is nothing to do.
@@ -23,6 +28,10 @@ struct packrt_scratch {
   size_t unmarked;  // live blocks beyond the last mark
   size_t alignment;
   packrt_heap *heap;
+#if PRT_TWO_PARTS
+  uint8_t *fast_columns;  // fast RAM that a convolution may take in place of its scratch
+  size_t fast_column_bytes;
+#endif
   struct {
     void *block;  // NULL once freed
     size_t used_before;
@@ -41,6 +50,9 @@ static inline void prt_scratch_reset(packrt_scratch *scratch, uint8_t *base, siz
 static inline void prt_scratch_init(packrt_scratch *scratch, packrt_heap *heap, size_t alignment) {
   scratch->depth = 0;
   scratch->heap = heap;
+#if PRT_TWO_PARTS
+  scratch->fast_column_bytes = 0;
+#endif
   scratch->alignment = alignment;
   prt_scratch_reset(scratch, NULL, 0);
 }

@@ -11,17 +11,15 @@ static inline const void *prt_native_weight(const packrt_executor *executor, uin
   return prt_weight(executor->model, index);
 }
 
-// An export with an arena in two parts defines this, so that no other program tests for one.
-#ifndef PRT_TWO_PARTS
-#define PRT_TWO_PARTS 0
-#endif
+// What `arenas` holds for an arena in two parts. Convolutions share what is left of the fast one.
+enum { PRT_SLOW_PART, PRT_FAST_PART, PRT_COLUMNS, PRT_COLUMNS_END };
 
 static inline uint8_t *prt_arena_address(const packrt_executor *executor, uint32_t arena,
                                          size_t offset) {
   if (!PRT_TWO_PARTS || !executor->in_two_parts) return executor->arenas[arena] + offset;
   const size_t fast_bytes = prt_fast_bytes(executor->model);
-  return offset < fast_bytes ? executor->arenas[1] + offset
-                             : executor->arenas[0] + (offset - fast_bytes);
+  return offset < fast_bytes ? executor->arenas[PRT_FAST_PART] + offset
+                             : executor->arenas[PRT_SLOW_PART] + (offset - fast_bytes);
 }
 
 // Where a tensor is now, following any binding.

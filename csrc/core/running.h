@@ -15,6 +15,13 @@ packrt_status prt_run_nodes(packrt_executor *executor, void *context, uint32_t f
 static inline packrt_call prt_call_for_run(const packrt_executor *executor, packrt_scratch *scratch,
                                            packrt_error *error) {
   prt_scratch_init(scratch, executor->options.heap, executor->model->alignment);
+#if PRT_TWO_PARTS
+  if (executor->in_two_parts) {
+    scratch->fast_columns = executor->arenas[PRT_COLUMNS];
+    scratch->fast_column_bytes =
+        (size_t)(executor->arenas[PRT_COLUMNS_END] - scratch->fast_columns);
+  }
+#endif
   error->status = PACKRT_OK;
   return (packrt_call){.error = error,
                        .table = executor->options.functions,

@@ -98,6 +98,13 @@ packrt_status prt_conv_run(packrt_call *call, const prt_conv_loop *loops, const 
   }
   if (PRT_HAS_TILINGS && call->pool && !conv->overlapped && is_large_float_depthwise(conv))
     return packrt_parallel(call, run_some_rows, &(shared_job){loop, conv}, 0);
+#if PRT_TWO_PARTS
+  // Nothing is read more often, and the planned scratch may be tied to large tensors in slow RAM.
+  if (available && bytes <= call->scratch->fast_column_bytes) {
+    loop->run(conv, call->scratch->fast_columns);
+    return PACKRT_OK;
+  }
+#endif
   void *scratch = available ? packrt_scratch_alloc(call, bytes) : NULL;
   if (available && !scratch) return PACKRT_NO_MEMORY;
   loop->run(conv, scratch);

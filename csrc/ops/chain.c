@@ -281,36 +281,40 @@ static packrt_status run_passes(packrt_call *call, const chain *c, frame *f) {
   return PACKRT_OK;
 }
 
-// Runs one pass once, and moves `steps` on to the next time that one runs.
+// Runs one step, and moves `steps` on to the next, or back to the start after the last.
 static packrt_status run_next_band(packrt_call *call, const chain *c, frame *f,
                                    packrt_steps *steps) {
   if (!c->sizes->passes) return PACKRT_OK;
   const prt_chain_pass *pass = passes_of(c);
   const prt_chain_step *first = steps_of(c);
   for (; pass < passes_of(c) + steps->pass; pass++) first += pass->steps;
-  for (int32_t i = 0; i < pass->steps && steps->time < pass->times; i++) {
-    describe(c, first + i, steps->time, f);
-    PACKRT_TRY(run_step(call, c, first + i, f));
+  if (pass->steps && pass->times) {
+    describe(c, first + steps->step, steps->time, f);
+    PACKRT_TRY(run_step(call, c, first + steps->step, f));
+    if (++steps->step < pass->steps) return PACKRT_OK;
   }
+  steps->step = 0;
   if (++steps->time < pass->times) return PACKRT_OK;
   steps->time = 0;
   if (++steps->pass == c->sizes->passes) steps->pass = 0;
   return PACKRT_OK;
 }
 
-// The line buffers last from band to band, since the plan fixes the place of a node's scratch.
+// All in scratch lasts from band to band, since the plan fixes the place of a node's scratch.
 IN_EACH_CALLER packrt_status run_chain(packrt_call *call, packrt_steps *by_bands) {
   chain c = chain_of(call);
   uint8_t *memory = packrt_scratch_alloc(call, buffers_offset(&c) + (size_t)c.sizes->buffer_bytes);
   if (!memory) return PACKRT_NO_MEMORY;
   c.buffers = memory + buffers_offset(&c);
-  c.watcher = packrt_table_find(call->table, "packrt.watch_band");
+  c.watcher = by_bands ? NULL : packrt_table_find(call->table, "packrt.watch_band");
   if (c.watcher && c.watcher->convention) c.watcher = NULL;
   frame *f = (frame *)memory;
-  start_frame(f);
-  for (int32_t i = 0; i < c.sizes->kernels; i++) {
-    ((const packrt_function **)(memory + FRAME_BYTES))[i] =
-        packrt_table_find(call->table, kernel_name(call, &c, i));
+  if (!by_bands || !prt_is_inside_chain(by_bands)) {
+    start_frame(f);
+    for (int32_t i = 0; i < c.sizes->kernels; i++) {
+      ((const packrt_function **)(memory + FRAME_BYTES))[i] =
+          packrt_table_find(call->table, kernel_name(call, &c, i));
+    }
   }
   uint8_t *const base = call->scratch->base;
   const size_t size = call->scratch->size;

@@ -45,7 +45,7 @@ def _runtime(program: Program, tables: Sequence[StageTable], main: Main) -> dict
         paths += [path for path in files_under("abi/") if path != "abi/sort.c"]
     files = runtime_files(firmware_target(program.target), paths, symbols)
     if program.parts:
-        files["core/executor.h"] = b"#define PRT_TWO_PARTS 1\n" + files["core/executor.h"]
+        files["core/call.h"] = b"#define PRT_TWO_PARTS 1\n" + files["core/call.h"]
     return {exported_path(path): data for path, data in files.items()}
 
 

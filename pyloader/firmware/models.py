@@ -180,8 +180,9 @@ def _for_two_parts(
     if packed.plan.overlaps and options.optimize != "ram" and not packed.has_chains:
         # Layers that overlap can only move together, and may then be too large for the fast part.
         plans.append(_packed(package, kernels, replace(options, overlap=False, arena_limit=None)))
-    divisions = [divided(plan, options.fast_ram, alone) for plan in plans]
-    return best_division(divisions, target_named(options.target).pointer_bytes, options.arena_limit)
+    target = target_named(options.target)
+    divisions = [divided(plan, target, options.fast_ram, alone) for plan in plans]
+    return best_division(divisions, target.pointer_bytes, options.arena_limit)
 
 
 def _overrides_built_in(package: Package, kernels: CompiledKernels) -> bool:

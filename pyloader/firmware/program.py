@@ -75,8 +75,9 @@ class Program:
         fast_ram, spare = self.fast_ram, self.spare_arena
         if fast_ram is None:
             return []
+        target = firmware_target(self.target)
         needs = (
-            part_sizes(stage.packed, arena, fast_ram, not self.shares_variables)
+            part_sizes(stage.packed, target, arena, fast_ram, not self.shares_variables)
             for stage, arena in zip(self.stages, self.arenas, strict=True)
         )
         return [PartSizes(min(need.fast + spare, fast_ram), need.slow) for need in needs]

@@ -24,8 +24,9 @@ float packrt_dequantize(const packrt_quantization *quantization, int32_t stored)
 typedef struct packrt_steps {
   packrt_executor *executor;
   uint32_t node;
-  int32_t pass;  // of a chain of layers, with the times that it has run
+  int32_t pass;  // of a chain of layers, with the times that it has run and its next step
   int32_t time;
+  int32_t step;
   uint32_t depth;
   uint32_t first_nodes[8];  // of the loops that are open
   uint32_t last_nodes[8];

@@ -63,7 +63,7 @@ struct packrt_executor {
   bool calls_built;
   bool running;
   bool between_steps;  // of a run in steps, which is still running
-  bool in_two_parts;   // `arenas` has the slow part of the CPU's arena, and then the fast one
+  bool in_two_parts;   // a fast one and a slow one, of the CPU's arena
 };
 
 // The arena that packrt_executor_init needs, at any address. SIZE_MAX if it cannot be addressed.

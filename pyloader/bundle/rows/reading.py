@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pyloader.base.arrays import Shape
 from pyloader.base.errors import FormatError
 from pyloader.bundle.rows.program import CHAIN, MOST_TIMES
 from pyloader.runtime.native import ffi, lib
@@ -26,6 +27,9 @@ class ChainCall:
     """The chain's output that it writes."""
     nbytes: int
     """That it writes."""
+    scratch_bytes: int
+    weight_shape: Shape
+    """That of its second argument."""
 
 
 def _sections(program: bytes) -> Iterator[Any]:
@@ -55,6 +59,7 @@ def _calls(inputs: Sequence[Any]) -> Iterator[ChainCall]:
 
     def call_of(step: Any) -> ChainCall:
         attrs, output = (views[step.views[step.count - back]] for back in (2, 1))
+        weights = views[step.views[1]]
         pool = inputs[attrs.source] if 0 <= attrs.source < len(inputs) else None
         words = pool[attrs.offset // 4 :] if pool is not None and pool.dtype == np.int32 else []
         return ChainCall(
@@ -63,6 +68,8 @@ def _calls(inputs: Sequence[Any]) -> Iterator[ChainCall]:
             step.layer if step.layer >= 0 else None,
             output.source - len(inputs) if output.source >= 0 else None,
             math.prod(shapes[output.shape :][: output.rank]) * (output.type % 256 // 8),
+            step.scratch_bytes,
+            tuple(shapes[weights.shape :][: weights.rank]),
         )
 
     first = 0

@@ -16,9 +16,9 @@ from pyloader.bundle.stored_plan import VARIABLE_HOME, StoredPlan
 from pyloader.firmware.fast_ram.blocks import Group, groups_of
 from pyloader.firmware.fast_ram.traffic import traffic_of
 from pyloader.runtime.native import lib
-from pyloader.targets.cpus import ANY
+from pyloader.targets.cpus import ANY, Target
 
-_ADDRESS_BYTES = 16
+_ADDRESS_BYTES = 32
 """As in csrc/control/two_parts.c."""
 _WORTH_MORE_RAM = 0.02
 """The gain in the fast part's share of the traffic for which a larger plan is taken."""
@@ -95,6 +95,10 @@ def _tightest(groups: Sequence[Group]) -> Places:
     return min(_as_planned(groups), _first_fit(by_size), _first_fit(by_place), key=_height)
 
 
+def _widest(column_sizes: Iterable[int], room: int) -> int:
+    return max((size for size in column_sizes if size <= room), default=0)
+
+
 def _moved(stage: BundleStage, fast: Places, slow: Places) -> BundleStage:
     plan, stored = stage.plan, StoredPlan(stage.parts.plan.data)
     tensors, nodes, arenas = (stored.sections[name] for name in ("tensors", "nodes", "arenas"))
@@ -118,10 +122,10 @@ def _moved(stage: BundleStage, fast: Places, slow: Places) -> BundleStage:
     return read_bundle(Bundle(ANY, [changed]).payload).stages[0]
 
 
-def divided(stage: BundleStage, fast_ram: int, with_variables: bool) -> Divided:
+def divided(stage: BundleStage, target: Target, fast_ram: int, with_variables: bool) -> Divided:
     """`fast_ram` may be at any address. The variables may go in it only `with_variables`."""
     plan, alignment = stage.plan, stage.parts.alignment
-    traffic = traffic_of(plan)
+    traffic = traffic_of(plan, target)
     groups = groups_of(plan, alignment, traffic)
     homes = StoredPlan(stage.parts.plan.data).sections["tensors"]["home"]
     of_variables = sum(
@@ -129,14 +133,22 @@ def divided(stage: BundleStage, fast_ram: int, with_variables: bool) -> Divided:
     )
     room = fast_ram - (alignment - 1)
 
-    def served(places: Places) -> int:
-        holds_variables = with_variables and _height(places) + plan.variable_bytes <= room
-        return _traffic(places) + of_variables * holds_variables
+    variables = plan.variable_bytes * with_variables
+    everything = _traffic(groups) + of_variables + traffic.by_columns.total()
 
-    rooms = dict.fromkeys([room, room - plan.variable_bytes * with_variables])
+    def served(places: Places) -> int:
+        left, total = room - _height(places), _traffic(places)
+        if with_variables and variables <= left:
+            left, total = left - variables, total + of_variables
+        if len(places) == len(groups):
+            return total + traffic.by_columns.total()
+        return total + sum(uses for size, uses in traffic.by_columns.items() if size <= left)
+
+    columns = _widest(traffic.by_columns, room)
+    rooms = dict.fromkeys(room - kept for kept in (0, variables, columns, columns + variables))
     fast = max((_hottest(groups, max(each, 0)) for each in rooms), key=served)
     slow = _tightest([group for group in groups if group not in fast])
-    return Divided(_moved(stage, fast, slow), served(fast) / (_traffic(groups) + of_variables or 1))
+    return Divided(_moved(stage, fast, slow), served(fast) / (everything or 1))
 
 
 def best_division(plans: Sequence[Divided], pointer_bytes: int, limit: int | None) -> Divided:
@@ -149,10 +161,16 @@ def best_division(plans: Sequence[Divided], pointer_bytes: int, limit: int | Non
     return best
 
 
-def part_sizes(stage: BundleStage, arena: int, fast_ram: int, with_variables: bool) -> PartSizes:
+def part_sizes(
+    stage: BundleStage, target: Target, arena: int, fast_ram: int, with_variables: bool
+) -> PartSizes:
     """What csrc/control/two_parts.c needs, given what the stage needs as one `arena`."""
     padding, variables = stage.parts.alignment - 1, stage.plan.variable_bytes
     fast = int(StoredPlan(stage.parts.plan.data).sections["arenas"]["fast_bytes"][0])
+    has_slow_tensors = fast + variables < stage.plan.arenas[lib.PACKRT_DEVICE_CPU]
     if with_variables and padding + fast + variables <= fast_ram:
         fast += variables
-    return PartSizes(padding + fast, padding + _ADDRESS_BYTES + arena - fast)
+    columns = _widest(traffic_of(stage.plan, target).by_columns, fast_ram - padding - fast)
+    return PartSizes(
+        padding + fast + columns * has_slow_tensors, padding + _ADDRESS_BYTES + arena - fast
+    )

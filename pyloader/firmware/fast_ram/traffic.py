@@ -2,12 +2,15 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from pyloader.bundle.rows.reading import chain_calls
+from pyloader.base.arrays import Shape
+from pyloader.bundle.rows.reading import ChainCall, chain_calls
 from pyloader.runtime.plan import Node, Plan
+from pyloader.targets.cpus import Target
 
-_USES_OF_A_BAND = 16
+_USES_OF_A_BAND = 8
 """For each byte that a chain writes. Its layers' shapes are not those of nodes."""
 
 
@@ -21,6 +24,9 @@ class Traffic(NamedTuple):
     by_tensor: Counter[int]
     by_node: Counter[int]
     """Of its scratch."""
+    by_columns: Counter[int]
+    """By their size: of the columns that int8 convolutions gather their input in. They use what
+    the plan leaves of the fast part, if that is enough."""
 
 
 def loops_in(plan: Plan) -> list[Loop]:
@@ -46,8 +52,31 @@ def _products(plan: Plan, node: Node) -> int:
     return pixels * max(weights, default=0) if is_layer else 0
 
 
-def traffic_of(plan: Plan) -> Traffic:
-    traffic, loops, chains = Traffic(Counter(), Counter()), loops_in(plan), chain_calls(plan)
+def _column_bytes(kernel: str, weights: Shape, scratch_bytes: int | None, target: Target) -> int:
+    """0 for a layer that multiplies straight from its input."""
+    if "conv2d_s8" not in kernel or "depthwise" in kernel or not scratch_bytes:
+        return 0
+    # Only the DSP loops gather for a window of one pixel, as they widen its values.
+    widens = "dsp" in target.loops and "mve" not in target.loops
+    if math.prod(weights[1:-1]) == 1 and not widens:
+        return 0
+    # As `prt_conv_scratch_bytes`. The scratch may also have room to move the input.
+    length = math.prod(weights[1:])
+    return 4 * (length + -length % 16)
+
+
+def _count_chain(traffic: Traffic, node: Node, calls: Iterable[ChainCall], target: Target) -> None:
+    for call in calls:
+        products = call.nbytes * math.prod(call.weight_shape[1:]) if call.scratch_bytes else 0
+        if columns := _column_bytes(call.kernel, call.weight_shape, call.scratch_bytes, target):
+            traffic.by_columns[columns] += products
+            products = 0
+        traffic.by_node[node.index] += products + _USES_OF_A_BAND * call.nbytes
+
+
+def traffic_of(plan: Plan, target: Target) -> Traffic:
+    traffic = Traffic(Counter(), Counter(), Counter())
+    loops, chains = loops_in(plan), chain_calls(plan)
     for node in plan.nodes:
         if node.function in ("__nop", "packrt.variable", "packrt.repeat"):
             continue
@@ -55,13 +84,11 @@ def traffic_of(plan: Plan) -> Traffic:
         arguments = plan.arguments(node.index)
         for index in arguments:
             traffic.by_tensor[index] += times * math.prod(plan.tensors[index].spec.shape)
-        if node.index in chains:
-            uses = _USES_OF_A_BAND * sum(call.nbytes for call in chains[node.index])
+        traffic.by_node[node.index] += times * (node.scratch_bytes or 0)
+        weights = node.inputs[1].shape if len(node.inputs) > 1 else ()
+        if columns := _column_bytes(node.function, weights, node.scratch_bytes, target):
+            traffic.by_columns[columns] += times * _products(plan, node)
         else:
-            uses = _products(plan, node)
-        # A layer with scratch gathers its input there, and multiplies from that.
-        if node.scratch_bytes:
-            traffic.by_node[node.index] += times * (uses or node.scratch_bytes)
-        else:
-            traffic.by_tensor[arguments[0]] += times * uses
+            traffic.by_tensor[arguments[0]] += times * _products(plan, node)
+        _count_chain(traffic, node, chains.get(node.index, ()), target)
     return traffic

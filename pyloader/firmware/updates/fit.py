@@ -80,7 +80,7 @@ def _arena_misfits(stage: BundleStage, held: StageRecord, export: ExportRecord) 
         arena += held.variable_bytes - variables
     needs = [("", arena, held.arena_bytes)]
     if held.fast_bytes and held.slow_bytes:
-        parts = part_sizes(stage, arena, held.fast_bytes, not export.shares_variables)
+        parts = part_sizes(stage, cpu, arena, held.fast_bytes, not export.shares_variables)
         needs.append((" of slow RAM", parts.slow, held.slow_bytes))
     memory, need, room = max(needs, key=lambda each: each[1] - each[2])
     if need > room:

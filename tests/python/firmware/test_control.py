@@ -10,6 +10,7 @@ import pytest
 
 import pyloader
 from pyloader import graph as g
+from pyloader.bundle.stored_plan import StoredPlan
 from pyloader.firmware.build import build
 from pyloader.runtime.native import ffi, lib
 from pyloader.targets.boards import board_named
@@ -90,9 +91,14 @@ def test_variables_outlast_another_models_turn_in_two_shared_parts(several):
         total.start(resume=True)
 
 
+def planned_fast_bytes(exported, name):
+    (stage,) = [stage for stage in exported.made._stages if stage.identifier == name]
+    return int(StoredPlan(stage.packed.parts.plan.data).sections["arenas"]["fast_bytes"][0])
+
+
 def test_a_part_that_is_too_small_is_refused(several):
     model = several.model("unet_int8")
-    slow, fast = model.macro("slow_bytes"), model.macro("fast_bytes")
+    slow, fast = model.macro("slow_bytes"), planned_fast_bytes(several, "unet_int8") + 7
     for part, sizes in ("slow", (slow - 256, fast)), ("fast", (slow, fast - 1)):
         with pytest.raises(pyloader.Error, match=f"the {part} part of the arena needs"):
             model.start(*map(Memory, sizes))
@@ -175,15 +181,24 @@ def test_the_self_test_leaves_the_variables_reset(several):
     np.testing.assert_array_equal(model.run(x), next(expected([x])))
 
 
-def test_the_fast_part_gets_the_columns_that_convolutions_multiply_from(tmp_path):
+def test_convolutions_gather_their_columns_in_the_fast_part(several):
+    """Even in a chain, or where a layer's scratch is tied to tensors in the slow part."""
+    model = several.model("unet_int8")
+    fast = Memory(model.macro("fast_bytes") + 2048)
+    untouched = fast.bytes.copy()
+    model.start(Memory(model.macro("slow_bytes")), fast).run(*recorded("unet_int8")[:-1])
+    assert (
+        np.count_nonzero((fast.bytes != untouched)[planned_fast_bytes(several, "unet_int8") :]) > 64
+    )
+
+
+@pytest.mark.parametrize("optimize", ["speed", "ram"])
+def test_a_small_fast_part_serves_most_of_a_keyword_spotter(tmp_path, optimize):
     path = shared("tflite", "kws_int8.tflite")
-    made = pyloader.export(path, tmp_path, target=M4, fast_ram=1024)
-    (stage,) = made._stages
-    plan = stage.packed.plan
-    convolutions = [node for node in plan.nodes if node.function.startswith("packrt.conv2d")]
-    ends = [plan.scratch_offset(n.index) + n.scratch_bytes for n in convolutions if n.scratch_bytes]
-    assert len(ends) >= 5 and max(ends) <= made.parts.fast <= 1024 < made.parts.slow
-    assert stage.fast_share > 0.75
+    whole = pyloader.export(path, tmp_path, target=M4, optimize=optimize).arena_bytes
+    made = pyloader.export(path, tmp_path, target=M4, optimize=optimize, fast_ram=1024)
+    assert made.parts.fast <= 1024 and made.parts.slow <= whole + 64
+    assert made._stages[0].fast_share > 0.75
 
 
 MAIN = """
