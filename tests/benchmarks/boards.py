@@ -13,7 +13,7 @@ LARGE = ("kws_int8", "vww_int8", "resnet_int8", "ad_int8")
 # Millions of instructions, in the order of LARGE.
 TARGETS = {
     "cortex-m4": (6.5, 17, 22, 0.5),
-    "cortex-m55": (1.6, 4.5, 4.5, 0.1),
+    "cortex-m55": (1.1, 2.4, 3.4, 0.06),
     "rv32": (14, 38, 52, 1.2),
 }
 

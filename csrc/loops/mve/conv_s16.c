@@ -63,6 +63,7 @@ static void run_short_pixel(const prt_conv *conv, const prt_window *window, ptrd
   const prt_finish_s16 finish = finish_of_shorts(conv);
   int16_t *output = (int16_t *)conv->output + at;
   wide_sums job;
+  job.sums[0] = job.sums[1] = job.sums[2] = 0;  // an analyser cannot see the assembly set them
   prt_mve_find_segments(window, depth, SHORTS_IN_VECTOR, sizeof(int16_t), 1, &job.segments);
   job.input = (const int16_t *)conv->input + window->input;
   for (int32_t channel = 0; channel < conv->output_channels; job.input += depth) {
