@@ -26,7 +26,6 @@ REPEATED = {
     "loading": [
         "python/hosts/test_any_system.py",
         "python/api/test_opening.py",
-        "python/api/test_wrapped_models.py",
         "python/frontends/onnx/test_models.py",
         "python/weights/test_params.py",
         "released/test_stored_files.py",
@@ -37,6 +36,7 @@ REPEATED = {
         "python/ir/test_operators.py",
         "python/model/test_streams.py",
     ],
+    "evaluating": ["python/analysis/test_evaluate.py", "python/datasets/test_reading.py"],
     "bundles": [
         "python/bundle/test_packing.py",
         "python/bundle/test_running.py",
@@ -133,6 +133,10 @@ def test_it_writes_the_same_bytes_as_linux(python, command, tmp_path, monkeypatc
         ["pack", source, "--target", "cortex-m4", "-o", "board.prt"],
         ["export", f"a={source}", "b=board.prt", "--target", "cortex-m4", "-o", ODD_NAME],
     ]
+    for layout in ("single", "arduino", "platformio", "zephyr", "esp-idf"):
+        commands.append(
+            ["export", f"a={source}", "--target", "any", "--layout", layout, "-o", layout]
+        )
     for system in ("linux", "windows"):
         (tmp_path / system).mkdir()
         shutil.copy(model, tmp_path / system / source)
