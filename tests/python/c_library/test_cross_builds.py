@@ -206,7 +206,8 @@ def test_c_tests_pass(cmake_build, name):
 
 
 @pytest.mark.parametrize(
-    ("cpu", "extra"), [("max", {"neon dot", "neon dot dense", "neon dot stored"}), ("cortex-a53", set())]
+    ("cpu", "extra"),
+    [("max", {"neon dot", "neon dot dense", "neon dot stored"}), ("cortex-a53", set())],
 )
 def test_one_aarch64_build_runs_the_neon_loops_that_the_cpu_has(cmake_build, cpu, extra):
     program = cross_build(cmake_build, "aarch64", "test_loops") / "tests" / "c" / "test_loops"
