@@ -16,10 +16,13 @@ Layout = Literal["folder", "single", "arduino", "platformio", "zephyr", "esp-idf
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 
 _TAKEN_NAMES = re.compile(
-    "main|arduino|std(arg|bool|def|int|io|lib)|assert|ctype|errno|features|float|limits|math"
-    "|signal|strings?|time|version|models?|prt|packrt"
+    "main|arduino|models?|prt|packrt"
+    "|std(align|arg|atomic|bool|def|int|io|lib|noreturn)|alloca|assert|complex|ctype|endian|errno"
+    "|features|fenv|float|inttypes|limits|locale|malloc|math|memory|newlib|pthread|sched|setjmp"
+    "|signal|strings?|threads|time|unistd|version|wchar|wctype"
+    "|aux|con|nul|prn|(com|lpt)[1-9]"
 )
-"""A file of such a name would hide a C library's or replace a project's, or its symbols clash."""
+"""Such a file would clash with a project's, hide a C library's, or be a device on Windows."""
 
 
 class _Ecosystem(NamedTuple):

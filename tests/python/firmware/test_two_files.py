@@ -194,7 +194,8 @@ def test_only_an_unedited_export_is_replaced(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "stem"), [("main", "model_main"), ("String", "model_string"), ("3d", "model_3d")]
+    ("name", "stem"),
+    [("main", "model_main"), ("String", "model_string"), ("3d", "model_3d"), ("aux", "model_aux")],
 )
 def test_a_name_that_would_clash_is_changed(tmp_path, name, stem):
     pyloader.export({name: INT8}, tmp_path, target=M4, layout="single")
