@@ -199,9 +199,11 @@ class Scorer:
                 labels, count = self._numbers(block), len(self._names)
                 wrong = (labels < 0) | (labels >= count) | (labels % 1 != 0)
                 if (row := first_row(wrong)) is not None:
+                    label = block[wrong][0]
+                    shown = f"{label:.15g}" if block.dtype.kind == "f" else label
                     raise self._column.fault(
                         number * self._rows + row,
-                        f"the label {quoted(block[wrong][0])} is out of range: the model has "
+                        f"the label {quoted(shown)} is out of range: the model has "
                         f"{count} classes, {listing(self._names, 10)}",
                     )
                 yield labels.astype(np.int64).reshape(len(block), -1)

@@ -90,12 +90,17 @@ class DataFile:
             raise FormatError(f"{printable(self.path)}: labels come in .npy, .npz, .csv or .txt")
         return self._array(key)
 
+    @property
+    def other_positions(self) -> list[int]:
+        """Of a table's columns that are not its labels."""
+        return self.table.value_positions(self._label_positions) if self.table else []
+
     def _table_values(self, table: Table, key: str | None, spec: TensorSpec) -> Column:
         """A row is a sample, or else one step of a sample, such as a reading of three axes."""
         size = math.prod(spec.shape)
         if key is not None:
             positions = table.positions(key)
-        elif len(positions := table.value_positions(self._label_positions)) != size:
+        elif len(positions := self.other_positions) != size:
             labels = {at for at, name in enumerate(table.names) if name.lower() in LABEL_NAMES}
             positions = [at for at in positions if at not in labels]
         column, width = table.column(positions), len(positions)

@@ -1,27 +1,34 @@
 """A folder of samples, one in each file, perhaps with a subfolder for each class."""
 
 import os
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
 from pyloader.base.arrays import Array
-from pyloader.base.errors import Error, InputError, listing, printable
+from pyloader.base.errors import Error, InputError, listing, printable, quoted
 from pyloader.datasets import media
 from pyloader.datasets.columns import Column, in_blocks, squeezed
 from pyloader.datasets.files import SAMPLE_SUFFIXES, DataFile, suffix_of
 from pyloader.datasets.options import DataOptions
+from pyloader.datasets.tables import Table
 from pyloader.runtime.plan import TensorSpec
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
+def _with_padded_numbers(name: str) -> tuple[str, str]:
+    """Sorts 2.png before 10.png."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name), name
+
+
 def _entries(folder: str) -> list[str]:
     try:
-        names = sorted(os.listdir(folder))
+        names = sorted(os.listdir(folder), key=_with_padded_numbers)
     except OSError as error:
         raise Error(f"cannot read {printable(folder)}: {error.strerror}") from None
     shown = (name for name in names if name[0] != "." and name.lower() not in _SYSTEM_FILES)
@@ -33,7 +40,10 @@ def _is_sample(path: str) -> bool:
 
 
 class Folder:
-    """Samples come in the order of their paths. One subfolder is listed at a time."""
+    """Samples come in the order of their paths, unless a table lists them.
+
+    One subfolder is read at a time.
+    """
 
     def __init__(self, path: str) -> None:
         self.path, self.origin = path, printable(path)
@@ -41,6 +51,7 @@ class Folder:
         self._subfolders = list(filter(os.path.isdir, entries))
         self.classes = [os.path.basename(subfolder) for subfolder in self._subfolders]
         self.counts: list[int] = []
+        self._listing: tuple[Table, int] | None = None
         left_out = list(filter(_is_sample, entries)) if self.classes else []
         for folder in self._subfolders or [path]:
             inside = _entries(folder)
@@ -52,9 +63,52 @@ class Folder:
         if left_out:
             warnings.warn(f"not taken as samples: {listing(left_out, 3)}", stacklevel=2)
 
-    def files(self) -> Iterator[str]:
+    def _in_order_of_paths(self) -> Iterator[str]:
         for folder in self._subfolders or [self.path]:
             yield from filter(_is_sample, _entries(folder))
+
+    def _file_named(self, cell: str) -> str | None:
+        """By its path in the folder, with or without the suffix."""
+        stem = os.path.join(self.path, cell.strip().replace("\\", "/"))
+        paths = (stem, *(stem + suffix for suffix in SAMPLE_SUFFIXES))
+        return next((path for path in paths if _is_sample(path) and os.path.isfile(path)), None)
+
+    def _as_listed(self, table: Table, position: int) -> Iterator[str]:
+        for line, cells in table.data_rows():
+            if (path := self._file_named(cells[position])) is None:
+                raise InputError(
+                    f"{table.origin}, line {line}: {self.origin} has no {quoted(cells[position])}"
+                )
+            yield path
+
+    def follow(self, table: Table, positions: Sequence[int]) -> bool:
+        """Takes the order of a table of labels, if one of these columns names the files."""
+        cells = next(table.data_rows()).cells
+        position = next((at for at in positions if self._file_named(cells[at])), None)
+        if position is None:
+            return False
+        if (listed := sum(1 for _ in self._as_listed(table, position))) != sum(self.counts):
+            under = f" under the header {listing(table.names)}" if table.names else ""
+            raise InputError(
+                f"{table.origin}: it lists {listed:,} files{under}, and {self.origin} has "
+                f"{sum(self.counts):,}"
+            )
+        self._listing = table, position
+        return True
+
+    def warn_of_another_order(self) -> None:
+        """Labels that name no files may be in either order."""
+        for first, second in pairwise(self._in_order_of_paths()):
+            if first.split(os.sep) > second.split(os.sep):
+                warnings.warn(
+                    f"the labels are taken to have {quoted(first)} before {quoted(second)}: to be "
+                    "sure, give a CSV of labels with a column that names the files",
+                    stacklevel=2,
+                )
+                return
+
+    def files(self) -> Iterator[str]:
+        return self._as_listed(*self._listing) if self._listing else self._in_order_of_paths()
 
     def file_at(self, row: int) -> str:
         return printable(next(islice(self.files(), row, None)))

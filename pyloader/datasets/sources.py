@@ -99,9 +99,23 @@ class Sources:
         return [s.holder for s in self._sources if isinstance(s.holder, DataFile | _Arrays)]
 
     @property
+    def _folders(self) -> list[Folder]:
+        return [s.holder for s in self._sources if isinstance(s.holder, Folder)]
+
+    @property
     def names(self) -> list[str]:
         """Of all the arrays and columns."""
         return [name for holder in self._named for name in holder.names]
+
+    def _labels_in_file(self, path: str, key: str | None) -> Column:
+        # Beside a table of samples, the option is about that one.
+        has_table = any(isinstance(each, DataFile) and each.table for each in self._named)
+        file = DataFile(path, DataOptions(header=None if has_table else self._options.header))
+        column = file.labels(key)
+        for folder in self._folders:
+            if not (file.table and folder.follow(file.table, file.other_positions)):
+                folder.warn_of_another_order()
+        return column
 
     def labels(self, given: Any, specs: Sequence[TensorSpec]) -> Column | None:
         """`given` is a key, a path or an array. Call this before `columns`."""
@@ -109,9 +123,11 @@ class Sources:
             free = (name for name in self.names if name not in positions(specs))
             given = next((name for name in free if str(name).lower() in LABEL_NAMES), None)
         if given is None:
-            folders = [s.holder for s in self._sources if isinstance(s.holder, Folder)]
+            folders = self._folders
             return FolderLabels(folders[0]) if folders and folders[0].classes else None
         if not _is_path(given):
+            for folder in self._folders:
+                folder.warn_of_another_order()
             return _in_memory("the labels", given)
         given = os.fspath(given)
         for holder in self._named:
@@ -120,7 +136,7 @@ class Sources:
                 return holder.labels(given)
         path, key = split_key(given)
         if os.path.exists(path):
-            return DataFile(path, DataOptions()).labels(key)
+            return self._labels_in_file(path, key)
         for holder in self._named:
             if isinstance(holder, DataFile) and holder.table:
                 return holder.labels(given)

@@ -51,13 +51,16 @@ def _rows(path: str, delimiter: str) -> Iterator[_Row]:
 
 
 def _delimiter(path: str) -> str:
-    """The first that splits most rows, with a number among the pieces."""
+    """The first that splits most rows with a number among the pieces, or else every row."""
+    splitting_words = []
     for delimiter in _DELIMITERS:
         rows = [row.cells for row in islice(_rows(path, delimiter), _LINES_STUDIED)]
         split = [len(cells) > 1 and any(_number(c) is not None for c in cells) for cells in rows]
         if split and (2 * sum(split) > len(split) or split[-1]):
             return delimiter
-    return ","
+        if delimiter != " " and len(rows) > 1 and all(len(cells) > 1 for cells in rows[1:]):
+            splitting_words.append(delimiter)
+    return [*splitting_words, ","][0]
 
 
 class Table:
@@ -77,8 +80,8 @@ class Table:
         self._skipped = 0
         if any(_number(cell) is not None for row in start for cell in row.cells):
             self._skip_preamble(start, header)
-        elif start and (header or self.width > 1 or start[0].cells[0].lower() in label_names):
-            self._take_header(start[0])
+        elif start:
+            self._skip_preamble_of_words(start, header, label_names)
         self.rows = sum(1 for _ in self.data_rows())
         if not self.rows:
             raise InputError(f"{self.origin}: it has no rows of numbers, so the set is empty")
@@ -106,6 +109,16 @@ class Table:
             else:
                 return
 
+    def _skip_preamble_of_words(
+        self, start: Sequence[_Row], header: bool | None, label_names: Sequence[str]
+    ) -> None:
+        self._skipped = next(at for at, row in enumerate(start) if len(row.cells) == self.width)
+        first = start[self._skipped]
+        if header is None:
+            header = self.width > 1 or first.cells[0].lower() in label_names
+        if header:
+            self._take_header(first)
+
     def _numbers_the_columns(self, row: _Row, later: _Row) -> bool:
         """pandas names columns 0, 1, 2 and so on, unless it is given names."""
         numbers = [cell.strip() for cell in row.cells if _number(cell) is not None]
@@ -127,6 +140,10 @@ class Table:
                 )
             yield row
 
+    @property
+    def _columns(self) -> str:
+        return f"they are {listing(self.names) if self.names else f'numbered 1 to {self.width}'}"
+
     def position(self, name: str) -> int | None:
         """Of the column with this name, or else with this number, which counts from 1."""
         if self.names.count(name) > 1:
@@ -141,10 +158,7 @@ class Table:
         for part in [key] if key in self.names else key.split(","):
             ends = [self.position(end) for end in part.split("..", 1)]
             if ends[0] is None or ends[-1] is None or ends[0] > ends[-1]:
-                names = listing(self.names) if self.names else f"numbered 1 to {self.width}"
-                raise InputError(
-                    f"{self.origin}: it has no column {quoted(part)}; they are {names}"
-                )
+                raise InputError(f"{self.origin}: it has no column {quoted(part)}; {self._columns}")
             found += range(ends[0], ends[-1] + 1)
         return found
 
@@ -154,11 +168,14 @@ class Table:
         return [position for position in range(first, self.width) if position not in taken]
 
     def column(self, positions: Sequence[int], *, may_be_words: bool = False) -> Column:
-        if may_be_words and len(positions) == 1:
-            cell = next(self.data_rows()).cells[positions[0]]
-            if _number(cell) is None:
-                return _Words(self, positions)
-        return _Numbers(self, positions)
+        cells = next(self.data_rows()).cells
+        if not may_be_words or all(_number(cells[at]) is not None for at in positions):
+            return _Numbers(self, positions)
+        if len(positions) > 1:
+            raise InputError(
+                f"{self.origin}: name the column of the labels, as in FILE:2; {self._columns}"
+            )
+        return _Words(self, positions)
 
 
 class _TableColumn(Column):

@@ -143,12 +143,13 @@ def test_every_form_of_the_digits_scores_the_same(command):
     [
         ("0\n1\n", r"l.csv: there are 2 labels for 3 samples, so x.npy, row 2 has none"),
         ("0\n1\n1\n\n2\n", "l.csv, line 5: this label has no sample"),
-        ("label\n0\n4\n1\n", "l.csv, line 3: the label '4.0' is out of range"),
-        ("0\n1\n-1\n", "line 3: the label '-1.0' is out of range"),
+        ("label\n0\n4\n1\n", "l.csv, line 3: the label '4' is out of range"),
+        ("0\n1\n-1\n", "line 3: the label '-1' is out of range"),
         ("0\n1.5\n1\n", "line 2: the label '1.5' is out of range"),
         ("0\nnan\n1\n", "line 2: the label is NaN"),
         ("cat\ndog\ncat\n", "name them all, in the model's order, with --classes"),
         ("5,6\n5,6\n5,6\n", "do not suit"),
+        ("file;digit\na;0\nb;1\nc;1\n", "the labels, as in FILE:2; they are 'file', 'digit'"),
     ],
 )
 def test_bad_labels_name_the_file_and_the_row(labels, words):
@@ -156,6 +157,45 @@ def test_bad_labels_name_the_file_and_the_row(labels, words):
     Path("l.csv").write_text(labels)
     with pytest.raises(pyloader.InputError, match=re.escape(words)):
         pyloader.evaluate(echo(1, 4), "x.npy", "l.csv")
+
+
+@pytest.fixture
+def numbered_files():
+    """set/0.npy to set/11.npy, and the class of each: "even" or "odd"."""
+    Path("set").mkdir()
+    for number in range(12):
+        np.save(f"set/{number}.npy", np.eye(2, dtype="f")[number % 2])
+    return {number: ("even", "odd")[number % 2] for number in range(12)}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("top", "row", "key", "header"),
+    [
+        ("file,label", "{}.npy,{}", "", None),
+        ("My set\nfile;kind", "{}.npy;{}", ":kind", None),
+        ("id,label", "{},{}", "", None),
+        ("", "{}.npy\t{}", ":2", False),
+    ],
+)
+def test_labels_that_name_the_files_may_be_in_any_order(numbered_files, top, row, key, header):
+    rows = [row.format(*pair) for pair in reversed(numbered_files.items())]
+    Path("l.csv").write_text("\n".join([top, *rows]))
+    assert pyloader.evaluate(echo(1, 2), "set", f"l.csv{key}", header=header).accuracy == 1
+    for changed, words in (
+        ([*rows[:-1], row.format(99, "odd")], r"l\.csv, line 1[34]: set has no '99"),
+        (rows[:-1], "lists 11 files.*and set has 12"),
+    ):
+        Path("l.csv").write_text("\n".join([top, *changed]))
+        with pytest.raises(pyloader.InputError, match=words):
+            pyloader.evaluate(echo(1, 2), "set", f"l.csv{key}", header=header)
+
+
+def test_labels_that_name_no_files_are_in_the_order_of_their_numbers(numbered_files):
+    Path("l.txt").write_text("\n".join(numbered_files.values()))
+    for labels in ("l.txt", list(numbered_files.values())):
+        with pytest.warns(UserWarning, match=r"9\.npy' before .*10\.npy"):
+            assert pyloader.evaluate(echo(1, 2), "set", labels).accuracy == 1
 
 
 def test_a_nan_is_refused_in_the_data_and_fails_in_an_output(command):
