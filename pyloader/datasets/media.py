@@ -1,6 +1,7 @@
 """Images, through Pillow, and sounds, through libsndfile."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -109,6 +110,12 @@ class Sound(Column):
         sizes = squeezed(spec.shape)
         if channels > 1 and (len(sizes) != 2 or channels not in sizes):
             raise InputError(f"{origin}: it has {channels} channels, which do not suit {spec}")
+        if channels == 1 and len(sizes) > 1:
+            warnings.warn(
+                f"{spec} may be a spectrogram, but gets the sound itself: packrt computes no "
+                "features, so give those as an array",
+                stacklevel=1,
+            )
         self._frames = max(math.prod(sizes) // channels, 1)
         if frames != self._frames and options.resize not in ("pad", "split"):
             raise InputError(

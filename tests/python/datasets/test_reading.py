@@ -188,6 +188,12 @@ def test_sounds(read, command):
     assert_array_equal(read(echo([1, 2, 5], "int16"), "stereo.wav")[0], frames.reshape(5, 2).T)
 
 
+def test_a_sound_is_not_taken_for_a_spectrogram_in_silence(command):
+    write_wav("a.wav", np.arange(10))
+    assert "may be a spectrogram" in command("run", echo([1, 5, 2, 1]), "-i", "a.wav").err
+    assert not command("run", echo([1, 10, 1]), "-i", "a.wav").err
+
+
 def test_a_folder(read, command):
     model = echo([1, 2], "int16")
     Path("set").mkdir()
