@@ -10,7 +10,7 @@ import numpy as np
 
 from pyloader import Model
 from pyloader.cli import data_options, options
-from pyloader.cli.text import print_json, print_table
+from pyloader.cli.text import layer_name, print_json, print_table
 
 _NODES_SHOWN = 20
 _SAMPLE_BYTES_HELD = 16 << 20
@@ -89,9 +89,8 @@ def _bench(args: argparse.Namespace) -> None:
     total = sum(node["us"] for node in nodes) or 1
     shown = nodes if args.all else sorted(nodes, key=lambda node: -node["us"])[:_NODES_SHOWN]
     print("Nodes" if args.all else f"Slowest nodes ({len(shown)} of {len(nodes)})")
-    print_table(
-        [
-            ("node", "us", "%", "function"),
-            *((n["index"], n["us"], 100 * n["us"] / total, n["function"]) for n in shown),
-        ]
+    rows = (
+        (n["index"], n["us"], 100 * n["us"] / total, n["function"], layer_name(n["name"]))
+        for n in shown
     )
+    print_table([("node", "us", "%", "function", "name"), *rows])

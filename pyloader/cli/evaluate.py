@@ -12,7 +12,7 @@ from pyloader.base.errors import FormatError, printable, quoted
 from pyloader.base.files import note_input
 from pyloader.cli import data_options, options
 from pyloader.cli.progress import samples_on_terminal
-from pyloader.cli.text import print_json, print_table
+from pyloader.cli.text import layer_name, print_json, print_table
 from pyloader.inspection.outline import shortened
 from pyloader.targets.cpus import ANY, TARGETS
 
@@ -141,7 +141,7 @@ def _print_layers(result: "Evaluation", everything: bool) -> None:
             "-" if layer.node is None else layer.node,
             *map(_share, (layer.added_error, layer.error, layer.saturation)),
             layer.function.removeprefix("packrt."),
-            shortened(layer.name, _LONGEST_NAME),
+            layer_name(layer.name),
         )
         for layer in layers
     )

@@ -106,3 +106,5 @@ def _export(args: argparse.Namespace) -> None:
     if made.firmware:
         print(f"  flash in all       {made.firmware.flash_bytes:>11,} bytes")
         print(f"  static RAM in all  {made.firmware.ram_bytes:>11,} bytes, with the arena")
+    elif args.flash:
+        print("  --flash was checked without the code. --build, in the folder layout, counts it.")

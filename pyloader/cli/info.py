@@ -17,6 +17,7 @@ from pyloader.bundle.bundle import Bundle, open_bundle
 from pyloader.bundle.modules import module_kernels
 from pyloader.bundle.stage import BundleStage
 from pyloader.cli import options
+from pyloader.cli.fit import fit_facts, print_fit
 from pyloader.cli.graph_svg import draw_svg
 from pyloader.cli.graph_text import draw_dot, graph_lines
 from pyloader.cli.layer_costs import print_layers
@@ -163,8 +164,12 @@ def _print(facts: dict[str, Any], everything: bool) -> None:
     if not known:
         option = "pack --measure-scratch" if "target" in facts else "--measure-scratch"
         print(f"  The kernels' scratch is unknown, and not counted: {option} finds it.")
+    if "target" not in facts:
+        print("  This plan is the host's. --target CPU shows a chip's.")
     if "peak" in facts:
         print_peak(facts)
+    if "fit" in facts:
+        print_fit(facts["fit"])
 
 
 def _planned_as_asked(args: argparse.Namespace) -> Bundle:
@@ -268,10 +273,11 @@ def _describe_model(args: argparse.Namespace) -> None:
         args.usage_error("--graph prints text, so it does not go with --json")
     if len(set(map(os.path.realpath, drawings))) < len(drawings):
         args.usage_error("two of --dot, --svg and --html name the same file")
-    if (args.flash or args.ram) and args.html is None:
-        args.usage_error("--flash and --ram are only shown by --html")
+    shows_fit = bool(args.flash or args.ram)
+    if shows_fit and args.graph and args.html is None:
+        args.usage_error("--graph replaces the summary, which shows --flash and --ram")
     if is_weights(args.model):
-        if shows_graph:
+        if shows_graph or shows_fit:
             raise InputError(f"{quoted(args.model)} holds only weights, and no graph to show")
         print_listing(args.model, args.json)
         return
@@ -281,7 +287,7 @@ def _describe_model(args: argparse.Namespace) -> None:
         if any(imports) and not plans_anew:
             raise InputError("a bundle is already planned: give those options to `packrt pack`")
         stage, *others = stages = _chosen_stages(bundle, args)
-        if others and shows_graph:
+        if others and (shows_graph or shows_fit):
             raise InputError("choose the graph to show with --network and --stage")
         if others:
             _list_stages(bundle, bundle.stages if args.network is None else stages, args.json)
@@ -298,6 +304,8 @@ def _describe_model(args: argparse.Namespace) -> None:
         plan, facts = _plan_model(args)
         overview = overview_of(plan, facts["inputs"], facts["outputs"])
     facts |= {"macs": overview.macs, "layers": list(map(vars, overview.layers))}
+    if shows_fit:
+        facts["fit"] = fit_facts(overview.footprint, args.flash, args.ram)
     options.write_html(args, _on_part(overview, args), args.model)
     if shows_graph:
         outline = Outline(plan, facts["outputs"])

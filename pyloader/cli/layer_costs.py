@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from pyloader.cli.text import print_table
-from pyloader.inspection.outline import shortened
+from pyloader.cli.text import layer_name, print_table
 
 _LAYERS_SHOWN = 20
-_LONGEST_NAME = 70
 
 
 def print_layers(facts: dict[str, Any], everything: bool) -> None:
@@ -26,7 +24,7 @@ def print_layers(facts: dict[str, Any], everything: bool) -> None:
             layer["weight_bytes"],
             layer["ram_bytes"],
             layer["function"].removeprefix("packrt."),
-            layer["name"] if everything else shortened(layer["name"], _LONGEST_NAME),
+            layer["name"] if everything else layer_name(layer["name"]),
         )
         for layer in shown
     )

@@ -2,16 +2,18 @@
 
 import argparse
 import itertools
+import os
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 
 import numpy as np
 
-from pyloader import Model
+from pyloader import Model, TensorSpec
 from pyloader.archives.reading import write_npy, write_npz
 from pyloader.base.arrays import Array, raw_bytes, type_text
-from pyloader.base.errors import InputError, printable
+from pyloader.base.errors import InputError, listing, printable, quoted
 from pyloader.base.writing import atomic_file
 from pyloader.cli import data_options, options
 from pyloader.cli.progress import samples_on_terminal
@@ -31,27 +33,34 @@ def register(commands: options.Commands) -> None:
         "-o",
         "--output",
         metavar="FILE",
-        help="an .npz for output0, output1, ...; without it, print a summary",
+        help="an .npz for output0, output1, ..., or a .npy; without it, print a summary",
     )
     options.add_threads(parser)
 
 
-def _summary(array: Array) -> list[str]:
+def _first_values(values: Array) -> str:
+    shown = " ".join(
+        f"{v:.6g}" if isinstance(v, float) else str(v) for v in values[:_VALUES_SHOWN].tolist()
+    )
+    return f"{shown} ..." if values.size > _VALUES_SHOWN else shown
+
+
+def _summary(array: Array, spec: TensorSpec) -> list[str]:
     if not array.size:
         return []
     values = (
         array.reshape(-1) if array.dtype.kind in "iubfc" else array.reshape(-1).astype(np.float32)
     )
-    shown = " ".join(
-        f"{v:.6g}" if isinstance(v, float) else str(v) for v in values[:_VALUES_SHOWN].tolist()
-    )
-    lines = [f"values: {shown}{' ...' if values.size > _VALUES_SHOWN else ''}"]
+    lines = [f"values: {_first_values(values)}"]
     if values.size > 1 and values.dtype.kind in "iuf":
         with np.errstate(all="ignore"):
             lines.append(
                 f"min {values.min():.6g}, mean {values.mean(dtype=np.float64):.6g}, "
                 f"max {values.max():.6g} at index {values.argmax()}"
             )
+    if spec.scale is not None and spec.zero_point is not None:
+        stored = values[: _VALUES_SHOWN + 1].astype(np.float64)
+        lines.append(f"real values: {_first_values((stored - spec.zero_point) * spec.scale)}")
     return lines
 
 
@@ -63,7 +72,7 @@ def _print(model: Model, data: DataSet) -> None:
             name = printable(spec_name(spec))
             print(
                 f"{sample}output{index}  {type_text(array.dtype, array.shape)}  {name}",
-                *_summary(array),
+                *_summary(array, spec),
                 sep="\n  ",
             )
 
@@ -95,6 +104,9 @@ def _gathered(results: Iterator[list[Array]], data: DataSet, cleanup: ExitStack)
 
 def _run(args: argparse.Namespace) -> None:
     model = options.load_model(args)
+    if model.inputs and not args.input:
+        names = listing(spec.name for spec in model.inputs)
+        raise InputError(f"no value for {names}: give the samples with -i")
     data = data_options.open_data(args, model)
     if args.output is None:
         _print(model, data)
@@ -104,6 +116,8 @@ def _run(args: argparse.Namespace) -> None:
         raise InputError(
             f"the model has {len(model.outputs)} outputs, and a .npy file holds one: write an .npz"
         )
+    if os.path.splitext(args.output)[1] not in ("", ".npz", ".npy"):
+        warnings.warn(f"{quoted(args.output)} will be an .npz, despite its name", stacklevel=1)
     results = map(model.run, data.runs(progress=samples_on_terminal()))
     with ExitStack() as cleanup:
         if data.is_one_run:

@@ -8,10 +8,11 @@ from typing import Any
 from pyloader import TensorSpec
 from pyloader.base.arrays import type_text
 from pyloader.base.errors import printable
-from pyloader.inspection.outline import shortened
+from pyloader.inspection.outline import leading_name, shortened
 
 _WIDEST_PADDING = 60
 _NARROWEST_CUT = 10
+_LONGEST_NAME = 70
 
 
 def _cell(value: object) -> str:
@@ -65,6 +66,10 @@ def print_json(value: object, *, finite: bool = False) -> None:
     if finite:
         value = json.loads(json.dumps(value), parse_constant=lambda _: None)
     print(json.dumps(value, indent=2))
+
+
+def layer_name(name: str) -> str:
+    return shortened(leading_name(name), _LONGEST_NAME)
 
 
 def spec_json(spec: TensorSpec) -> dict[str, Any]:

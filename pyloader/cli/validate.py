@@ -7,7 +7,7 @@ from pyloader.base.errors import printable
 from pyloader.board.connect import BoardOptions
 from pyloader.board.validation import DEFAULT_TOLERANCE, Validation, validate
 from pyloader.cli import data_options, options
-from pyloader.cli.text import print_json, print_table
+from pyloader.cli.text import layer_name, print_json, print_table
 from pyloader.targets.cpus import ANY, TARGETS
 
 
@@ -77,7 +77,7 @@ def _print(result: Validation) -> None:
                 node.instructions,
                 100 * (node.instructions or 0) / result.instructions,
                 node.function,
-                node.name,
+                layer_name(node.name),
             )
             for index, node in enumerate(result.nodes)
         ]

@@ -74,6 +74,12 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"
 
 
+def leading_name(name: str) -> str:
+    """TFLite joins the names of fused layers with semicolons. The first tells layers apart."""
+    first, _, others = name.partition(";")
+    return f"{first};…" if others else name
+
+
 class Outline:
     """Steps are in running order, with each input just before the first step that reads it."""
 

@@ -16,7 +16,7 @@ from pyloader.base.arrays import type_text
 from pyloader.base.errors import printable
 from pyloader.board.model import BoardModel
 from pyloader.board.validation import Validation
-from pyloader.inspection.outline import shortened
+from pyloader.inspection.outline import leading_name, shortened
 from pyloader.inspection.overview import Overview, attached_overview, overview_of
 from pyloader.model.model import Model
 from pyloader.report.layer_views import ROW_HEIGHT, greatest_rows, gutter_of, rows_of
@@ -77,6 +77,7 @@ def _template() -> jinja2.Template:
         count=_count,
         share=_share,
         shortened=shortened,
+        leading_name=leading_name,
         mistakes=_mistakes,
         grouped="{:,}".format,
         number="{:.4g}".format,

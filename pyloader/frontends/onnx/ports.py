@@ -135,6 +135,6 @@ def _dynamic_axes(shapes: Mapping[str, Sequence[object]]) -> UnsupportedError:
         f"--shape {quoted(name)[1:-1]}={sizes(shape, ',')}" for name, shape in shapes.items()
     )
     return UnsupportedError(
-        f"the input {listing(shapes)} has a dynamic axis that is not the batch; give its size with "
+        f"a dynamic axis of {listing(shapes)} is not the batch; give its size with "
         f"shapes={{{python}}}, or {flags}"
     )
