@@ -17,9 +17,10 @@ from pyloader.base.errors import printable
 from pyloader.board.model import BoardModel
 from pyloader.board.validation import Validation
 from pyloader.inspection.outline import leading_name, shortened
-from pyloader.inspection.overview import Overview, attached_overview, overview_of
+from pyloader.inspection.overview import Footprint, Overview, attached_overview, overview_of
 from pyloader.model.model import Model
 from pyloader.report.layer_views import ROW_HEIGHT, greatest_rows, gutter_of, rows_of
+from pyloader.targets.cpus import TARGETS
 
 _MISTAKES_SHOWN = 12
 _NOTEBOOK_HEIGHT = 760
@@ -98,6 +99,17 @@ def _overview(shown: object) -> Overview | None:
     return attached_overview(shown)
 
 
+def _emulated_sizes(footprint: Footprint) -> list[str]:
+    """The options for those of the part's sizes that are only the emulated board's."""
+    if (target := TARGETS.get(footprint.part or "")) is None:
+        return []
+    sizes = {
+        "--flash": (footprint.part_flash_bytes, target.flash_bytes),
+        "--ram": (footprint.part_ram_bytes, target.ram_bytes),
+    }
+    return [option for option, (room, default) in sizes.items() if room and room == default]
+
+
 def _render(shown: object, overview: Overview, title: str) -> str:
     evaluation = shown if isinstance(shown, Evaluation) else None
     validation = shown if isinstance(shown, Validation) else None
@@ -109,6 +121,7 @@ def _render(shown: object, overview: Overview, title: str) -> str:
         "overview": overview,
         "evaluation": evaluation,
         "validation": validation,
+        "emulated_sizes": _emulated_sizes(overview.footprint),
         "rows": rows,
         "greatest": greatest_rows(rows),
         "gutter": gutter_of(overview),

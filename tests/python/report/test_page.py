@@ -83,8 +83,24 @@ def test_500_layers_open_at_the_one_to_blame(command, opened, tmp_path):
 def test_the_fit_is_shown_against_the_part(command, opened):
     model = DATA / "tflite" / "digits_int8.tflite"
     command("info", model, "--target", "cortex-m4", "--ram", 512, "--html", "page.html")
-    flash, ram = opened().locator("#fit .meter").all_inner_texts()
+    flash, ram, note = opened().locator("#fit .meter").all_inner_texts()
+    assert "emulated board's" in note and "--flash" in note and "--ram" not in note
     assert "% used" in flash and "of 512 B" in ram and "too much" in ram
+
+
+def test_a_notebooks_width_and_a_long_name_hide_no_error(opened, tmp_path):
+    def model(weight):
+        layer = ops.dense(ops.input("x", [1, 2]), ops.constant(weight * np.eye(2, dtype="f")))
+        return pyloader.load(ops.Graph(ops.relu(layer).named("layer/" * 100)))
+
+    result = pyloader.evaluate(model(1), np.random.default_rng(0).random((9, 2)), against=model(2))
+    (tmp_path / "page.html").write_text(result._repr_html_(), encoding="utf-8")
+    page = opened()
+    page.set_viewport_size({"width": 760, "height": 900})
+    for inner, outer in (".line.chosen .added", ".list"), (".details .chosen .soft", ".details"):
+        part, whole = (page.frames[1].locator(each).bounding_box() for each in (inner, outer))
+        for start, size in ("x", "width"), ("y", "height"):
+            assert part[start] + part[size] <= whole[start] + whole[size]
 
 
 def hostile_result():
