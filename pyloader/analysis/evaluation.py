@@ -26,6 +26,7 @@ from pyloader.base.files import PathLike
 from pyloader.board.model import BoardModel
 from pyloader.datasets.columns import squeezed
 from pyloader.datasets.dataset import DataSet, Progress
+from pyloader.datasets.folders import FolderLabels
 from pyloader.datasets.options import DataOptions, Factors, Resize
 from pyloader.datasets.sources import Sources
 from pyloader.frontends.importing import ImportOptions, Shapes
@@ -245,6 +246,8 @@ def evaluate(
             agreement=any(counter.has_classes for counter in work.counters),
             errors=bool(work.reference) or not classifies,
         )
+        if samples and isinstance(column, FolderLabels):
+            column.warn_if_cut(samples)
         work.run(samples, progress)
     layers: tuple[LayerError, ...] = ()
     layer_samples = min(layer_samples, work.done)
@@ -255,6 +258,8 @@ def evaluate(
     ):
         layers = layer_errors(subject.on_host, work.reference, dataset, layer_samples, resets)
     classification = work.scorer.classification() if work.scorer else None
+    if work.scorer and classification:
+        work.scorer.warn_of_another_order(classification)
     regression = work.scorer.regression() if work.scorer else None
     reference_scores = work.reference_scorer.classification() if work.reference_scorer else None
     comparisons = tuple(

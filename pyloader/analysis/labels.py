@@ -1,6 +1,7 @@
 """What labels mean for a model's output, and scoring that output by them."""
 
 import math
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -13,6 +14,7 @@ from pyloader.base.arrays import Array, Shape
 from pyloader.base.errors import InputError, listing, quoted
 from pyloader.datasets.columns import ArrayColumn, Column, first_row, squeezed
 from pyloader.datasets.dataset import DataSet
+from pyloader.datasets.files import RAW_SUFFIXES, suffix_of
 from pyloader.datasets.folders import FolderLabels
 from pyloader.runtime.inputs import positions
 from pyloader.runtime.plan import TensorSpec
@@ -20,6 +22,7 @@ from pyloader.runtime.plan import TensorSpec
 Task: TypeAlias = Literal["classify", "regress"]
 _USUAL_TOP_K = (3, 5)
 _MOST_UNNAMED_CLASSES = 1024
+_CLASSES_NAMED = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +95,11 @@ def _counted(column: Column, data: DataSet) -> Column:
     if column.rows > data.count:
         raise column.fault(data.count, f"this label has no sample: {counts}")
     if column.rows < data.count:
-        raise InputError(f"{column.origin}: {counts}, so {data.place(column.rows)} has none")
+        is_raw = any(suffix_of(feed.column.origin) in RAW_SUFFIXES for feed in data.feeds)
+        advice = "; if its values are of another type, state --dtype" if is_raw else ""
+        raise InputError(
+            f"{column.origin}: {counts}, so {data.place(column.rows)} has none{advice}"
+        )
     if column.dtype.kind not in "SU" and not np.can_cast(column.dtype, np.float64, "same_kind"):
         raise InputError(f"{column.origin}: labels are numbers or names, not {column.dtype}")
     return column
@@ -172,10 +179,11 @@ class Scorer:
         else:
             count = 2
         if names and len(names) != count:
-            advice = "" if stated else "; name them all, in the model's order, with --classes"
+            lacks_some = not stated and len(names) < count
+            advice = "; name them all, in the model's order, with --classes" if lacks_some else ""
             raise InputError(
-                f"{self._column.origin}: the classes are {listing(names, 5)}, which makes "
-                f"{len(names)}, but {self._spec} has {count}{advice}"
+                f"{self._column.origin}: the classes are {listing(names, _CLASSES_NAMED)}, which "
+                f"makes {len(names)}, but {self._spec} has {count}{advice}"
             )
         return names or list(map(str, range(count)))
 
@@ -231,6 +239,20 @@ class Scorer:
         top_k = self._options.top_k or [k for k in _USUAL_TOP_K if k < len(self._names)]
         has_ranks = self._meaning is _Meaning.SCORES
         return self._counter.result(self._spec.alias or self._spec.name, top_k if has_ranks else ())
+
+    def warn_of_another_order(self, scores: Classification) -> None:
+        """A model that knows its classes in another order answers each mostly as one other."""
+        if self._options.classes or not self._survey.words or not scores.confusion:
+            return
+        counts = np.array(scores.confusion)
+        usual = counts.argmax(axis=1)
+        mistaken = (usual != np.arange(len(counts))) & (2 * counts.max(axis=1) > counts.sum(axis=1))
+        if len(set(usual[mistaken])) > 1:
+            warnings.warn(
+                "several classes are mostly taken for others, so the model's order may not be "
+                f"{listing(self._names, 5)}: state it with --classes",
+                stacklevel=3,
+            )
 
     def regression(self) -> Errors | None:
         name = self._spec.alias or self._spec.name

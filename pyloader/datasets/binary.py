@@ -93,6 +93,12 @@ class Npz:
                     if name in self._members:
                         raise ValueError(f"it has the duplicate name {quoted(name)}")
                     self._members[name] = member
+            has_files = bool(archive.namelist())
+        if has_files and not self._members:
+            raise FormatError(
+                f"{printable(path)}: it is a zip archive with no NumPy array; unpack an archive "
+                "of samples, and save a spreadsheet as CSV"
+            )
         self.names = list(self._members)
 
     @contextmanager

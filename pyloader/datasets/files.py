@@ -21,8 +21,8 @@ from pyloader.runtime.plan import TensorSpec
 
 LABEL_NAMES = ("labels", "label", "y", "targets", "target", "class")
 """An array or a column with such a name holds the labels, unless the user names another."""
-_RAW_SUFFIXES = (".bin", ".raw", ".dat")
-SAMPLE_SUFFIXES = (".npy", ".csv", *_RAW_SUFFIXES, *media.IMAGE_SUFFIXES, *media.SOUND_SUFFIXES)
+RAW_SUFFIXES = (".bin", ".raw", ".dat")
+SAMPLE_SUFFIXES = (".npy", ".csv", *RAW_SUFFIXES, *media.IMAGE_SUFFIXES, *media.SOUND_SUFFIXES)
 """Those of the files in a folder that are samples."""
 DATA_SUFFIXES = (".npz", *tables.SUFFIXES, *SAMPLE_SUFFIXES)
 
@@ -121,7 +121,7 @@ class DataFile:
             return self._table_values(self.table, key, spec)
         if self._is_numpy or key is not None:
             return self._array(key)
-        if suffix in _RAW_SUFFIXES:
+        if suffix in RAW_SUFFIXES:
             dtype = dtype_named(options.dtype) if options.dtype else spec.dtype
             return raw_column(self.path, spec, dtype)
         if suffix in media.SOUND_SUFFIXES:

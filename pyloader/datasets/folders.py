@@ -39,6 +39,12 @@ def _is_sample(path: str) -> bool:
     return suffix_of(path) in SAMPLE_SUFFIXES
 
 
+def _samples(entries: Sequence[str]) -> list[str]:
+    """A CSV file beside samples of another kind is about them, as their labels are."""
+    samples = list(filter(_is_sample, entries))
+    return [path for path in samples if suffix_of(path) != ".csv"] or samples
+
+
 class Folder:
     """Samples come in the order of their paths, unless a table lists them.
 
@@ -52,20 +58,35 @@ class Folder:
         self.classes = [os.path.basename(subfolder) for subfolder in self._subfolders]
         self.counts: list[int] = []
         self._listing: tuple[Table, int] | None = None
-        left_out = list(filter(_is_sample, entries)) if self.classes else []
+        self._left_out = list(filter(_is_sample, entries)) if self.classes else []
         for folder in self._subfolders or [path]:
             inside = _entries(folder)
-            self.counts.append(sum(map(_is_sample, inside)))
-            left_out += (entry for entry in inside if not _is_sample(entry))
+            samples = set(_samples(inside))
+            self.counts.append(len(samples))
+            self._left_out += (entry for entry in inside if entry not in samples)
         if not sum(self.counts):
-            kinds = ", ".join(SAMPLE_SUFFIXES)
-            raise InputError(f"{self.origin}: the set is empty, with no file that ends in {kinds}")
-        if left_out:
-            warnings.warn(f"not taken as samples: {listing(left_out, 3)}", stacklevel=2)
+            raise InputError(f"{self.origin}: {self._why_empty()}")
+
+    def _why_empty(self) -> str:
+        if deeper := next(filter(os.path.isdir, self._left_out), None):
+            return (
+                "its subfolders hold folders, not samples; give the one that has a subfolder for "
+                f"each class, such as {quoted(os.path.dirname(deeper))}"
+            )
+        return f"the set is empty, with no file that ends in {', '.join(SAMPLE_SUFFIXES)}"
+
+    def note_labels(self, path: str) -> None:
+        """That file may lie among the samples."""
+        labels = os.path.realpath(path)
+        self._left_out = [each for each in self._left_out if os.path.realpath(each) != labels]
+
+    def warn_of_files_left_out(self) -> None:
+        if self._left_out:
+            warnings.warn(f"not taken as samples: {listing(self._left_out, 3)}", stacklevel=2)
 
     def _in_order_of_paths(self) -> Iterator[str]:
         for folder in self._subfolders or [self.path]:
-            yield from filter(_is_sample, _entries(folder))
+            yield from _samples(_entries(folder))
 
     def _file_named(self, cell: str) -> str | None:
         """By its path in the folder, with or without the suffix."""
@@ -118,6 +139,7 @@ class FolderSamples(Column):
     """Every file must be like the first, in the shape and type of its values and in its rate."""
 
     def __init__(self, folder: Folder, spec: TensorSpec, options: DataOptions) -> None:
+        folder.warn_of_files_left_out()
         path = next(folder.files())
         if suffix_of(path) in media.SOUND_SUFFIXES and options.sample_rate is None:
             options = replace(options, sample_rate=media.sample_rate_of(path))
@@ -152,6 +174,16 @@ class FolderLabels(Column):
         self.classes = np.array(folder.classes)
         super().__init__(folder.origin, (sum(folder.counts),), self.classes.dtype)
         self._folder = folder
+
+    def warn_if_cut(self, count: int) -> None:
+        """The first `count` samples come class by class, so they are no fair sample of the set."""
+        if count < self.rows and len(self.classes) > 1:
+            reached = int(np.searchsorted(np.cumsum(self._folder.counts), count)) + 1
+            warnings.warn(
+                f"{self.origin} is read class by class, so its first {count:,} samples reach only "
+                f"class {reached} of {len(self.classes)}, and do not stand for the whole set",
+                stacklevel=2,
+            )
 
     def blocks(self, rows: int) -> Iterator[Array]:
         ends = np.cumsum(self._folder.counts)

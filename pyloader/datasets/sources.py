@@ -113,6 +113,7 @@ class Sources:
         file = DataFile(path, DataOptions(header=None if has_table else self._options.header))
         column = file.labels(key)
         for folder in self._folders:
+            folder.note_labels(path)
             if not (file.table and folder.follow(file.table, file.other_positions)):
                 folder.warn_of_another_order()
         return column

@@ -198,6 +198,55 @@ def test_labels_that_name_no_files_are_in_the_order_of_their_numbers(numbered_fi
             assert pyloader.evaluate(echo(1, 2), "set", labels).accuracy == 1
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_labels_may_lie_among_the_samples(numbered_files):
+    rows = [f"{number}.npy,{name}" for number, name in numbered_files.items()]
+    Path("set/l.csv").write_text("\n".join(["file,label", *rows]))
+    assert pyloader.evaluate(echo(1, 2), "set", "set/l.csv").accuracy == 1
+    with pytest.warns(UserWarning, match=r"not taken as samples: .*l\.csv"):
+        assert pyloader.evaluate(echo(1, 2), "set", against=echo(1, 2)).samples == 12
+
+
+@pytest.fixture
+def class_folders():
+    """For a model whose classes are yes, no and up."""
+    for number, name in enumerate(["yes", "no", "up"]):
+        Path("set", name).mkdir(parents=True)
+        for file in "ab":
+            np.save(f"set/{name}/{file}.npy", np.eye(3, dtype="f")[number])
+
+
+@pytest.mark.filterwarnings("error")
+def test_classes_that_seem_to_be_in_another_order_are_warned_of(class_folders):
+    with pytest.warns(UserWarning, match="order may not be 'no', 'up', 'yes'.*--classes"):
+        assert pyloader.evaluate(echo(1, 3), "set").accuracy == 0
+    assert pyloader.evaluate(echo(1, 3), "set", classes=["yes", "no", "up"]).accuracy == 1
+    always_no = np.float32([[1, 0, 0]] * 3)
+    assert pyloader.evaluate(echo(1, 3), always_no, ["no", "up", "yes"]).accuracy == approx(1 / 3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_first_samples_of_class_folders_are_no_fair_share(class_folders):
+    classes = ["yes", "no", "up"]
+    with pytest.warns(UserWarning, match="first 4 samples reach only class 2 of 3"):
+        pyloader.evaluate(echo(1, 3), "set", classes=classes, samples=4)
+    assert pyloader.evaluate(echo(1, 3), "set", classes=classes, samples=6).samples == 6
+
+
+def test_a_raw_file_of_a_wider_type_gets_advice():
+    np.eye(2, dtype="f").tofile("x.bin")
+    with pytest.raises(pyloader.InputError, match=r"2 labels for 8 samples.*--dtype"):
+        pyloader.evaluate(echo(1, 2, dtype="int8"), "x.bin", [0, 1])
+
+
+def test_a_stray_subfolder_is_named():
+    for name in [*"012345", "noise"]:
+        Path("set", name).mkdir(parents=True)
+        np.save(f"set/{name}/a.npy", np.zeros(6, "f"))
+    with pytest.raises(pyloader.InputError, match=r"'noise', which makes 7, .* has 6$"):
+        pyloader.evaluate(echo(1, 6), "set")
+
+
 def test_a_nan_is_refused_in_the_data_and_fails_in_an_output(command):
     x = np.float32([[1, 2], [-1, 4], [np.nan, 0]])
     with pytest.raises(pyloader.InputError, match="row 2: it has a NaN"):

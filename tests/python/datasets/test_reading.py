@@ -4,6 +4,7 @@ import json
 import sys
 import tracemalloc
 import wave
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -204,6 +205,15 @@ def test_a_folder(read, command):
     assert_array_equal(read(model, "set"), [[0, 7], [1, 7], [2, 7]])
     write_wav("set/yes/b.wav", [0, 0], rate=44100)
     assert "b.wav: its sample rate is 44100" in command("run", model, "-i", "set", status=1).err
+
+
+def test_a_folder_of_splits_and_a_spreadsheet_are_told_from_empty_sets(command):
+    model = echo([1, 2])
+    Path("set/test/yes").mkdir(parents=True)
+    assert f"such as '{Path('set/test')}'" in command("run", model, "-i", "set", status=1).err
+    with zipfile.ZipFile("set.xlsx", "w") as archive:
+        archive.writestr("xl/workbook.xml", "")
+    assert "save a spreadsheet as CSV" in command("run", model, "-i", "set.xlsx", status=1).err
 
 
 def test_bench_and_progress(command, monkeypatch):
