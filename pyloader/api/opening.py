@@ -1,7 +1,7 @@
 """Finding the graph, weights and kernels in each of TVM's packagings, by content. Nothing runs."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -82,6 +82,13 @@ def _the_one(
             f"several files could be the {what}: {listing(f.name for f in candidates)}; name one"
         )
     return candidates[0] if candidates else None
+
+
+def _advice_to_convert(names: Iterable[str]) -> str:
+    """For the files that Keras, TensorFlow and PyTorch save, loose or in their archives."""
+    if any(name.endswith((".h5", ".pb", ".pt", ".pth", "data.pkl")) for name in names):
+        return "; convert it to TFLite or ONNX with the framework that saved it"
+    return ""
 
 
 def _refuse_impostor(files: list[Candidate], suffixes: tuple[str, ...], what: str) -> None:
@@ -321,6 +328,7 @@ class _Request:
         raise FormatError(
             f"{quoted(where)} holds no model; its files are "
             f"{listing(PurePosixPath(f.name).name for f in files)}"
+            f"{_advice_to_convert(f.name for f in files)}"
         )
 
     def from_file(self, file: Candidate, neighbours: Callable[[], list[Candidate]]) -> Package:
@@ -343,6 +351,7 @@ class _Request:
             raise FormatError(
                 "expected a model (a folder, graph JSON, library, archive, bundle, TFLite "
                 f"or ONNX file), but {quoted(file.name)} is {identify(file.data)}"
+                f"{_advice_to_convert([file.name])}"
             )
         if model := _embedded(file):
             return self.from_embedded(

@@ -47,13 +47,27 @@ _COMMANDS = (
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="packrt", description="Run, inspect, package and validate neural networks."
+        prog="packrt",
+        description="Take a neural network from a trained model to checked firmware.",
+        epilog="The usual way is info, evaluate, export and validate. Each takes --help.",
     )
     parser.add_argument("--version", action="version", version=f"packrt {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         command.register(commands)
     return parser
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    if words[:1] == [tpu_model.NAME]:
+        return tpu_model.parse(words[1:])
+    parser = _parser()
+    args, rest = parser.parse_known_args(words)
+    if rest:
+        are_samples = hasattr(args, "input") and os.path.exists(rest[0])
+        advice = "; samples go after -i, as one file or one folder" if are_samples else ""
+        parser.error(f"unrecognized arguments: {' '.join(rest)}{advice}")
+    return args
 
 
 def _complain(kind: str, message: object) -> None:
@@ -65,9 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name may have letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
-    words = list(sys.argv[1:] if argv is None else argv)
-    is_vendor_tool = words[:1] == [tpu_model.NAME]
-    args = tpu_model.parse(words[1:]) if is_vendor_tool else _parser().parse_args(words)
+    args = _parse(list(sys.argv[1:] if argv is None else argv))
     try:
         with warnings.catch_warnings(), protecting_inputs():
             warnings.showwarning = lambda message, *_, **__: _complain("warning", message)

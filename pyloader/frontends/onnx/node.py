@@ -101,7 +101,8 @@ def advice_to_fix(value: Value) -> str:
         found |= sources
         pending += sources
     names = sorted(each.name for each in found if each.op == "input")
-    return f"fix {listing(names) if names and not pending else 'what it comes from'} with params="
+    source = listing(names) if names and not pending else "what it comes from"
+    return f"fix {source} with params= or --fix"
 
 
 def required(given: _T | None, name: str) -> _T:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zipfile
 
 import numpy as np
 import pytest
@@ -28,6 +29,19 @@ def test_run_shows_the_real_values_of_a_quantized_output(command):
 
 def test_run_names_the_option_for_inputs(command):
     assert "'image': give the samples with -i" in command("run", INT8, status=1).err
+
+
+def test_samples_without_their_option_get_advice(command):
+    assert "samples go after -i" in command("evaluate", INT8, "image.npy", status=2).err
+    assert "-i" not in command("evaluate", INT8, "--wrong", status=2).err
+
+
+@pytest.mark.parametrize("member", ["model.weights.h5", "model/data.pkl"], ids=["keras", "torch"])
+def test_a_frameworks_own_file_is_to_be_converted(command, member):
+    with zipfile.ZipFile("saved", "w") as archive:
+        archive.writestr(member, "weights")
+    assert "convert it to TFLite or ONNX" in command("info", "saved", status=1).err
+    assert "convert" not in command("info", "image.npy", status=1).err
 
 
 def test_run_warns_of_a_name_that_promises_another_format(command):

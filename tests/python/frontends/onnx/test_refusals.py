@@ -37,7 +37,7 @@ def test_one_error_lists_every_operator_attribute_and_type_with_its_node():
         "Relu with the attribute 'slope' (node 'third')",
         "Exp with float64 (node 'fourth')",
         "Pad with mode=mirror (node 'fifth')",
-        "Reshape: input 1 is not constant; fix 'size' with params= (node 'sixth')",
+        "Reshape: input 1 is not constant; fix 'size' with params= or --fix (node 'sixth')",
         "vendor.Special (node 'seventh')",
         "Multinomial (node 'eighth')",
         "Cast: the type string is not supported (node 'ninth')",
