@@ -129,7 +129,6 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    """One in a folder is listed by the page that has the folder's name."""
+    table = PAGES[0].read_text().partition("## Manual")[2]
     for page in PAGES[1:]:
-        index = PAGES[0] if page.parent == ROOT / "docs" else page.parent.with_suffix(".md")
-        assert f"({page.relative_to(index.parent).as_posix()})" in index.read_text(), page
+        assert f"({page.relative_to(ROOT).as_posix()})" in table, page
