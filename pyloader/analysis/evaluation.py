@@ -21,7 +21,7 @@ from pyloader.analysis.references import (
 from pyloader.analysis.results import Evaluation, Thresholds
 from pyloader.analysis.subject import Subject, chooser_of
 from pyloader.base.arrays import Array
-from pyloader.base.errors import InputError, UnsupportedError, listing, printable
+from pyloader.base.errors import InputError, UnsupportedError, listing, printable, quoted
 from pyloader.base.files import PathLike
 from pyloader.board.model import BoardModel
 from pyloader.datasets.columns import squeezed
@@ -145,7 +145,7 @@ def evaluate(
     task: Task | None = None,
     classes: Sequence[str] | None = None,
     threshold: float = DEFAULT_THRESHOLD,
-    top_k: Sequence[int] | None = None,
+    top_k: int | Sequence[int] | None = None,
     layer_samples: int = DEFAULT_LAYER_SAMPLES,
     min_accuracy: float | None = None,
     min_agreement: float | None = None,
@@ -172,7 +172,8 @@ def evaluate(
     """Runs a model on a set of samples, and measures its answers.
 
     Args:
-        model: what `load` takes, a Model or a BoardModel.
+        model: what `load` takes, a Model or a BoardModel. For a board at a port, it may be the dict
+            of models that `export` was given, of which `network` chooses one.
         data: a file or a folder, an array, or a dict or a list of those for several inputs.
         labels: an array, a file, or the name of an array or a column in `data`. By default they are
             one with a name such as "labels", or the subfolders of a folder.
@@ -199,7 +200,10 @@ def evaluate(
         progress: is called with the number of samples that are done, and their total.
         threads, network, params, lib, shapes, state: as for `load`.
     """
+    top_k = [top_k] if isinstance(top_k, int) else top_k
     _check_counts(samples, layer_samples, top_k)
+    if isinstance(classes, str):
+        raise InputError(f"classes is a list of names, not the text {quoted(classes)}")
     if task not in (None, "classify", "regress"):
         raise InputError(f'task is "classify" or "regress", not {task!r}')
     reading = DataOptions(

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from pyloader.api.loading import load
-from pyloader.base.errors import InputError, listing
+from pyloader.base.errors import InputError, listing, quoted
 from pyloader.base.files import PathLike
 from pyloader.board.connect import BoardOptions, Connection, connect
 from pyloader.board.model import BoardModel
@@ -29,12 +29,33 @@ def _load(source: Any, options: ImportOptions, **more: Any) -> Model:
     return load(source, options.params, network=options.network, shapes=shapes, state=state, **more)
 
 
+def _chosen(models: Mapping[str, Any], network: str | None) -> tuple[Any, str | None]:
+    """The one that is evaluated, and the network within it."""
+    if network is not None and network in models:
+        name, network = network, None
+    elif len(models) == 1:
+        (name,) = models
+    else:
+        raise InputError(f"choose one of the models {listing(models)} with --network")
+    stages = models[name] if isinstance(models[name], list | tuple) else [models[name]]
+    if len(stages) != 1:
+        raise InputError(f"{quoted(name)} must be one model: pack its stages into a bundle")
+    return stages[0], network
+
+
 class Subject:
-    """`model` is anything that `load` takes, a Model or a BoardModel."""
+    """`model` is anything that `load` takes, a Model or a BoardModel.
+
+    Or it is a dict of models by name, as `export` took them: a board's bundle has those names.
+    """
 
     def __init__(
         self, model: Any, importing: ImportOptions, lib: PathLike | None, threads: int
     ) -> None:
+        self._exported = (model, importing) if isinstance(model, Mapping) else None
+        if self._exported:
+            model, network = _chosen(model, importing.network)
+            importing = replace(importing, network=network)
         self._given, self._lib, self._threads = model, lib, threads
         self.path: PathLike | None = model if isinstance(model, str | os.PathLike) else None
         self.importing = importing
@@ -69,8 +90,9 @@ class Subject:
         if board is None:
             return self.on_host
         source = self.path or self._given
-        chosen = BoardOptions.among({**vars(self.importing), "lib": self._lib, **options})
         models = source._open().package if isinstance(source, Model) else source
+        models, importing = self._exported or (models, self.importing)
+        chosen = BoardOptions.among({**vars(importing), "lib": self._lib, **options})
         self._connection = connect(models, board, chosen)
         return cleanup.enter_context(self._connection.model)
 

@@ -41,7 +41,8 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(
         commands, "evaluate", _evaluate, "measure a model's accuracy, or compare it with another"
     )
-    options.add_model(parser)
+    options.add_networks(parser)
+    options.add_overrides(parser)
     options.add_network(parser)
     options.add_threads(parser)
     options.add_json(parser)
@@ -180,11 +181,14 @@ def _print(result: "Evaluation", everything: bool) -> None:
 def _evaluate(args: argparse.Namespace) -> int:
     if not args.input:
         args.usage_error("give the samples with -i")
+    models = options.networks(args)
+    if isinstance(models, list) and len(models) > 1:
+        args.usage_error("give a reference with --against, or an export's models as NAME=MODEL")
     measures = "samples", "output", "task", "threshold", "top_k", "layer_samples", *_THRESHOLDS
     stated = {name: getattr(args, name) for name in measures if getattr(args, name) is not None}
     for_board = options.firmware(args) | {name: getattr(args, name) for name in _BOARD_OPTIONS}
     result = pyloader.evaluate(
-        args.model,
+        models[0] if isinstance(models, list) else models,
         args.input,
         args.labels,
         args.against,
@@ -202,5 +206,5 @@ def _evaluate(args: argparse.Namespace) -> int:
         print_json(asdict(result), finite=True)
     else:
         _print(result, args.all)
-    options.write_html(args, result, args.model)
+    options.write_html(args, result, " ".join(args.models))
     return 0 if result else 1

@@ -344,3 +344,26 @@ def test_the_cortex_m4_is_as_accurate_as_the_host(command):
         report = json.loads(command("validate", INT8, *options, "--html", "a.html").out)
         assert report["match"] and report["samples"] == 20
     assert "Matches the host" in Path("a.html").read_text()
+
+
+def test_a_board_is_reached_by_the_names_of_its_export(command):
+    board = board_named("cortex-m4")
+    need_tool(board.compiler), need_tool(board.emulator[0])
+    models = f"exact={FLOAT}", f"digits={INT8}"
+    command("export", *models, "--target", board.name, "--agent", "--build", "-o", "firmware")
+    with emulate(board, Path("firmware/firmware.elf"), serial="pty") as process:
+        port = re.search(r"/dev/pts/\d+", process.stdout.readline().decode())[0]
+        options = "--board", board.name, "--port", port, "-i", TEST_SET, "--samples", 5
+        assert "with --network" in command("evaluate", *models, *options, status=1).err
+        options += "--network", "digits", "--against", INT8, "--max-error", 0, "--html", "a.html"
+        assert "5 samples on cortex-m4" in command("evaluate", *models, *options).out
+
+
+def test_plain_arguments_from_python():
+    result = pyloader.evaluate({"digits": INT8}, TEST_SET, top_k=2)
+    assert result.classification.top_k.keys() == {2}
+    assert result.accuracy == pyloader.evaluate(INT8, TEST_SET).accuracy
+    with pytest.raises(pyloader.InputError, match="classes is a list of names"):
+        pyloader.evaluate(INT8, TEST_SET, classes="names.txt")
+    with pytest.raises(pyloader.InputError, match="pack its stages"):
+        pyloader.evaluate({"digits": [INT8, INT8]}, TEST_SET)

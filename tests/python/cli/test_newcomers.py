@@ -32,8 +32,11 @@ def test_run_names_the_option_for_inputs(command):
 
 
 def test_samples_without_their_option_get_advice(command):
-    assert "samples go after -i" in command("evaluate", INT8, "image.npy", status=2).err
-    assert "-i" not in command("evaluate", INT8, "--wrong", status=2).err
+    assert "samples go after -i" in command("run", INT8, "image.npy", status=2).err
+    assert "-i" not in command("run", INT8, "--wrong", status=2).err
+    assert "give the samples with -i" in command("evaluate", INT8, "image.npy", status=2).err
+    two_models = command("evaluate", INT8, FLOAT, "-i", "image.npy", status=2)
+    assert "give a reference with --against" in two_models.err
 
 
 @pytest.mark.parametrize("member", ["model.weights.h5", "model/data.pkl"], ids=["keras", "torch"])
