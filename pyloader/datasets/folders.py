@@ -110,9 +110,12 @@ class Folder:
             return False
         if (listed := sum(1 for _ in self._as_listed(table, position))) != sum(self.counts):
             under = f" under the header {listing(table.names)}" if table.names else ""
+            named = set(map(os.path.normpath, self._as_listed(table, position)))
+            others = [p for p in self._in_order_of_paths() if os.path.normpath(p) not in named]
+            lacking = f"; no row has a label for {listing(others, 3)}" if others else ""
             raise InputError(
                 f"{table.origin}: it lists {listed:,} files{under}, and {self.origin} has "
-                f"{sum(self.counts):,}"
+                f"{sum(self.counts):,}{lacking}"
             )
         self._listing = table, position
         return True

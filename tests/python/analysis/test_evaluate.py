@@ -184,7 +184,7 @@ def test_labels_that_name_the_files_may_be_in_any_order(numbered_files, top, row
     assert pyloader.evaluate(echo(1, 2), "set", f"l.csv{key}", header=header).accuracy == 1
     for changed, words in (
         ([*rows[:-1], row.format(99, "odd")], r"l\.csv, line 1[34]: set has no '99"),
-        (rows[:-1], "lists 11 files.*and set has 12"),
+        (rows[:-1], r"lists 11 files.*and set has 12; no row has a label for 'set.+0\.npy'$"),
     ):
         Path("l.csv").write_text("\n".join([top, *changed]))
         with pytest.raises(pyloader.InputError, match=words):
@@ -357,6 +357,7 @@ def test_a_board_is_reached_by_the_names_of_its_export(command):
         assert "with --network" in command("evaluate", *models, *options, status=1).err
         options += "--network", "digits", "--against", INT8, "--max-error", 0, "--html", "a.html"
         assert "5 samples on cortex-m4" in command("evaluate", *models, *options).out
+    assert "This plan is the host's" not in Path("a.html").read_text(encoding="utf-8")
 
 
 def test_plain_arguments_from_python():
