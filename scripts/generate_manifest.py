@@ -38,7 +38,8 @@ def _differing_boards() -> list[Board]:
     """One for each way through the sources' #if lines."""
     boards: dict[object, Board] = {}
     for board in map(board_named, BOARD_NAMES):
-        boards.setdefault((board.target.loops, board.target.big_endian), board)
+        target = board.target
+        boards.setdefault((target.loops, target.big_endian, target.cpu == "riscv32"), board)
     return list(boards.values())
 
 

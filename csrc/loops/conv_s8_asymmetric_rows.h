@@ -17,8 +17,8 @@
     {{"neon dot stored", prt_cpu_has_dot_product}, NULL, prt_neon_takes_stored_conv, prt_neon_dot_stored_conv_s8},
     {{"neon stored", NULL}, NULL, prt_neon_takes_stored_conv, prt_neon_stored_conv_s8},
 #endif
-#if PRT_HAS_DSP && PRT_ROWS & PRT_ROW_DSP_DENSE
-    {{"dsp dense", NULL}, NULL, prt_dsp_takes_asymmetric_dense, prt_dsp_dense_s8_asymmetric},
+#if PRT_ROWS & PRT_ROW_DENSE
+    {{"portable dense", NULL}, NULL, prt_takes_dense, prt_dense_s8_portable},
 #endif
 #if PRT_HAS_DSP && PRT_ROWS & PRT_ROW_DSP
     {{"dsp", NULL}, NULL, prt_dsp_takes_asymmetric_conv, prt_dsp_conv_s8_asymmetric},

@@ -10,6 +10,11 @@
     {{"neon", NULL}, &prt_neon_depthwise_s8, NULL, NULL},
     {{"neon stored", NULL}, NULL, prt_neon_takes_stored_depthwise, prt_neon_stored_depthwise},
 #endif
+#if PRT_HAS_DSP && PRT_ROWS & PRT_ROW_3X3
+    {{"dsp 3x3", NULL}, NULL, prt_takes_depthwise_3x3, prt_dsp_depthwise_3x3},
+#elif PRT_ROWS & PRT_ROW_3X3
+    {{"portable 3x3", NULL}, NULL, prt_takes_depthwise_3x3, prt_depthwise_3x3_portable},
+#endif
 #if PRT_HAS_DSP && PRT_ROWS & PRT_ROW_DSP
     {{"dsp", NULL}, NULL, prt_takes_depthwise, prt_dsp_depthwise_s8},
 #endif

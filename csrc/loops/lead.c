@@ -1,9 +1,7 @@
 #include "lead.h"
 
 #include "../core/bytes.h"
-
-// They run once for each layer, so a compiler should make them small, not quick.
-#define SMALL __attribute__((cold))
+#include "portable/narrow.h"
 
 // One step along an axis advances the two tensors by so many bytes.
 typedef struct steps {
@@ -13,7 +11,7 @@ typedef struct steps {
 
 // Adds the most that the output gains on a window's first tap along one axis, and moves on to the
 // next axis out. Sizes saturate, which can only make the lead too long to use.
-SMALL static size_t add_gain(size_t lead, const prt_axis *axis, steps *step) {
+PRT_SELDOM static size_t add_gain(size_t lead, const prt_axis *axis, steps *step) {
   size_t stride = prt_multiply(step->input, (size_t)axis->stride);
   lead = prt_add(lead, prt_multiply(step->input, (size_t)axis->padding));
   if (step->output > stride)
@@ -24,8 +22,8 @@ SMALL static size_t add_gain(size_t lead, const prt_axis *axis, steps *step) {
 }
 
 // Without `x`, a step is a whole row.
-SMALL static size_t lead_of(const prt_axis *x, const prt_axis *y, int32_t batches, steps step,
-                            size_t pixels_at_once) {
+PRT_SELDOM static size_t lead_of(const prt_axis *x, const prt_axis *y, int32_t batches, steps step,
+                                 size_t pixels_at_once) {
   const prt_axis images = {batches, batches, 1, 1, 1, 0};
   size_t lead = prt_multiply(step.output, pixels_at_once);
   if (x) lead = add_gain(lead, x, &step);
@@ -37,7 +35,7 @@ static size_t pixel_bytes(int32_t channels, int32_t width) {
   return prt_multiply((size_t)channels, (size_t)width);
 }
 
-SMALL size_t prt_conv_lead(const prt_conv *conv, int32_t width) {
+PRT_SELDOM size_t prt_conv_lead(const prt_conv *conv, int32_t width) {
   const int32_t channels = conv->output_channels;
   const bool depthwise = conv->kind == PRT_CONV_DEPTHWISE;
   if (conv->quantized && !conv->scales) return 0;
@@ -60,7 +58,7 @@ SMALL size_t prt_conv_lead(const prt_conv *conv, int32_t width) {
   return lead_of(&conv->x, &conv->y, conv->batches, step, depthwise ? 1 : PRT_PIXELS_AT_ONCE);
 }
 
-SMALL size_t prt_pool_lead(const prt_pool2d *pool, int32_t width) {
+PRT_SELDOM size_t prt_pool_lead(const prt_pool2d *pool, int32_t width) {
   const size_t pixel = pixel_bytes(pool->channels, width);
   return lead_of(&pool->x, &pool->y, pool->batches, (steps){pixel, pixel}, 1);
 }

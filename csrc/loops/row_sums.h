@@ -19,5 +19,6 @@ void prt_sum_rows(const prt_row_sums *work);
 int32_t prt_avx2_sum_rows(const prt_row_sums *work);
 int32_t prt_mve_sum_rows(const prt_row_sums *work);
 int32_t prt_dsp_sum_rows(const prt_row_sums *work);
+int32_t prt_sum_rows_in_eights(const prt_row_sums *work);
 
 #endif

@@ -12,9 +12,10 @@
 #include "tables.h"
 
 #define PRT_ROW_MVE 1
-#define PRT_ROW_DSP_DENSE 2
+#define PRT_ROW_DENSE 2
 #define PRT_ROW_DSP 4
 #define PRT_ROW_PORTABLE 8
+#define PRT_ROW_3X3 32
 #define PRT_ROW_ANY 16  // the last, which takes any work
 #define PRT_ROW_MVE_DENSE 0x100
 #define PRT_ROW_MVE_FEW 0x200

@@ -5,23 +5,48 @@
 
 typedef uint32_t __attribute__((may_alias)) word;
 
+// Moves the last words before `end`, in chunks, and returns where those start.
+#ifdef __thumb2__
+static word *move_chunks(word *end, size_t count, size_t distance) {
+  enum { CHUNK = 16 };
+  if (count < CHUNK) return end;
+  word *to = end + distance;
+  const word *stop = end - count / CHUNK * CHUNK;
+  __asm__ volatile(
+      "1: ldmdb %[from]!, {r3-r6, r8, r10, r12, lr}\n stmdb %[to]!, {r3-r6, r8, r10, r12, lr}\n"
+      "ldmdb %[from]!, {r3-r6, r8, r10, r12, lr}\n stmdb %[to]!, {r3-r6, r8, r10, r12, lr}\n"
+      "cmp %[from], %[stop]\n bne 1b"
+      : [from] "+&r"(end), [to] "+&r"(to)
+      : [stop] "r"(stop)
+      : "r3", "r4", "r5", "r6", "r8", "r10", "r12", "lr", "cc", "memory");
+  return end;
+}
+#else
 // Arm copies a struct with a few instructions. Elsewhere that is a call of memcpy.
 #ifdef __arm__
-enum { AT_ONCE = 8 };
+enum { CHUNK = 8 };
 #else
-enum { AT_ONCE = 2 };
+enum { CHUNK = 2 };
+#endif
+
+static word *move_chunks(word *end, size_t count, size_t distance) {
+  typedef struct __attribute__((may_alias)) {
+    uint32_t words[CHUNK];
+  } chunk;
+  if (distance < CHUNK || count < CHUNK) return end;
+  chunk *to = (chunk *)(end + distance);
+  const chunk *from = (const chunk *)end;
+  end -= count / CHUNK * CHUNK;
+  do {
+    *--to = *--from;
+  } while (from != (const chunk *)end);
+  return end;
+}
 #endif
 
 // From the end down. A small C library's memmove goes a byte at a time, ten times as slowly.
 static void move_up(word *start, size_t count, size_t distance) {
-  typedef struct __attribute__((may_alias)) {
-    uint32_t words[AT_ONCE];
-  } chunk;
-  word *from = start + count;
-  for (size_t chunks = distance < AT_ONCE ? 0 : count / AT_ONCE; chunks; chunks--) {
-    from -= AT_ONCE;
-    *(chunk *)(from + distance) = *(const chunk *)from;
-  }
+  word *from = move_chunks(start + count, count, distance);
   while (from != start) {
     from--;
     from[distance] = *from;

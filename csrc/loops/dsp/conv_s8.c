@@ -1,209 +1,131 @@
-// A plain convolution as a matrix product, two pixels by two channels at a time. The scratch holds
-// both columns as int16, in groups of four values: the even ones of each pixel, then the odd ones.
-#include "registers.h"
-// Only after that.
+// A plain convolution as a matrix product, two pixels by two channels at a time.
 #include "dsp.h"
 
 #if PRT_HAS_DSP
-#include "../columns.h"
-#include "pairs.h"
+#include "registers.h"
+#include "wide_columns.h"
 
-typedef uint32_t __attribute__((may_alias)) pair;
-typedef int16_t __attribute__((may_alias)) half;
-
-// Writes `count` values of a column from index `at` on. A step of 0 repeats four values.
-PRT_ALWAYS_INLINE void widen(pair *column, uint32_t at, const int8_t *values, uint32_t step,
-                             uint32_t count, int32_t offset) {
-  if ((at | count) % 4 == 0) {
-    const uint32_t offsets = prt_pair_of(offset);
-    pair *to = column + at;
-    for (pair *end = to + count; to != end; to += 4, values += 4 * step) {
-      uint32_t word = prt_load_four(values);
-      to[0] = prt_even_plus(word, offsets);
-      to[2] = prt_odd_plus(word, offsets);
-    }
-    return;
-  }
-  // The distances from each value of a group to the next, in bytes: 8, -6, 8 and 6.
-  const uint32_t turn = at % 4 * 8;
-  uint32_t jumps = 0x0608FA08U >> turn | 0x0608FA08U << (-turn & 31);
-  char *to = (char *)(column + (at & ~3U)) + (at & 1) * 8 + (at & 2);
-  for (; count; count--, values += step) {
-    *(half *)to = (int16_t)(*values + offset);
-    to += (int8_t)jumps;
-    jumps = jumps >> 8 | jumps << 24;
-  }
-}
-
-PRT_NEVER_INLINE void gather_at_edge(const prt_conv *conv, const prt_cursor *at, pair *column) {
-  const uint32_t depth = (uint32_t)conv->input_channels;
-  const int32_t offset = prt_input_offset(conv);
-  const uint32_t padding = (uint8_t)conv->input_zero_point * 0x01010101U;
-  const int32_t left = at->x * conv->x.stride - conv->x.padding;
-  const int32_t run =
-      conv->x.dilation == 1 && left >= 0 && left + conv->x.taps <= conv->x.input ? conv->x.taps : 1;
-  const uint32_t count = (uint32_t)run * depth;
-  uint32_t done = 0;
-  for (int32_t row = 0; row < conv->y.taps; row++) {
-    int32_t y = at->y * conv->y.stride - conv->y.padding + row * conv->y.dilation;
-    for (int32_t tap = 0; tap < conv->x.taps; tap += run, done += count) {
-      int32_t x = left + tap * conv->x.dilation;
-      if ((uint32_t)y >= (uint32_t)conv->y.input || (uint32_t)x >= (uint32_t)conv->x.input) {
-        widen(column, done, (const int8_t *)&padding, 0, count, offset);
-      } else {
-        uint32_t pixel = (uint32_t)((at->batch * conv->y.input + y) * conv->x.input + x);
-        widen(column, done, (const int8_t *)conv->input + pixel * depth, 1, count, offset);
-      }
-    }
-  }
-}
-
-PRT_NEVER_INLINE void gather(const prt_conv *conv, prt_cursor *at, pair *column) {
-  const int32_t top = at->y * conv->y.stride - conv->y.padding;
-  const int32_t left = at->x * conv->x.stride - conv->x.padding;
-  if ((top | left) < 0 || (conv->y.dilation | conv->x.dilation) != 1 ||
-      top + conv->y.taps > conv->y.input || left + conv->x.taps > conv->x.input) {
-    gather_at_edge(conv, at, column);
-  } else {
-    const int32_t depth = conv->input_channels;
-    const int32_t offset = prt_input_offset(conv);
-    const int32_t line = conv->x.input * depth;
-    const uint32_t count = (uint32_t)(conv->x.taps * depth);
-    const uint32_t length = count * (uint32_t)conv->y.taps;
-    const int8_t *row =
-        (const int8_t *)conv->input + (at->batch * conv->y.input + top) * line + left * depth;
-    for (uint32_t done = 0;; row += line) {
-      widen(column, done, row, 1, count, offset);
-      done += count;
-      if (done == length) break;
-    }
-  }
-  prt_advance(conv, at);
-}
-
-// clang-format off
-#define MULTIPLY(rotation)                 \
-  "ldrd %[x], %[y], [%[columns]], #8\n"    \
-  "sxtb16 %[t], %[v4]" rotation "\n"       \
-  "smlad %[a0], %[x], %[t], %[a0]\n"       \
-  "smlad %[a1], %[y], %[t], %[a1]\n"       \
-  "sxtb16 %[t], %[w4]" rotation "\n"       \
-  "smlad %[b0], %[x], %[t], %[b0]\n"       \
-  "smlad %[b1], %[y], %[t], %[b1]\n"
-#define MULTIPLY_GROUP MULTIPLY("") MULTIPLY(", ror #8")
-#define NEXT_GROUP "ldr %[v4], [%[v]], #4\n ldr %[w4], [%[w]], #4\n" MULTIPLY_GROUP
-#define SUMS_AND_TEMPORARIES                                                          \
-  [a0] "+r"(a0), [a1] "+r"(a1), [b0] "+r"(b0), [b1] "+r"(b1), [columns] "+r"(columns), \
-  [x] "=&r"(x), [y] "=&r"(y), [t] "=&r"(t)
-#define GROUP_OPERANDS \
-  SUMS_AND_TEMPORARIES, [v] "+r"(v), [w] "+r"(w), [v4] "=&r"(v4), [w4] "=&r"(w4)
-// clang-format on
-
-// What stays the same from one pair of channels to the next.
+// An even number of channels of two pixels. The assembly copies the first ten words to its stack,
+// and loads several at once, so their order is fixed.
 typedef struct product {
-  const pair *columns;
-  const int8_t *weights;
-  const int32_t *bias;
-  const prt_scale *scales;
-  int32_t scale_step;
-  int32_t zero_point;
-  int32_t length;
-  int32_t channels;
+  const prt_scale *scales;  // one for each channel
+  int8_t *output;
   ptrdiff_t second_pixel;  // how far its output is from the first's
+  int32_t nudge;
+  const int32_t *bias;
+  const int8_t *weights_end;
+  uintptr_t columns;  // less 8 bytes, which lets the loads advance it
+  int32_t length;
+  uint32_t skipped;  // the bytes of unrolled code that the first turn leaves out
+  uintptr_t last_group;
+  const int8_t *weights;
+  int32_t shares[2];   // what the weights' zero point adds to each pixel's sums
+  int32_t sums[2][2];  // left by the last two channels, for each pixel
 } product;
 
-PRT_ALWAYS_INLINE void store(int8_t *output, ptrdiff_t second_pixel, const prt_scale *at,
-                             int32_t zero_point, int32_t first, int32_t second) {
-  const prt_scale scale = *at;
-  if (prt_is_usual(scale)) {
-    output[second_pixel] = prt_narrow_usual(second, prt_factor_of(scale), prt_nudge_of(zero_point));
-    output[0] = prt_narrow_usual(first, prt_factor_of(scale), prt_nudge_of(zero_point));
-  } else {
-    output[second_pixel] = prt_narrow_any(second, at, zero_point);
-    output[0] = prt_narrow_any(first, at, zero_point);
+enum { UNROLLED_GROUPS = 8, GROUP_CODE_BYTES = 64, REPEATED_CHANNELS = 16 };
+
+// r3 walks the columns, and r7 the first channel's weights, with the second's r8 further on. The
+// first pixel's sums are r10 and r11, and the second's r12 and lr. Loads are kept together, where
+// each saves a cycle.
+// clang-format off
+#define LOAD_WEIGHTS "ldr.w r6, [r7, r8]\n ldr.w r4, [r7], #4\n"
+#define LOAD_FIRST_PIXEL "ldr.n r0, [r3, #8]\n ldr.n r1, [r3, #12]\n"
+#define MULTIPLY_GROUP                                         \
+  "sxtb16 r2, r4\n sxtb16 r4, r4, ror #8\n"                    \
+  "sxtb16 r5, r6\n sxtb16 r6, r6, ror #8\n"                    \
+  "smlad r10, r0, r2, r10\n smlad r10, r1, r4, r10\n"          \
+  "smlad r11, r0, r5, r11\n smlad r11, r1, r6, r11\n"          \
+  "ldrd r0, r1, [r3, #16]!\n"                                  \
+  "smlad r12, r0, r2, r12\n smlad r12, r1, r4, r12\n"          \
+  "smlad lr, r0, r5, lr\n smlad lr, r1, r6, lr\n"
+#define WHOLE_GROUP LOAD_WEIGHTS LOAD_FIRST_PIXEL MULTIPLY_GROUP
+// r1 is the output, r2 the second pixel's place and r3 the nudge. Flags stay.
+#define STORE_CHANNEL(first_sum, second_sum, multiplier, shift)                \
+  "lsl " multiplier ", #1\n mvn " shift ", " shift "\n"                        \
+  PRT_NARROW("r0", second_sum, multiplier, shift, "r3") "strb r0, [r1, r2]\n"  \
+  PRT_NARROW("r0", first_sum, multiplier, shift, "r3") "strb r0, [r1], #1\n"
+// Above the ten words, the stack has the job's address, and where the unrolled code is entered.
+#define MULTIPLY_CHANNELS(start_sums)                                                      \
+  "ldr r2, [r0, #32]\n adr.w r3, 2f\n add r2, r3\n push {r0, r2}\n"                        \
+  "ldm r0!, {r1-r8, r10, r11}\n ldr r10, [sp, #4]\n tst r8, #3\n it ne\n adrne.w r10, 1f\n" \
+  "push {r1-r8, r10, r11}\n ldr r7, [r0]\n sub r7, r8\n subs r6, r8\n str r6, [sp, #20]\n" \
+  "cmp r7, r6\n b 3f\n"                                                                    \
+  /* A short first group: its weights move up, to meet the padding with zeros. */          \
+  "1: and r2, r8, #3\n ldr r4, [r7]\n ldr r6, [r7, r8]\n" LOAD_FIRST_PIXEL                 \
+  "add r7, r2\n rsb r2, r2, #4\n lsls r2, #3\n lsls r4, r2\n lsls r6, r2\n"                \
+  MULTIPLY_GROUP "ldr r0, [sp, #44]\n mov pc, r0\n"                                        \
+  "2:" WHOLE_GROUP WHOLE_GROUP WHOLE_GROUP WHOLE_GROUP WHOLE_GROUP WHOLE_GROUP WHOLE_GROUP \
+  "ldr r2, [sp, #36]\n" LOAD_WEIGHTS LOAD_FIRST_PIXEL "cmp r3, r2\n" MULTIPLY_GROUP        \
+  "bne 2b\n"                                                                               \
+  /* The comparison's flags last until the next two channels, if there are any. */         \
+  "ldr r0, [sp]\n ldr r4, [sp, #20]\n ldr r1, [sp, #4]\n ldr r2, [sp, #8]\n"               \
+  "ldr r3, [sp, #12]\n ldr r8, [r0, #12]\n ldr r6, [r0, #8]\n ldr r5, [r0, #4]\n"          \
+  "cmp r7, r4\n ldr r4, [r0], #16\n str r0, [sp]\n"                                        \
+  STORE_CHANNEL("r10", "r12", "r4", "r5") STORE_CHANNEL("r11", "lr", "r6", "r8")           \
+  "str r1, [sp, #4]\n"                                                                     \
+  "3: beq 4f\n ldr r0, [sp, #16]\n ldr r3, [sp, #24]\n ldr r8, [sp, #28]\n"                \
+  "ldr r5, [sp, #32]\n ldr r11, [r0, #4]\n ldr r10, [r0], #8\n str r0, [sp, #16]\n"        \
+  start_sums "add r7, r8\n mov pc, r5\n"                                                   \
+  "4: add sp, #40\n pop {r0, r1}\n adds r0, %[sums]\n stm r0, {r10-r12, lr}\n"
+#define START_ALIKE "mov r12, r10\n mov lr, r11\n"
+#define START_WITH_SHARES                                      \
+  "ldr r0, [sp, #40]\n ldrd r0, r1, [r0, %[shares]]\n"         \
+  "add r12, r10, r1\n add lr, r11, r1\n add r10, r0\n add r11, r0\n"
+// clang-format on
+
+typedef void (*multiplier)(product *p);
+
+PRT_NEVER_INLINE void multiply_symmetric(product *p) {
+  PRT_WITH_13_REGISTERS(p, MULTIPLY_CHANNELS(START_ALIKE), [sums] "i"(offsetof(product, sums)));
+}
+
+PRT_NEVER_INLINE void multiply_with_shares(product *p) {
+  PRT_WITH_13_REGISTERS(p,
+                        MULTIPLY_CHANNELS(START_WITH_SHARES), [sums] "i"(offsetof(product, sums)),
+                        [shares] "i"(offsetof(product, shares)));
+}
+
+// A layer's parameters, with stand-ins for a missing bias or a scale that all channels share.
+typedef struct layer {
+  const prt_conv *conv;
+  multiplier multiply;
+  int32_t suitable;  // an even number of channels, up to the first that the assembly cannot scale
+  product first;     // the first channels of the current pixels
+  prt_scale repeated_scale[REPEATED_CHANNELS];
+  int32_t no_bias[REPEATED_CHANNELS];
+} layer;
+
+// The channels from `first` on, which the assembly cannot take in one go. An odd last channel is
+// paired with the one before it.
+PRT_NEVER_INLINE void multiply_rest(const layer *l, int32_t first) {
+  const prt_conv *conv = l->conv;
+  for (int32_t count; first < conv->output_channels; first += count) {
+    const bool suits = first < l->suitable;
+    count = suits ? prt_min(l->suitable - first, REPEATED_CHANNELS) : 2;
+    first = prt_min(first, conv->output_channels - 2);
+    product p = l->first;
+    p.scales += first * conv->scale_step;
+    p.output += first;
+    if (conv->bias) p.bias += first;
+    p.weights += first * p.length;
+    p.weights_end = p.weights + count * p.length;
+    l->multiply(&p);
+    for (int32_t i = 0; !suits && i < 2; i++) {
+      if (prt_suits_assembly(p.scales[i])) continue;
+      const int32_t zero_point = conv->range.zero_point;
+      p.output[i + p.second_pixel] = prt_narrow_any(p.sums[1][i], p.scales + i, zero_point);
+      p.output[i] = prt_narrow_any(p.sums[0][i], p.scales + i, zero_point);
+    }
   }
 }
 
-// The number of channels is even. `shares` is NULL, or has what the weights' zero point adds to
-// each pixel's sums.
-PRT_ALWAYS_INLINE void multiply_with(const product *given, int8_t *output, const int32_t *shares) {
-  const product p = *given;
-  const int8_t *w = p.weights;
-  const int32_t *bias = p.bias;
-  const prt_scale *scales = p.scales;
-  const uint32_t rest = (uint32_t)p.length % 4;
-  for (const int8_t *end = output + p.channels; output != end; output += 2) {
-    int32_t a0 = 0;
-    int32_t b0 = 0;
-    if (bias) {
-      a0 = *bias++;
-      b0 = *bias++;
-    }
-    int32_t a1 = a0;
-    int32_t b1 = b0;
-    if (shares) {
-      a0 = prt_wrapping_add(a0, shares[0]);
-      b0 = prt_wrapping_add(b0, shares[0]);
-      a1 = prt_wrapping_add(a1, shares[1]);
-      b1 = prt_wrapping_add(b1, shares[1]);
-    }
-    const int8_t *v = w;
-    w += p.length;
-    const pair *columns = p.columns;
-    uint32_t x, y, t, v4, w4;  // NOLINT(readability-isolate-declaration)
-                               // Two groups a turn. An odd number of them starts half way.
-#if PRT_HAS_13_REGISTERS
-    uint32_t turns = (uint32_t)p.length / 4 + 1;
-    __asm__(
-        "lsrs %[turns], #1\n bcc 2f\n"
-        "1:" NEXT_GROUP "2:" NEXT_GROUP "subs %[turns], #1\n bne 1b"
-        : SUMS_AND_TEMPORARIES, [v] "+r"(v), [w] "+r"(w), [turns] "+r"(turns), [v4] "=&r"(v4),
-          [w4] "=&r"(w4)
-        :
-        : "cc", "memory");
-#else
-    uint32_t turns = ((uint32_t)p.length / 4 + 1) / 2;
-    if (p.length & 4) goto half_way;
-    do {
-      __asm__(NEXT_GROUP : GROUP_OPERANDS : : "memory");
-    half_way:
-      __asm__(NEXT_GROUP : GROUP_OPERANDS : : "memory");
-    } while (--turns);
-#endif
-    if (__builtin_expect(rest != 0, 0)) {
-      // The word that ends with the weights, so that nothing is read past them.
-      w += rest;
-      v4 = prt_load_four(v + rest - 4) >> (32 - 8 * rest);
-      w4 = prt_load_four(w - 4) >> (32 - 8 * rest);
-      __asm__(MULTIPLY_GROUP : SUMS_AND_TEMPORARIES : [v4] "r"(v4), [w4] "r"(w4) : "memory");
-    }
-    store(output, p.second_pixel, scales, p.zero_point, a0, a1);
-    scales += p.scale_step;
-    store(output + 1, p.second_pixel, scales, p.zero_point, b0, b1);
-    scales += p.scale_step;
-  }
-}
-
-PRT_NEVER_INLINE void multiply(const product *given, int8_t *output) {
-  multiply_with(given, output, NULL);
-}
-
-PRT_NEVER_INLINE void multiply_asymmetric(const product *given, int8_t *output,
-                                          const int32_t *shares) {
-  if (!shares) __builtin_unreachable();
-  multiply_with(given, output, shares);
-}
-
-static uint32_t total_of(const pair *column, int32_t length) {
+static uint32_t total_of(const prt_pair *column, int32_t length) {
   uint32_t total = 0;
-  for (const pair *end = column + (length & ~3); column != end; column += 4) {
+  for (; length > 0; length -= 4, column += PRT_PAIRS_IN_GROUP) {
     __asm__("smlad %0, %1, %3, %0\n smlad %0, %2, %3, %0"
             : "+&r"(total)
-            : "r"(column[0]), "r"(column[2]), "r"(prt_pair_of(1)));
-  }
-  for (int32_t i = 0; i < length % 4; i++) {
-    const int32_t value = ((const half *)(column + 2 * (i % 2)))[i / 2];
-    total += (uint32_t)value;
+            : "r"(column[0]), "r"(column[1]), "r"(prt_pair_of(1)));
   }
   return total;
 }
@@ -217,49 +139,62 @@ bool prt_dsp_takes_conv(const prt_conv *conv, bool has_scratch) {
   return !conv->weight_zero_point && prt_dsp_takes_asymmetric_conv(conv, has_scratch);
 }
 
-PRT_ALWAYS_INLINE void run(const prt_conv *conv, void *scratch, bool asymmetric) {
-  const int32_t pixels = prt_output_pixels(conv);
-  const int32_t channels = conv->output_channels;
+// Returns how many channels `l->first` has.
+PRT_SELDOM PRT_NEVER_INLINE int32_t start_layer(const prt_conv *conv, const void *scratch,
+                                                layer *l) {
   const int32_t length = prt_column_length(conv);
-  const bool gathers = !prt_is_matrix_product(conv);
-  product p = {scratch,      conv->weights,    conv->bias,
-               conv->scales, conv->scale_step, conv->range.zero_point,
-               length,       channels & ~1,    channels};
-  // An odd last channel is paired with the one before it.
-  product last = p;
-  last.weights += (channels - 2) * length;
-  last.bias = p.bias ? p.bias + channels - 2 : NULL;
-  last.scales += (channels - 2) * p.scale_step;
-  last.channels = 2;
-  prt_cursor at = {0};
-  for (int32_t first = 0, count; first < pixels; first += count) {
-    count = prt_min(2, pixels - first);
-    for (int32_t i = 0; i < count; i++) {
-      if (gathers) {
-        gather(conv, &at, (pair *)scratch + i);
-      } else {
-        widen((pair *)scratch + i, 0, (const int8_t *)conv->input + (first + i) * length, 1,
-              (uint32_t)length, prt_input_offset(conv));
-      }
-    }
-    // With one pixel left, its results overwrite those of the stale second column.
-    if (count == 1) p.second_pixel = last.second_pixel = 0;
-    int8_t *output = (int8_t *)conv->output + first * channels;
-    if (asymmetric) {
-      int32_t shares[2] = {0};
-      for (int32_t i = 0; i < count; i++)
-        shares[i] = prt_share_of_total(conv, total_of((const pair *)scratch + i, length));
-      multiply_asymmetric(&p, output, shares);
-      if (channels % 2) multiply_asymmetric(&last, output + channels - 2, shares);
-    } else {
-      multiply(&p, output);
-      if (channels % 2) multiply(&last, output + channels - 2);
+  const prt_scale *scale = conv->scales;
+  int32_t channels = 0;
+  for (; channels < conv->output_channels && prt_suits_assembly(*scale); channels++)
+    scale += conv->scale_step;
+  l->conv = conv;
+  l->suitable = channels &= ~1;
+  if (!conv->scale_step || !conv->bias) {
+    channels = prt_min(channels, REPEATED_CHANNELS);
+    for (int32_t i = 0; i < REPEATED_CHANNELS; i++) {
+      l->repeated_scale[i] = *conv->scales;
+      l->no_bias[i] = 0;
     }
   }
-  prt_apply_bounds(conv->output, pixels * channels, &conv->range);
+  product *p = &l->first;
+  p->scales = conv->scale_step ? conv->scales : l->repeated_scale;
+  p->output = conv->output;
+  p->second_pixel = conv->output_channels;
+  p->nudge = prt_nudge_of(conv->range.zero_point);
+  p->bias = conv->bias ? conv->bias : l->no_bias;
+  p->weights = conv->weights;
+  p->weights_end = p->weights + channels * length;
+  p->columns = (uintptr_t)scratch - 8;
+  p->length = length;
+  p->skipped = -((uint32_t)length / 4) % UNROLLED_GROUPS * GROUP_CODE_BYTES;
+  p->last_group = p->columns + (uint32_t)(length - 1) / 4 * PRT_PAIRS_IN_GROUP * sizeof(prt_pair);
+  return channels;
 }
 
-void prt_dsp_conv_s8(const prt_conv *conv, void *scratch) { run(conv, scratch, false); }
+PRT_ALWAYS_INLINE void run_in_pairs(const prt_conv *conv, prt_pair *scratch, bool asymmetric) {
+  const multiplier multiply = asymmetric ? multiply_with_shares : multiply_symmetric;
+  const int32_t channels = conv->output_channels;
+  prt_widener widener;
+  prt_start_widening(&widener, conv, scratch);
+  layer l;
+  l.multiply = multiply;
+  const int32_t together = start_layer(conv, scratch, &l);
+  product *p = &l.first;
+  for (int32_t left = prt_output_pixels(conv); left > 0; left -= 2, p->output += 2 * channels) {
+    // With one pixel left, its results overwrite those of the stale second column.
+    if (left == 1) p->second_pixel = 0;
+    prt_widen_next(&widener, left > 1);
+    for (int32_t i = 0; asymmetric && i < 2 && i < left; i++)
+      p->shares[i] = prt_share_of_total(conv, total_of(scratch + i * PRT_SECOND_COLUMN, p->length));
+    multiply(p);
+    if (together < channels) multiply_rest(&l, together);
+  }
+  prt_apply_bounds(conv->output, prt_output_pixels(conv) * channels, &conv->range);
+}
 
-void prt_dsp_conv_s8_asymmetric(const prt_conv *conv, void *scratch) { run(conv, scratch, true); }
+void prt_dsp_conv_s8(const prt_conv *conv, void *scratch) { run_in_pairs(conv, scratch, false); }
+
+void prt_dsp_conv_s8_asymmetric(const prt_conv *conv, void *scratch) {
+  run_in_pairs(conv, scratch, true);
+}
 #endif

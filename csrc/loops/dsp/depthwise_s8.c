@@ -1,146 +1,116 @@
-// A depthwise convolution, four channels at a time.
-#include "registers.h"
-// Only after that.
+// A depthwise convolution with any window, four channels at a time.
 #include "dsp.h"
 
 #if PRT_HAS_DSP
 #include "../portable/depthwise.h"
 #include "pairs.h"
+#include "registers.h"
 
+// One pixel of a strip, whose taps are as far apart in the input as in the weights. The assembly
+// copies it to its stack, and loads several words at once, so their order is fixed.
+typedef struct lines_job {
+  const prt_four_channels *four;
+  uintptr_t weights_stop;  // where a row after the last would start
+  int8_t *output;
+  const int8_t *input;
+  const int8_t *weights;
+  ptrdiff_t last_tap;
+  ptrdiff_t input_row_step;
+  ptrdiff_t weights_row_step;
+  int32_t nudge;
+  const int8_t *output_end;
+  ptrdiff_t step;
+  uint32_t offsets;
+} lines_job;
+
+// r5 and r6 are a row's input and weights, r4 the tap, r7 its step and lr the offsets. The sums are
+// r8, r10, r11 and r12.
 // clang-format off
-#define TAP(index)                                  \
-  "ldr %[x4], [%[x]" index "]\n"                    \
-  "ldr %[w4], [%[w]" index "]\n"                    \
-  "sxtab16 %[t], %[offsets], %[x4]\n"               \
-  "sxtb16 %[u], %[w4]\n"                            \
-  "smlabb %[s0], %[t], %[u], %[s0]\n"               \
-  "smlatt %[s2], %[t], %[u], %[s2]\n"               \
-  "sxtab16 %[t], %[offsets], %[x4], ror #8\n"       \
-  "sxtb16 %[u], %[w4], ror #8\n"                    \
-  "smlabb %[s1], %[t], %[u], %[s1]\n"               \
-  "smlatt %[s3], %[t], %[u], %[s3]\n"
-#define TWO_TAPS TAP("") TAP(", %[step]")
-#define THREE_TAPS TWO_TAPS TAP(", %[step], lsl #1")
-#define NEXT_WEIGHTS "add %[w], %[step]\n add %[w], %[w], %[step], lsl #1\n"
-#define OUTPUTS                                                                   \
-  [s0] "+r"(sums[0]), [s1] "+r"(sums[1]), [s2] "+r"(sums[2]), [s3] "+r"(sums[3]), \
-  [x] "+r"(x), [w] "+r"(w), [x4] "=&r"(x4), [w4] "=&r"(w4), [t] "=&r"(t), [u] "=&r"(u)
-#define INPUTS [offsets] "r"(offsets), [step] "r"(step)
-#if PRT_HAS_13_REGISTERS
-#define NEXT_ROW "add %[x], %[row_step]\n" NEXT_WEIGHTS
-#define ROWS(code) __asm__(code : OUTPUTS : INPUTS, [row_step] "r"(row_step) : "memory")
-#define TWO_ROWS(taps) ROWS(taps NEXT_ROW taps)
-#define THREE_ROWS(taps) ROWS(taps NEXT_ROW taps NEXT_ROW taps)
-#else
-// NOLINTNEXTLINE(bugprone-macro-parentheses): assembly must be a bare string
-#define ROW(code) __asm__(code : OUTPUTS : INPUTS : "memory")
-#define TWO_ROWS(taps) ROW(taps NEXT_WEIGHTS); x += row_step; ROW(taps)
-#define THREE_ROWS(taps) ROW(taps NEXT_WEIGHTS); x += row_step; TWO_ROWS(taps)
-#endif
+#define STORE_SUM(sum, factor, place)                      \
+  "ldrd r1, r2, [r0, #" factor "]\n"                       \
+  PRT_NARROW(sum, sum, "r1", "r2", "r3") "strb " sum ", [r4, #" place "]\n"
+#define MULTIPLY_LINES                                                                     \
+  "ldrd r7, lr, [r0, #40]\n ldm r0, {r0-r6, r8, r10, r11}\n push {r0-r6, r8, r10, r11}\n"  \
+  "mov r5, r3\n mov r6, r4\n"                                                              \
+  "1: ldm r0, {r8, r10-r12}\n"                                                             \
+  "2: ldr r4, [sp, #20]\n"                                                                 \
+  "3: ldr r0, [r5, r4]\n ldr r1, [r6, r4]\n sxtab16 r2, lr, r0\n sxtb16 r3, r1\n"          \
+  "smlabb r8, r2, r3, r8\n smlatt r11, r2, r3, r11\n"                                      \
+  "sxtab16 r2, lr, r0, ror #8\n sxtb16 r3, r1, ror #8\n"                                   \
+  "smlabb r10, r2, r3, r10\n smlatt r12, r2, r3, r12\n subs r4, r7\n bpl 3b\n"             \
+  "ldr r0, [sp, #24]\n ldr r1, [sp, #28]\n ldr r2, [sp, #4]\n ldr r3, [sp, #32]\n"         \
+  "add r5, r0\n add r6, r1\n cmp r6, r2\n bne 2b\n"                                        \
+  /* On to the next four channels, and then these four's results. */                       \
+  "ldm sp, {r0, r1, r4-r6}\n adds r0, %[four]\n adds r1, #4\n adds r4, #4\n adds r5, #4\n" \
+  "adds r6, #4\n stm sp, {r0, r1, r4-r6}\n"                                                \
+  STORE_SUM("r8", "-32", "-4") STORE_SUM("r10", "-24", "-3")                               \
+  STORE_SUM("r11", "-16", "-2") STORE_SUM("r12", "-8", "-1")                               \
+  "ldr r1, [sp, #36]\n cmp r4, r1\n bne 1b\n add sp, #40\n"
 // clang-format on
-
-// `rows` by `columns` is 3x3, 3x2 or 2x3 taps of an undilated window three wide, or 0x0 for any.
-PRT_ALWAYS_INLINE void run_pixels(const prt_depthwise_strip *s, int rows, int columns) {
-  const prt_window *window = &s->window;
-  const uint32_t offsets = prt_pair_of(-s->input_zero_point);
-  const ptrdiff_t step = window->weights_step;
-  for (int32_t pixel = 0; pixel < s->pixels; pixel++) {
-    const int8_t *input = s->input + pixel * s->pixel_step;
-    int8_t *output = s->output + pixel * step;
-    const prt_four_channels *four = s->fours;
-    for (int32_t first = 0; first < s->channels; first += 4, four++) {
-      int32_t sums[4] = {four->bias[0], four->bias[1], four->bias[2], four->bias[3]};
-      const ptrdiff_t row_step = window->input_row_step;
-      const int8_t *x = input + first;
-      const int8_t *w = s->weights + first;
-      uint32_t x4, w4, t, u;  // NOLINT(readability-isolate-declaration)
-      if (rows == 3 && columns == 3) {
-        THREE_ROWS(THREE_TAPS);
-      } else if (rows == 3) {
-        THREE_ROWS(TWO_TAPS);
-      } else if (rows == 2) {
-        TWO_ROWS(THREE_TAPS);
-      }
-      for (int32_t row = 0; !columns && row < window->rows; row++) {
-        for (int32_t tap = 0; tap < window->columns; tap++) {
-          x = input + first + row * row_step + tap * window->input_step;
-          w = s->weights + first + row * window->weights_row_step + tap * step;
-          __asm__(TAP("") : OUTPUTS : [offsets] "r"(offsets) : "memory");
-        }
-      }
-      prt_store_four(output + first, four, s->nudge, sums);
-    }
-  }
-}
-
-PRT_NEVER_INLINE void any_window(const prt_depthwise_strip *s) { run_pixels(s, 0, 0); }
-
-static void three_wide(const prt_depthwise_strip *s) {
-  const int32_t rows = s->window.rows;
-  const int32_t columns = s->window.columns;
-  if (rows == 3 && columns == 3) {
-    run_pixels(s, 3, 3);
-  } else if (rows == 3 && columns == 2) {
-    run_pixels(s, 3, 2);
-  } else if (rows == 2 && columns == 3) {
-    run_pixels(s, 2, 3);
-  } else {
-    any_window(s);
-  }
-}
-
-void prt_dsp_depthwise_s8(const prt_conv *conv, void *scratch) {
-  (void)scratch;
-  prt_depthwise_loop loop = conv->x.taps == 3 && conv->x.dilation == 1 ? three_wide : any_window;
-  prt_run_depthwise(conv, conv->weight_zero_point ? NULL : loop);
-}
 
 PRT_ALWAYS_INLINE void add_pair(uint32_t x, uint32_t w, int32_t *low, int32_t *high) {
   __asm__("smlabb %0, %1, %2, %0" : "+r"(*low) : "r"(x), "r"(w));
   __asm__("smlatt %0, %1, %2, %0" : "+r"(*high) : "r"(x), "r"(w));
 }
 
-// With `three_columns`, the window has three taps in each row, as far apart as the weights.
-PRT_ALWAYS_INLINE void run_asymmetric(const prt_depthwise_strip *s, bool three_columns) {
-  const prt_window *window = &s->window;
+// With any dilation, and any zero point of the weights.
+static void any_window(const prt_depthwise_strip *s) {
+  const prt_window window = prt_with_long_rows(s->window);
   const uint32_t x_offsets = prt_pair_of(-s->input_zero_point);
   const uint32_t w_offsets = prt_pair_of(-s->weight_zero_point);
-  const ptrdiff_t step = window->weights_step;
-  const ptrdiff_t x_step = three_columns ? step : window->input_step;
-  const int32_t columns = three_columns ? 3 : window->columns;
   for (int32_t pixel = 0; pixel < s->pixels; pixel++) {
     const prt_four_channels *four = s->fours;
     for (int32_t first = 0; first < s->channels; first += 4, four++) {
       int32_t sums[4] = {four->bias[0], four->bias[1], four->bias[2], four->bias[3]};
-      const int8_t *x = s->input + pixel * s->pixel_step + first;
-      const int8_t *w = s->weights + first;
-      for (int32_t rows = window->rows; rows;) {
-#pragma GCC unroll 3
-        for (int32_t tap = 0; tap < columns; tap++) {
-          const uint32_t x4 = prt_load_four(x + tap * x_step);
-          const uint32_t w4 = prt_load_four(w + tap * step);
+      for (int32_t row = 0; row < window.rows; row++) {
+        const int8_t *x = s->input + pixel * s->pixel_step + first + row * window.input_row_step;
+        const int8_t *w = s->weights + first + row * window.weights_row_step;
+        for (int32_t tap = 0; tap < window.columns; tap++) {
+          const uint32_t x4 = prt_load_four(x + tap * window.input_step);
+          const uint32_t w4 = prt_load_four(w + tap * window.weights_step);
           add_pair(prt_even_plus(x4, x_offsets), prt_even_plus(w4, w_offsets), &sums[0], &sums[2]);
           add_pair(prt_odd_plus(x4, x_offsets), prt_odd_plus(w4, w_offsets), &sums[1], &sums[3]);
         }
-        if (!--rows) break;
-        x += window->input_row_step;
-        w += window->weights_row_step;
       }
-      prt_store_four(s->output + pixel * step + first, four, s->nudge, sums);
+      prt_store_four(s->output + pixel * s->window.weights_step + first, four, s->nudge, sums);
     }
   }
 }
 
-static void asymmetric(const prt_depthwise_strip *s) {
-  if (s->window.columns == 3 && s->window.input_step == s->window.weights_step) {
-    run_asymmetric(s, true);
-  } else {
-    run_asymmetric(s, false);
+static void symmetric_window(const prt_depthwise_strip *s) {
+  const prt_window *window = &s->window;
+  if (!window->rows || (window->columns > 1 && window->input_step != window->weights_step)) {
+    any_window(s);
+    return;
   }
+  const ptrdiff_t step = window->weights_step;
+  lines_job job = {s->fours,
+                   (uintptr_t)s->weights + (uintptr_t)(window->rows * window->weights_row_step),
+                   NULL,
+                   NULL,
+                   s->weights,
+                   (window->columns - 1) * step,
+                   window->input_row_step,
+                   window->weights_row_step,
+                   s->nudge,
+                   NULL,
+                   step,
+                   prt_pair_of(-s->input_zero_point)};
+  for (int32_t pixel = 0; pixel < s->pixels; pixel++) {
+    job.input = s->input + pixel * s->pixel_step;
+    job.output = s->output + pixel * step;
+    job.output_end = job.output + s->channels;
+    PRT_WITH_13_REGISTERS(&job, MULTIPLY_LINES, [four] "i"(sizeof(prt_four_channels)));
+  }
+}
+
+void prt_dsp_depthwise_s8(const prt_conv *conv, void *scratch) {
+  (void)scratch;
+  prt_run_depthwise(conv, conv->weight_zero_point ? NULL : symmetric_window);
 }
 
 void prt_dsp_depthwise_s8_asymmetric(const prt_conv *conv, void *scratch) {
   (void)scratch;
-  prt_run_depthwise(conv, asymmetric);
+  prt_run_depthwise(conv, any_window);
 }
 #endif

@@ -4,24 +4,20 @@
 
 #include "../loops.h"
 
-// These loops load words from any address. Without optimisation, a compiler cannot find them their
-// registers.
+// These loops load words from any address.
 #if defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_SIMD32) &&                           \
     defined(__ARM_FEATURE_UNALIGNED) && defined(__thumb2__) && !defined(__ARM_BIG_ENDIAN) && \
-    defined(__OPTIMIZE__) && !defined(PACKRT_PORTABLE_LOOPS) && __has_include("../dsp/pairs.h")
+    !defined(PACKRT_PORTABLE_LOOPS) && __has_include("../dsp/pairs.h")
 #define PRT_HAS_DSP 1
 #else
 #define PRT_HAS_DSP 0
 #endif
 
-bool prt_dsp_takes_dense(const prt_conv *conv, bool has_scratch);
-void prt_dsp_dense_s8(const prt_conv *conv, void *scratch);
 bool prt_dsp_takes_conv(const prt_conv *conv, bool has_scratch);
 void prt_dsp_conv_s8(const prt_conv *conv, void *scratch);
 bool prt_dsp_takes_asymmetric_conv(const prt_conv *conv, bool has_scratch);
 void prt_dsp_conv_s8_asymmetric(const prt_conv *conv, void *scratch);
-bool prt_dsp_takes_asymmetric_dense(const prt_conv *conv, bool has_scratch);
-void prt_dsp_dense_s8_asymmetric(const prt_conv *conv, void *scratch);
+void prt_dsp_depthwise_3x3(const prt_conv *conv, void *scratch);
 void prt_dsp_depthwise_s8_asymmetric(const prt_conv *conv, void *scratch);
 void prt_dsp_depthwise_s8(const prt_conv *conv, void *scratch);
 

@@ -1,8 +1,9 @@
-// A plain int8 convolution as a matrix product, four pixels by two channels at a time.
+// A plain int8 convolution as a matrix product, four pixels by two or three channels at a time.
 #include "../columns.h"
 #include "../lead.h"
 #include "narrow.h"
 #include "portable.h"
+#include "riscv_tile.h"
 
 enum { PIXELS = PRT_PIXELS_AT_ONCE, MOST_BIASES = PRT_UNFOLDED_CHANNELS };
 
@@ -17,69 +18,129 @@ typedef struct strip {
   int32_t zero_point;
   int32_t channels;
   int32_t length;
+  int32_t in_threes;  // how many of the channels the RISC-V loop takes
 } strip;
 
-PRT_ALWAYS_INLINE void store(const strip *s, int32_t channel, const uint32_t sums[PIXELS]) {
-  const prt_scale *at = s->scales + channel * s->scale_step;
-  const prt_scale scale = *at;
-  const int32_t zero_point = s->zero_point;
-  if (prt_is_usual(scale)) {
-#pragma GCC unroll 4
-    for (int i = 0; i < PIXELS; i++)
-      s->outputs[i][channel] =
-          prt_narrow_usual((int32_t)sums[i], prt_factor_of(scale), prt_nudge_of(zero_point));
-  } else {
-#pragma GCC unroll 4
-    for (int i = 0; i < PIXELS; i++)
-      s->outputs[i][channel] = prt_narrow_any((int32_t)sums[i], at, zero_point);
+// The same channel of the four pixels.
+PRT_NEVER_INLINE void store_slowly(const strip *s, int32_t channel, uint32_t a, uint32_t b,
+                                   uint32_t c, uint32_t d) {
+  const uint32_t sums[PIXELS] = {a, b, c, d};
+  for (int i = 0; i < PIXELS; i++) {
+    s->outputs[i][channel] =
+        prt_narrow_any((int32_t)sums[i], s->scales + channel * s->scale_step, s->zero_point);
   }
 }
 
-// `shares` is NULL, or has what the weights' zero point adds to each pixel's sums.
-PRT_ALWAYS_INLINE void multiply_with(const strip *s, const uint32_t *shares) {
-  for (int32_t first = 0; first < s->channels; first += 2) {
-    const int32_t second = prt_min(first + 1, s->channels - 1);
-    const int8_t *v = s->weights + first * s->length;
-    const int8_t *w = s->weights + second * s->length;
-    const int8_t *x0 = s->columns[0];
-    const int8_t *x1 = s->columns[1];
-    const int8_t *x2 = s->columns[2];
-    const int8_t *x3 = s->columns[3];
-    const uint32_t v_bias = (uint32_t)s->bias[first];
-    const uint32_t w_bias = (uint32_t)s->bias[second];
-    uint32_t a[PIXELS] = {v_bias, v_bias, v_bias, v_bias};
-    uint32_t b[PIXELS] = {w_bias, w_bias, w_bias, w_bias};
-#define STEP(i)                       \
-  {                                   \
-    a[0] += (uint32_t)(x0[i] * v[i]); \
-    b[0] += (uint32_t)(x0[i] * w[i]); \
-    PRT_SETTLE(a[0], b[0]);           \
-    a[1] += (uint32_t)(x1[i] * v[i]); \
-    b[1] += (uint32_t)(x1[i] * w[i]); \
-    PRT_SETTLE(a[1], b[1]);           \
-    a[2] += (uint32_t)(x2[i] * v[i]); \
-    b[2] += (uint32_t)(x2[i] * w[i]); \
-    PRT_SETTLE(a[2], b[2]);           \
-    a[3] += (uint32_t)(x3[i] * v[i]); \
-    b[3] += (uint32_t)(x3[i] * w[i]); \
-    PRT_SETTLE(a[3], b[3]);           \
+PRT_ALWAYS_INLINE void store(const strip *s, const strip *copy, int32_t channel,
+                             const uint32_t sums[PIXELS]) {
+  const prt_scale scale = copy->scales[channel * copy->scale_step];
+  if (!prt_is_usual(scale)) {
+    store_slowly(s, channel, sums[0], sums[1], sums[2], sums[3]);
+    return;
   }
-    const ptrdiff_t rest = PRT_UNROLLS ? s->length & 7 : s->length;
-    for (const int8_t *end = v + (s->length - rest); v != end;
-         v += 8, w += 8, x0 += 8, x1 += 8, x2 += 8, x3 += 8) {
-      STEP(0) STEP(1) STEP(2) STEP(3) STEP(4) STEP(5) STEP(6) STEP(7)
-    }
-    for (ptrdiff_t i = 0; i < rest; i++) STEP(i)
-    if (shares) {
 #pragma GCC unroll 4
-      for (int i = 0; i < PIXELS; i++) {
-        a[i] += shares[i];
-        b[i] += shares[i];
+  for (int i = 0; i < PIXELS; i++) {
+    copy->outputs[i][channel] =
+        prt_narrow_usual((int32_t)sums[i], prt_factor_of(scale), prt_nudge_of(copy->zero_point));
+  }
+}
+
+// The sums of two channels of the four pixels, and how far they have come.
+typedef struct tile {
+  const int8_t *columns[PIXELS];
+  const int8_t *weights[2];
+  uint32_t sums[2][PIXELS];
+} tile;
+
+PRT_ALWAYS_INLINE void add_step(tile *t, ptrdiff_t at) {
+#pragma GCC unroll 4
+  for (int pixel = 0; pixel < PIXELS; pixel++) {
+#pragma GCC unroll 2
+    for (int i = 0; i < 2; i++) {
+      t->sums[i][pixel] += (uint32_t)(t->columns[pixel][at] * t->weights[i][at]);
+      PRT_SETTLE_ONE(t->sums[i][pixel]);
+    }
+  }
+}
+
+PRT_ALWAYS_INLINE void add_eight_steps(tile *t) {
+#pragma GCC unroll 8
+  for (int i = 0; i < 8; i++) add_step(t, i);
+#pragma GCC unroll 4
+  for (int pixel = 0; pixel < PIXELS; pixel++) t->columns[pixel] += 8;
+  t->weights[0] += 8;
+  t->weights[1] += 8;
+}
+
+// An odd last channel is both of its pair. `shares` is NULL, or has what the weights' zero point
+// adds to each pixel's sums.
+PRT_ALWAYS_INLINE void multiply_pair(const strip *s, int32_t first, const uint32_t *shares) {
+  const int32_t channels[2] = {first, prt_min(first + 1, s->channels - 1)};
+  tile t;
+#pragma GCC unroll 4
+  for (int pixel = 0; pixel < PIXELS; pixel++) t.columns[pixel] = s->columns[pixel];
+#pragma GCC unroll 2
+  for (int i = 0; i < 2; i++) {
+    t.weights[i] = s->weights + channels[i] * s->length;
+#pragma GCC unroll 4
+    for (int pixel = 0; pixel < PIXELS; pixel++)
+      t.sums[i][pixel] = (uint32_t)s->bias[channels[i]] + (shares ? shares[pixel] : 0);
+  }
+  const int8_t *end = t.weights[0] + (PRT_UNROLLS ? s->length & ~7 : 0);
+  while (t.weights[0] != end) add_eight_steps(&t);
+  // Read again, so that the loop above keeps nothing else in registers.
+  __asm__("" ::: "memory");
+  const ptrdiff_t rest = PRT_UNROLLS ? s->length & 7 : s->length;
+  for (ptrdiff_t i = 0; i < rest; i++) add_step(&t, i);
+  // Results are bytes, which could be the strip's own for all that the compiler knows.
+  const strip copy = {.outputs = {s->outputs[0], s->outputs[1], s->outputs[2], s->outputs[3]},
+                      .scales = s->scales,
+                      .scale_step = s->scale_step,
+                      .zero_point = s->zero_point};
+#pragma GCC unroll 2
+  for (int i = 0; i < 2; i++) store(s, &copy, channels[i], t.sums[i]);
+}
+
+#if PRT_HAS_RISCV_TILE
+// Those with usual scales, but not so many that they would leave one channel over.
+static int32_t channels_in_threes(const strip *s) {
+  int32_t count = 0;
+  while (s->length && count < s->channels && prt_is_usual(s->scales[count * s->scale_step]))
+    count++;
+  count -= count % 3;
+  return count && s->channels - count == 1 ? count - 3 : count;
+}
+
+PRT_ALWAYS_INLINE void multiply_threes(const strip *s, const uint32_t *shares) {
+  prt_riscv_tile next = prt_start_tiles(s->columns, s->length, s->weights, s->bias);
+  for (int32_t first = 0; first < s->in_threes; first += 3) {
+    uint32_t sums[3][PIXELS];
+    prt_next_tile(&next, sums);
+    int8_t *const outputs[PIXELS] = {s->outputs[0] + first, s->outputs[1] + first,
+                                     s->outputs[2] + first, s->outputs[3] + first};
+    const int32_t nudge = prt_nudge_of(s->zero_point);
+    const ptrdiff_t step = s->scale_step;
+    const prt_scale *scales = s->scales + first * step;
+#pragma GCC unroll 3
+    for (int i = 0; i < 3; i++) {
+      const prt_factor factor = prt_factor_of(scales[i * step]);
+#pragma GCC unroll 4
+      for (int pixel = 0; pixel < PIXELS; pixel++) {
+        const uint32_t sum = sums[i][pixel] + (shares ? shares[pixel] : 0);
+        outputs[pixel][i] = prt_narrow_usual((int32_t)sum, factor, nudge);
       }
     }
-    store(s, first, a);
-    store(s, second, b);
   }
+}
+#endif
+
+PRT_ALWAYS_INLINE void multiply_with(const strip *s, const uint32_t *shares) {
+  int32_t first = 0;
+#if PRT_HAS_RISCV_TILE
+  multiply_threes(s, shares);
+  first = s->in_threes;
+#endif
+  for (; first < s->channels; first += 2) multiply_pair(s, first, shares);
 }
 
 PRT_NEVER_INLINE void multiply(const strip *s) { multiply_with(s, NULL); }
@@ -138,6 +199,9 @@ PRT_ALWAYS_INLINE void run(const prt_conv *conv, void *scratch, bool asymmetric)
       folded[i] = prt_add_weights(bias ? bias[first + i] : 0, -conv->input_zero_point,
                                   s.weights + i * s.length, s.length, 1);
     }
+#if PRT_HAS_RISCV_TILE
+    s.in_threes = channels_in_threes(&s);
+#endif
     run_channels(conv, &s, (int8_t *)conv->output + first, scratch, asymmetric);
   }
   prt_apply_bounds(conv->output, prt_output_pixels(conv) * conv->output_channels, &conv->range);

@@ -63,7 +63,18 @@ static void run_strip(const prt_conv *conv, int32_t first, prt_depthwise_strip *
   }
 }
 
-void prt_run_depthwise(const prt_conv *conv, prt_depthwise_loop loop) {
+// An image one pixel wide is the same in memory as one that is a pixel high, whose strips are long.
+static prt_conv with_long_strips(prt_conv conv) {
+  if (conv.x.input != 1 || !prt_is_pointwise(&conv.x)) return conv;
+  const prt_axis single = conv.x;
+  conv.x = conv.y;
+  conv.y = single;
+  return conv;
+}
+
+void prt_run_depthwise(const prt_conv *given, prt_depthwise_loop loop) {
+  const prt_conv turned = with_long_strips(*given);
+  const prt_conv *conv = &turned;
   const int32_t channels = conv->output_channels;
   const bool in_fours = channels == conv->groups && loop;
   prt_depthwise_strip s;
@@ -87,15 +98,70 @@ void prt_run_depthwise(const prt_conv *conv, prt_depthwise_loop loop) {
   prt_apply_bounds(conv->output, prt_output_pixels(conv) * channels, &conv->range);
 }
 
-PRT_ALWAYS_INLINE void sum_fours(const prt_depthwise_strip *s, int32_t weight_zero_point) {
-  const prt_window window = s->window;
+// The biases of four channels, with what the input's zero point adds for the taps of this window.
+PRT_ALWAYS_INLINE void fold_window(const prt_depthwise_strip *s, const prt_window *window,
+                                   int32_t first, int32_t biases[4]) {
+  int32_t totals[4] = {0};
+  for (int32_t tap = 0; tap < window->rows * window->columns; tap++) {
+    const int8_t *w = s->weights + first + tap / window->columns * window->weights_row_step +
+                      tap % window->columns * window->weights_step;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) totals[i] += w[i];
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; i++)
+    biases[i] = prt_wrapping_add(s->fours[first / 4].bias[i], totals[i] * -s->input_zero_point);
+}
+
+// With registers enough, two pixels share each weight. Returns how many pixels it has done.
+PRT_NEVER_INLINE int32_t sum_pixel_pairs(const prt_depthwise_strip *s) {
+  const prt_window window = prt_with_long_rows(s->window);
+  const int32_t pixels = window.rows ? s->pixels & ~1 : 0;
+  for (int32_t first = 0; pixels && first < s->channels; first += 4) {
+    int32_t biases[4];
+    fold_window(s, &window, first, biases);
+    for (int32_t pixel = 0; pixel < pixels; pixel += 2) {
+      int32_t left[4] = {biases[0], biases[1], biases[2], biases[3]};
+      int32_t right[4] = {biases[0], biases[1], biases[2], biases[3]};
+      int32_t row = 0;
+      do {
+        const int8_t *x = s->input + first + pixel * s->pixel_step + row * window.input_row_step;
+        const int8_t *w = s->weights + first + row * window.weights_row_step;
+        int32_t tap = 0;
+        do {
+#pragma GCC unroll 4
+          for (int i = 0; i < 4; i++) {
+            const int32_t weight = (int32_t)w[tap * window.weights_step + i];
+            const int8_t *at = x + tap * window.input_step + i;
+            left[i] = prt_wrapping_add(left[i], *at * weight);
+            right[i] = prt_wrapping_add(right[i], at[s->pixel_step] * weight);
+            PRT_SETTLE(left[i], right[i]);
+          }
+        } while (++tap < window.columns);
+      } while (++row < window.rows);
+      const prt_four_channels four = s->fours[first / 4];
+      const ptrdiff_t step = s->window.weights_step;
+      const int32_t nudge = s->nudge;
+      int8_t *output = s->output + first + pixel * step;
+      prt_store_four(output, &four, nudge, left);
+      prt_store_four(output + step, &four, nudge, right);
+    }
+  }
+  return pixels;
+}
+
+PRT_ALWAYS_INLINE void sum_fours(const prt_depthwise_strip *s, int32_t first_pixel,
+                                 int32_t weight_zero_point) {
+  const prt_window window = prt_with_long_rows(s->window);
   const int32_t zero_point = s->input_zero_point;
-  for (int32_t first = 0; first < s->channels; first += 4) {
-    const prt_four_channels *four = &s->fours[first >> 2];
-    for (int32_t pixel = 0; pixel < s->pixels; pixel++) {
+  for (int32_t pixel = first_pixel; pixel < s->pixels; pixel++) {
+    const int8_t *input = s->input + pixel * s->pixel_step;
+    int8_t *output = s->output + pixel * s->window.weights_step;
+    const prt_four_channels *four = s->fours;
+    for (int32_t first = 0; first < s->channels; first += 4, four++) {
       int32_t sums[4] = {four->bias[0], four->bias[1], four->bias[2], four->bias[3]};
       for (int32_t row = 0; row < window.rows; row++) {
-        const int8_t *x = s->input + first + pixel * s->pixel_step + row * window.input_row_step;
+        const int8_t *x = input + first + row * window.input_row_step;
         const int8_t *w = s->weights + first + row * window.weights_row_step;
         for (int32_t tap = 0; tap < window.columns; tap++) {
 #pragma GCC unroll 4
@@ -106,14 +172,18 @@ PRT_ALWAYS_INLINE void sum_fours(const prt_depthwise_strip *s, int32_t weight_ze
           }
         }
       }
-      prt_store_four(s->output + first + pixel * window.weights_step, four, s->nudge, sums);
+      prt_store_four(output + first, four, s->nudge, sums);
     }
   }
 }
 
-static void symmetric_fours(const prt_depthwise_strip *s) { sum_fours(s, 0); }
+static void symmetric_fours(const prt_depthwise_strip *s) {
+  sum_fours(s, PRT_HAS_MANY_REGISTERS ? sum_pixel_pairs(s) : 0, 0);
+}
 
-static void asymmetric_fours(const prt_depthwise_strip *s) { sum_fours(s, s->weight_zero_point); }
+static void asymmetric_fours(const prt_depthwise_strip *s) {
+  sum_fours(s, 0, s->weight_zero_point);
+}
 
 bool prt_takes_depthwise(const prt_conv *conv, bool has_scratch) {
   (void)has_scratch;

@@ -9,10 +9,19 @@
 // way.
 #if defined(__SSE2__) || defined(__ARM_NEON) || defined(__VX__) || defined(__riscv_vector)
 #define PRT_UNROLLS 0
+#define PRT_SETTLE_ONE(a) (void)0
 #define PRT_SETTLE(a, b) (void)0
 #else
 #define PRT_UNROLLS 1
+#define PRT_SETTLE_ONE(a) __asm__ volatile("" : "+r"(a))
 #define PRT_SETTLE(a, b) __asm__ volatile("" : "+r"(a), "+r"(b))
+#endif
+
+// Whether there are about 32 general registers, so that a loop can keep more sums at once.
+#if PRT_UNROLLS && defined(__riscv) && !defined(__riscv_32e)
+#define PRT_HAS_MANY_REGISTERS 1
+#else
+#define PRT_HAS_MANY_REGISTERS 0
 #endif
 
 // The bias plus `factor` times each weight, wrapping: this folds a zero point in, or out again.
@@ -32,6 +41,10 @@ bool prt_takes_asymmetric_columns(const prt_conv *conv, bool has_scratch);
 void prt_conv_s8_asymmetric_portable(const prt_conv *conv, void *scratch);
 void prt_depthwise_s8_asymmetric_portable(const prt_conv *conv, void *scratch);
 void prt_direct_s8_portable(const prt_conv *conv, void *scratch);
+bool prt_takes_dense(const prt_conv *conv, bool has_scratch);
+void prt_dense_s8_portable(const prt_conv *conv, void *scratch);
+bool prt_takes_depthwise_3x3(const prt_conv *conv, bool has_scratch);
+void prt_depthwise_3x3_portable(const prt_conv *conv, void *scratch);
 bool prt_takes_phases(const prt_conv *conv, bool has_scratch);
 void prt_transposed_s8_by_phases(const prt_conv *conv, void *scratch);
 bool prt_takes_depthwise(const prt_conv *conv, bool has_scratch);

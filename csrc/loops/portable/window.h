@@ -50,4 +50,14 @@ static inline void prt_place_window(const prt_conv *conv, int32_t batch, prt_spa
   window->weights = (ptrdiff_t)(y.first_tap * conv->x.taps + x.first_tap) * depth;
 }
 
+// A window of one column is turned on its side, so that an inner loop has taps to go through.
+static inline prt_window prt_with_long_rows(prt_window window) {
+  if (window.columns != 1 || !window.rows) return window;
+  window.columns = window.rows;
+  window.rows = 1;
+  window.input_step = window.input_row_step;
+  window.weights_step = window.weights_row_step;
+  return window;
+}
+
 #endif

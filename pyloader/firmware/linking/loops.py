@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from pyloader.base.arrays import Array
 from pyloader.runtime.attributes import unpack_attributes
@@ -16,10 +17,10 @@ from pyloader.runtime.plan import Node, Plan
 
 _MVE = ("MVE_DENSE", "MVE_FEW", "MVE")
 BUILDS = {
-    "PRT_HAS_MVE && PRT_HAS_DSP": (*_MVE, "DSP_DENSE", "DSP"),
-    "PRT_HAS_MVE": (*_MVE, "PORTABLE"),
-    "PRT_HAS_DSP": ("DSP_DENSE", "DSP"),
-    "": ("PORTABLE",),
+    "PRT_HAS_MVE && PRT_HAS_DSP": (*_MVE, "DENSE", "3X3", "DSP"),
+    "PRT_HAS_MVE": (*_MVE, "DENSE", "3X3", "PORTABLE"),
+    "PRT_HAS_DSP": ("DENSE", "3X3", "DSP"),
+    "": ("DENSE", "3X3", "PORTABLE"),
 }
 """By the condition in C, the rows that come before the one that takes anything."""
 _LONGEST_COLUMN = 8192
@@ -52,6 +53,19 @@ class ChosenLoops:
     """By the keys of BUILDS."""
 
 
+def _is_three_by_three(node: Node, geometry: Any) -> bool:
+    x, weights, y = node.inputs[0].shape, node.inputs[1].shape, node.outputs[0].shape
+    last_column = (y[2] - 1) * geometry.strides[1] - geometry.padding[1] + 2
+    return bool(
+        (*weights[1:3], *geometry.dilations) == (3, 3, 1, 1)
+        and max(geometry.strides) <= 2
+        and min(x[1:3]) >= 3
+        and x[3] == y[3] >= 4
+        and geometry.padding[1] in (0, 1)
+        and last_column <= x[2]
+    )
+
+
 def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[str]]:
     """The rows that take the call, with the scratch that it asks for and with what it has."""
     fields = unpack_attributes("conv_s8", attributes)
@@ -62,8 +76,11 @@ def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[
     if not math.prod(scales):
         return [set()]
     if kernel.kind == "DEPTHWISE":
-        fits_vectors = math.prod(weights[1:-1]) <= _MOST_MVE_TAPS
-        return [{"DSP", "PORTABLE"} | ({"MVE"} if fits_vectors else set())]
+        accepts = {
+            "MVE": math.prod(weights[1:-1]) <= _MOST_MVE_TAPS,
+            "3X3": _is_three_by_three(node, geometry),
+        }
+        return [{"DSP", "PORTABLE", *(row for row, accepted in accepts.items() if accepted)}]
     if geometry.groups != 1 or (fields.weight_zero_point and not is_asymmetric):
         return [set()]
     length, pixels = math.prod(weights[1:]), math.prod(y[:-1])
@@ -80,7 +97,7 @@ def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[
             "MVE_DENSE": has_columns and x[-1] > 0 and pixels == 1,
             "MVE_FEW": has_columns and x[-1] > 0 and y[-1] < _LANES,
             "MVE": has_columns and x[-1] > 0 and y[-1] >= _LANES,
-            "DSP_DENSE": is_one_row and y[-1] >= 4,
+            "DENSE": is_one_row or (is_matrix_product and y[-1] == 1),
             "DSP": has_scratch and y[-1] >= 2 and length >= 4,
             "PORTABLE": has_columns and pixels > 2,
         }

@@ -118,11 +118,11 @@ def usual_digests(tmp_path_factory):
 @pytest.mark.parametrize(
     ("build", "fast_loops"),
     [
-        (Build("gcc", "cortex-m4", "-O0"), ""),
+        (Build("gcc", "cortex-m4", "-O0"), "dsp"),
         (Build("gcc", "cortex-m4", f"-Og {FIXED_R9}"), "dsp"),
         (Build("gcc", "cortex-m4", f"-Os {SOFT} {PIC_BASE} {PROTECTED}"), "dsp"),
         (Build("gcc", "cortex-m4", f"-O3 -flto {ALIGNED}"), ""),
-        (Build("gcc", "cortex-m55", f"-O0 {PROTECTED} {FIXED_R9}"), "mve"),
+        (Build("gcc", "cortex-m55", f"-O0 {PROTECTED} {FIXED_R9}"), "dsp mve"),
         (Build("gcc", "cortex-m55", f"-Os {SOFT_CALLS} {ALIGNED}"), "mve"),
         (Build("gcc", "cortex-m55", f"-O2 -flto {PROTECTED} {PIC_BASE}"), "dsp mve"),
         (Build("gcc", "cortex-m55", f"-Og {PORTABLE}"), ""),

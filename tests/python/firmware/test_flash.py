@@ -71,7 +71,7 @@ def test_vww_takes_no_more_instructions_than_in_the_release():
 
 
 def test_only_the_loops_that_the_shapes_select_are_linked(tmp_path):
-    chosen = {"dsp_conv_s8", "dsp_dense_s8", "pool_s8_portable"}
+    chosen = {"dsp_conv_s8", "dense_s8_portable", "pool_s8_portable"}
     assert loops_in(export(DIGITS, tmp_path / "some", build=True)) == chosen
     everything = export(DIGITS, tmp_path / "all", build=True, all_loops=True)
     assert loops_in(everything) == {*chosen, "direct_s8_portable"}
@@ -131,7 +131,7 @@ def test_the_choice_of_loops_holds_in_any_build(tmp_path, target, cpu, flags):
 def test_a_layer_whose_loop_was_left_out_is_refused_at_start_up(tmp_path):
     export(DIGITS, tmp_path)
     chosen = tmp_path / "packrt/loops/chosen.c"
-    chosen.write_text(chosen.read_text().replace(" | PRT_ROW_DSP_DENSE", ""))
+    chosen.write_text(chosen.read_text().replace("PRT_ROW_DENSE | ", ""))
     assert re.search(r"loop was linked.*\(at node 5, which calls", printed_by(build(tmp_path).elf))
 
 
