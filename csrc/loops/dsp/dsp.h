@@ -21,4 +21,8 @@ void prt_dsp_depthwise_3x3(const prt_conv *conv, void *scratch);
 void prt_dsp_depthwise_s8_asymmetric(const prt_conv *conv, void *scratch);
 void prt_dsp_depthwise_s8(const prt_conv *conv, void *scratch);
 
+// Of `groups` groups of four inputs, with each of four rows of weights that are `apart` apart.
+void prt_dsp_sum_products_s16(const int16_t *x, const int8_t *weights, ptrdiff_t apart,
+                              int32_t groups, int32_t sums[4]);
+
 #endif

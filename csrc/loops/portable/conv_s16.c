@@ -1,12 +1,13 @@
 // Convolutions of int16 inputs by int8 weights, one output pixel at a time. Products are added up
 // in 32 bits for as long as that cannot overflow.
 #include "../columns.h"
+#include "../dsp/dsp.h"
 #include "../sums_s16.h"
 #include "direct.h"
 #include "narrow.h"
 #include "portable.h"
 
-enum { BLOCK = 4, DEPTHWISE_BLOCK = 32, MOST_NARROW_PRODUCTS = 496 };
+enum { BLOCK = 4, DEPTHWISE_BLOCK = 32, MOST_NARROW_PRODUCTS = 496, FEWEST_PAIRED_PRODUCTS = 8 };
 
 // For four output channels, whose weights are `apart` elements apart.
 PRT_NEVER_INLINE void add_products(const int16_t *x, const int8_t *w, ptrdiff_t apart,
@@ -14,7 +15,12 @@ PRT_NEVER_INLINE void add_products(const int16_t *x, const int8_t *w, ptrdiff_t 
   for (int32_t run; count; count -= run, x += run, w += run) {
     run = prt_min(count, MOST_NARROW_PRODUCTS);
     int32_t parts[BLOCK] = {0};
-    for (ptrdiff_t i = 0; i < run; i++) {
+    ptrdiff_t done = 0;
+#if PRT_HAS_DSP
+    done = run < FEWEST_PAIRED_PRODUCTS ? 0 : run & ~3;
+    if (done) prt_dsp_sum_products_s16(x, w, apart, done / 4, parts);
+#endif
+    for (ptrdiff_t i = done; i < run; i++) {
       parts[0] += x[i] * w[i];
       parts[1] += x[i] * w[i + apart];
       parts[2] += x[i] * w[i + 2 * apart];

@@ -3,6 +3,8 @@
 #include "../columns.h"
 #include "portable.h"
 
+enum { MOST_NEIGHBOURS = 3 };
+
 static int32_t unfolded_bias(const prt_conv *conv, int32_t channel) {
   int32_t bias = conv->bias ? ((const int32_t *)conv->bias)[channel] : 0;
   if (!conv->folded) return bias;
@@ -72,9 +74,21 @@ static prt_conv with_long_strips(prt_conv conv) {
   return conv;
 }
 
+static bool meets_padding(const prt_axis *axis) {
+  return axis->padding || prt_span_of(axis, axis->output - 1).taps < axis->taps;
+}
+
+// A folded bias has taken the input's zero point off every tap. If none meets padding, that stands.
+static prt_conv without_zero_point(prt_conv conv) {
+  if (!conv.folded || meets_padding(&conv.y) || meets_padding(&conv.x)) return conv;
+  conv.folded = false;
+  conv.input_zero_point = 0;
+  return conv;
+}
+
 void prt_run_depthwise(const prt_conv *given, prt_depthwise_loop loop) {
-  const prt_conv turned = with_long_strips(*given);
-  const prt_conv *conv = &turned;
+  const prt_conv simplified = without_zero_point(with_long_strips(*given));
+  const prt_conv *conv = &simplified;
   const int32_t channels = conv->output_channels;
   const bool in_fours = channels == conv->groups && loop;
   prt_depthwise_strip s;
@@ -102,59 +116,73 @@ void prt_run_depthwise(const prt_conv *given, prt_depthwise_loop loop) {
 PRT_ALWAYS_INLINE void fold_window(const prt_depthwise_strip *s, const prt_window *window,
                                    int32_t first, int32_t biases[4]) {
   int32_t totals[4] = {0};
-  for (int32_t tap = 0; tap < window->rows * window->columns; tap++) {
-    const int8_t *w = s->weights + first + tap / window->columns * window->weights_row_step +
-                      tap % window->columns * window->weights_step;
+  for (int32_t row = 0; s->input_zero_point && row < window->rows; row++) {
+    const int8_t *w = s->weights + first + row * window->weights_row_step;
+    for (int32_t tap = 0; tap < window->columns; tap++) {
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; i++) totals[i] += w[i];
+      for (int i = 0; i < 4; i++) totals[i] += w[tap * window->weights_step + i];
+    }
   }
 #pragma GCC unroll 4
   for (int i = 0; i < 4; i++)
     biases[i] = prt_wrapping_add(s->fours[first / 4].bias[i], totals[i] * -s->input_zero_point);
 }
 
-// With registers enough, two pixels share each weight. Returns how many pixels it has done.
-PRT_NEVER_INLINE int32_t sum_pixel_pairs(const prt_depthwise_strip *s) {
-  const prt_window window = prt_with_long_rows(s->window);
-  const int32_t pixels = window.rows ? s->pixels & ~1 : 0;
-  for (int32_t first = 0; pixels && first < s->channels; first += 4) {
-    int32_t biases[4];
-    fold_window(s, &window, first, biases);
-    for (int32_t pixel = 0; pixel < pixels; pixel += 2) {
-      int32_t left[4] = {biases[0], biases[1], biases[2], biases[3]};
-      int32_t right[4] = {biases[0], biases[1], biases[2], biases[3]};
-      int32_t row = 0;
-      do {
-        const int8_t *x = s->input + first + pixel * s->pixel_step + row * window.input_row_step;
-        const int8_t *w = s->weights + first + row * window.weights_row_step;
-        int32_t tap = 0;
-        do {
-#pragma GCC unroll 4
-          for (int i = 0; i < 4; i++) {
-            const int32_t weight = (int32_t)w[tap * window.weights_step + i];
-            const int8_t *at = x + tap * window.input_step + i;
-            left[i] = prt_wrapping_add(left[i], *at * weight);
-            right[i] = prt_wrapping_add(right[i], at[s->pixel_step] * weight);
-            PRT_SETTLE(left[i], right[i]);
-          }
-        } while (++tap < window.columns);
-      } while (++row < window.rows);
-      const prt_four_channels four = s->fours[first / 4];
-      const ptrdiff_t step = s->window.weights_step;
-      const int32_t nudge = s->nudge;
-      int8_t *output = s->output + first + pixel * step;
-      prt_store_four(output, &four, nudge, left);
-      prt_store_four(output + step, &four, nudge, right);
-    }
+// Four channels of `count` neighbouring pixels, which share each load of a weight.
+PRT_ALWAYS_INLINE void sum_neighbours(const prt_depthwise_strip *s, const prt_window *window,
+                                      int32_t first, const int32_t biases[4], int32_t pixel,
+                                      int count) {
+  int32_t sums[MOST_NEIGHBOURS][4];
+#pragma GCC unroll 16
+  for (int i = 0; i < 4 * count; i++) sums[i / 4][i % 4] = biases[i % 4];
+  int32_t row = 0;
+  do {
+    const int8_t *x = s->input + first + pixel * s->pixel_step + row * window->input_row_step;
+    const int8_t *w = s->weights + first + row * window->weights_row_step;
+    const ptrdiff_t end = window->columns * window->weights_step;
+    ptrdiff_t in_x = 0;
+    ptrdiff_t in_w = 0;
+    do {
+#pragma GCC unroll 16
+      for (int i = 0; i < 4 * count; i++) {
+        const int channel = i / count;
+        int32_t *sum = &sums[i % count][channel];
+        *sum = prt_wrapping_add(*sum,
+                                x[in_x + i % count * s->pixel_step + channel] * w[in_w + channel]);
+        PRT_SETTLE_ONE(*sum);
+      }
+      in_x += window->input_step;
+      in_w += window->weights_step;
+    } while (in_w != end);
+  } while (++row < window->rows);
+  const prt_four_channels *four = &s->fours[first / 4];
+  const ptrdiff_t step = s->window.weights_step;
+  const int32_t nudge = s->nudge;
+  int8_t *restrict output = s->output + first + pixel * step;
+#pragma GCC unroll 16
+  for (int i = 0; i < 4 * count; i++) {
+    output[i % count * step + i / count] =
+        prt_narrow_usual(sums[i % count][i / count], four->factors[i / count], nudge);
   }
-  return pixels;
 }
 
-PRT_ALWAYS_INLINE void sum_fours(const prt_depthwise_strip *s, int32_t first_pixel,
-                                 int32_t weight_zero_point) {
+// For a CPU with registers enough. The window has taps, and there are enough pixels for one group.
+PRT_NEVER_INLINE void sum_in_groups(const prt_depthwise_strip *s) {
+  const prt_window window = prt_with_long_rows(s->window);
+  for (int32_t first = 0; first < s->channels; first += 4) {
+    int32_t biases[4];
+    fold_window(s, &window, first, biases);
+    int32_t pixel = 0;
+    for (; pixel + MOST_NEIGHBOURS <= s->pixels; pixel += MOST_NEIGHBOURS)
+      sum_neighbours(s, &window, first, biases, pixel, MOST_NEIGHBOURS);
+    for (; pixel < s->pixels; pixel++) sum_neighbours(s, &window, first, biases, pixel, 1);
+  }
+}
+
+PRT_ALWAYS_INLINE void sum_fours(const prt_depthwise_strip *s, int32_t weight_zero_point) {
   const prt_window window = prt_with_long_rows(s->window);
   const int32_t zero_point = s->input_zero_point;
-  for (int32_t pixel = first_pixel; pixel < s->pixels; pixel++) {
+  for (int32_t pixel = 0; pixel < s->pixels; pixel++) {
     const int8_t *input = s->input + pixel * s->pixel_step;
     int8_t *output = s->output + pixel * s->window.weights_step;
     const prt_four_channels *four = s->fours;
@@ -178,12 +206,14 @@ PRT_ALWAYS_INLINE void sum_fours(const prt_depthwise_strip *s, int32_t first_pix
 }
 
 static void symmetric_fours(const prt_depthwise_strip *s) {
-  sum_fours(s, PRT_HAS_MANY_REGISTERS ? sum_pixel_pairs(s) : 0, 0);
+  if (PRT_HAS_MANY_REGISTERS && s->window.rows && s->pixels >= MOST_NEIGHBOURS) {
+    sum_in_groups(s);
+  } else {
+    sum_fours(s, 0);
+  }
 }
 
-static void asymmetric_fours(const prt_depthwise_strip *s) {
-  sum_fours(s, 0, s->weight_zero_point);
-}
+static void asymmetric_fours(const prt_depthwise_strip *s) { sum_fours(s, s->weight_zero_point); }
 
 bool prt_takes_depthwise(const prt_conv *conv, bool has_scratch) {
   (void)has_scratch;

@@ -112,8 +112,8 @@ void prt_depthwise_3x3_portable(const prt_conv *conv, void *scratch) {
       continue;
     }
     channel_band run;
-    // Any shift will do for the zero of a channel that training left dead.
-    run.factor = scale.multiplier ? prt_factor_of(scale) : (prt_factor){0, 1};
+    // A channel that training left dead has a scale of zero: the least factor rounds all to that.
+    run.factor = scale.multiplier ? prt_factor_of(scale) : (prt_factor){1U << 31, 31};
     run.output = (int8_t *)conv->output + channel;
     for (int32_t batch = 0; batch < conv->batches; batch++) {
       for (int32_t y = 0; y < conv->y.output; y += run.rows) {
