@@ -66,12 +66,11 @@ static void run_strip(const prt_conv *conv, int32_t first, prt_depthwise_strip *
 }
 
 // An image one pixel wide is the same in memory as one that is a pixel high, whose strips are long.
-static prt_conv with_long_strips(prt_conv conv) {
-  if (conv.x.input != 1 || !prt_is_pointwise(&conv.x)) return conv;
-  const prt_axis single = conv.x;
-  conv.x = conv.y;
-  conv.y = single;
-  return conv;
+static void lengthen_strips(prt_conv *conv) {
+  if (conv->x.input != 1 || !prt_is_pointwise(&conv->x)) return;
+  const prt_axis single = conv->x;
+  conv->x = conv->y;
+  conv->y = single;
 }
 
 static bool meets_padding(const prt_axis *axis) {
@@ -79,15 +78,16 @@ static bool meets_padding(const prt_axis *axis) {
 }
 
 // A folded bias has taken the input's zero point off every tap. If none meets padding, that stands.
-static prt_conv without_zero_point(prt_conv conv) {
-  if (!conv.folded || meets_padding(&conv.y) || meets_padding(&conv.x)) return conv;
-  conv.folded = false;
-  conv.input_zero_point = 0;
-  return conv;
+static void drop_zero_point(prt_conv *conv) {
+  if (!conv->folded || meets_padding(&conv->y) || meets_padding(&conv->x)) return;
+  conv->folded = false;
+  conv->input_zero_point = 0;
 }
 
 void prt_run_depthwise(const prt_conv *given, prt_depthwise_loop loop) {
-  const prt_conv simplified = without_zero_point(with_long_strips(*given));
+  prt_conv simplified = *given;
+  lengthen_strips(&simplified);
+  drop_zero_point(&simplified);
   const prt_conv *conv = &simplified;
   const int32_t channels = conv->output_channels;
   const bool in_fours = channels == conv->groups && loop;

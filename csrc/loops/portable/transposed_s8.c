@@ -19,24 +19,26 @@ typedef struct phase_job {
   void *scratch;
 } phase_job;
 
-static prt_conv plain_conv_of(const prt_conv *conv, prt_axis y, prt_axis x) {
-  prt_conv plain = *conv;
-  plain.kind = PRT_CONV_PLAIN;
-  plain.overlapped = false;
-  plain.batches = 1;
-  plain.y = y;
-  plain.x = x;
-  return plain;
+// Not inlined: Clang would copy around the changed bytes with the C library's unaligned memcpy.
+PRT_NEVER_INLINE void start_plain(prt_conv *plain, const prt_conv *conv, prt_axis y, prt_axis x) {
+  *plain = *conv;
+  plain->kind = PRT_CONV_PLAIN;
+  plain->overlapped = false;
+  plain->batches = 1;
+  plain->y = y;
+  plain->x = x;
 }
 
 // The plain loop's share of the scratch, whatever the row's length.
-static size_t column_bytes_of(prt_conv plain) {
-  plain.batches = 2;
-  return prt_conv_scratch_bytes(&plain);
+static size_t column_bytes_of(const prt_conv *plain) {
+  prt_conv doubled;
+  start_plain(&doubled, plain, plain->y, plain->x);
+  doubled.batches = 2;
+  return prt_conv_scratch_bytes(&doubled);
 }
 
 static int32_t channels_that_fit(const prt_conv *conv, const prt_conv *plain) {
-  const size_t room = prt_conv_scratch_bytes(conv) - column_bytes_of(*plain);
+  const size_t room = prt_conv_scratch_bytes(conv) - column_bytes_of(plain);
   const int32_t count = prt_min((int32_t)room / prt_column_length(plain), MOST_CHANNELS);
   return count >= conv->output_channels || count < 4 ? count : count & ~3;
 }
@@ -96,9 +98,9 @@ static void run_phase_row(phase_job *job, int32_t batch, int32_t row) {
 static void run_phase_rows(phase_job *job, int32_t batch, int32_t first_row, int32_t rows) {
   const prt_conv *conv = job->conv;
   prt_conv *plain = &job->plain;
-  *plain = plain_conv_of(conv, job->y.window, job->x.window);
+  start_plain(plain, conv, job->y.window, job->x.window);
   const int32_t most = channels_that_fit(conv, plain);
-  int8_t *weights = (int8_t *)job->scratch + column_bytes_of(*plain);
+  int8_t *weights = (int8_t *)job->scratch + column_bytes_of(plain);
   plain->weights = weights;
   for (int32_t first = 0; first < conv->output_channels; first += most) {
     job->first_channel = first;
@@ -114,7 +116,8 @@ bool prt_takes_phases(const prt_conv *conv, bool has_scratch) {
   if (!has_scratch || conv->kind != PRT_CONV_TRANSPOSED || conv->groups != 1 || !conv->scales ||
       conv->weight_zero_point || conv->y.taps < conv->y.stride || conv->x.taps < conv->x.stride)
     return false;
-  prt_conv largest = plain_conv_of(conv, conv->y, conv->x);
+  prt_conv largest;
+  start_plain(&largest, conv, conv->y, conv->x);
   largest.y.taps = (conv->y.taps + conv->y.stride - 1) / conv->y.stride;
   largest.x.taps = (conv->x.taps + conv->x.stride - 1) / conv->x.stride;
   return channels_that_fit(conv, &largest) >= prt_min(conv->output_channels, 2);

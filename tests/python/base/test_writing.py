@@ -152,12 +152,12 @@ def edit(name):
 
 
 def as_first_released():
-    """Its manifest has no digests, and every file has the same notice."""
+    """Its manifest has no digests, every file has the same notice, and the arena has no section."""
     manifest = json.loads(Path("out/export.json").read_text())
     del manifest["sha256"]
     Path("out/export.json").write_text(json.dumps(manifest))
     for path in (Path("out/main.c"), Path("out/port.c")):
-        rest = path.read_text().partition("\n")[2]
+        rest = path.read_text().partition("\n")[2].replace(" MODELS_IN_ARENA_SECTION", "")
         path.write_text(f"// Written by `packrt export`, which replaces it.\n{rest}")
 
 

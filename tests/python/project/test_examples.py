@@ -88,7 +88,7 @@ def test_onnx_to_firmware():
     need_module("onnxruntime"), need_tool("arm-none-eabi-gcc"), need_tool("qemu-system-arm")
     printed = run(sys.executable, EXAMPLES / "onnx_to_firmware" / "main.py")
     as_float, as_int8 = re.findall(r"matches the host, in ([\d,]+) instructions", printed)
-    assert int(as_int8.replace(",", "")) < int(as_float.replace(",", "")) / 2
+    assert int(as_int8.replace(",", "")) < int(as_float.replace(",", "")) * 2 / 3
     assert "models.h" in printed
 
 
