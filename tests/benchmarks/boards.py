@@ -2,46 +2,42 @@
 
 import argparse
 
-import numpy as np
-from common import SHARED
+from common import verdict
+from microcontrollers import (
+    INT8_MODELS,
+    PEER_INSTRUCTIONS,
+    TARGET_INSTRUCTIONS,
+    print_heading,
+    print_row,
+    validated,
+)
 
-import pyloader
 from pyloader.targets.boards import BOARD_NAMES, board_named
 
-MODELS = SHARED / "tflite"
-LARGE = ("kws_int8", "vww_int8", "resnet_int8", "ad_int8")
-# Millions of instructions, in the order of LARGE.
-TARGETS = {
-    "cortex-m4": (6.5, 17, 22, 0.5),
-    "cortex-m55": (1.1, 2.4, 3.4, 0.06),
-    "rv32": (14, 38, 52, 1.2),
-}
 
-
-def print_row(*cells):
-    texts = (f"{cell:,}" if isinstance(cell, int) else cell or "" for cell in cells)
-    print(f"| {' | '.join(texts)} |", flush=True)
+def models_for(board):
+    if board == "cortex-m0":
+        return ["digits_int8"]
+    if board in TARGET_INSTRUCTIONS:
+        return list(dict.fromkeys([*INT8_MODELS, *TARGET_INSTRUCTIONS[board]]))
+    return ["kws_int8"]
 
 
 def measure(board, model, args):
-    result = pyloader.validate(
-        MODELS / f"{model}.tflite",
+    result = validated(model, board, trace=args.trace and not board_named(board).bare_metal)
+    millions = result.instructions and result.instructions / 1e6
+    target = TARGET_INSTRUCTIONS.get(board, {}).get(model)
+    print_row(
         board,
-        np.load(MODELS / f"{model}.npz")["input0"][0],
-        reuse_inputs=True,
-        trace=args.trace and not board_named(board).bare_metal,
-        timeout=3600,
+        f"`{model}`",
+        result.flash_bytes,
+        result.ram_bytes,
+        result.arena_bytes,
+        verdict(millions, at_most=target) if target else millions and f"{millions:.3f}",
+        PEER_INSTRUCTIONS.get(board, {}).get(model),
     )
-    if not result:
-        raise SystemExit(f"{model} on {board}: {result.mismatch}")
-    target = dict(zip(LARGE, TARGETS.get(board, ()), strict=False)).get(model)
-    sizes = result.flash_bytes, result.ram_bytes, result.arena_bytes
-    goal = (
-        (round(target * 1e6), f"{result.instructions / target / 1e6:.2f}") if target else ("", "")
-    )
-    print_row(board, f"`{model}`", *sizes, result.instructions, *goal)
     for index, node in enumerate(result.nodes if args.nodes else ()):
-        print_row("", f"{index} {node.function}", "", "", "", node.instructions, "", "")
+        print_row("", f"{index} {node.function}", "", "", "", node.instructions, "")
 
 
 def main():
@@ -53,10 +49,9 @@ def main():
         "--trace", action="store_true", help="count on the Linux boards too, slowly"
     )
     args = parser.parse_args()
-    print_row("Board", "Model", "Flash", "RAM", "Arena", "Instructions", "Target", "Ratio")
-    print("|---" * 8 + "|")
+    print_heading("Board", "Model", "Flash", "RAM", "Arena", "Million instructions", "Peer")
     for board in args.board or BOARD_NAMES:
-        for model in args.model or (["digits_int8"] if board == "cortex-m0" else LARGE):
+        for model in args.model or models_for(board):
             measure(board, model, args)
 
 
