@@ -20,6 +20,9 @@
 #if PRT_ROWS & PRT_ROW_DENSE
     {{"portable dense", NULL}, NULL, prt_takes_dense, prt_dense_s8_portable},
 #endif
+#if PRT_ROWS & PRT_ROW_TINY_DENSE
+    {{"portable tiny dense", NULL}, NULL, prt_takes_dense, prt_tiny_dense_s8_portable},
+#endif
 #if PRT_HAS_DSP && PRT_ROWS & PRT_ROW_DSP
     {{"dsp", NULL}, NULL, prt_dsp_takes_asymmetric_conv, prt_dsp_conv_s8_asymmetric},
 #endif

@@ -21,10 +21,6 @@ static int32_t sum_first_rows(const prt_row_sums *work) {
 #endif
 }
 
-// Where a loop above takes nearly all rows, this one had better be small.
-#if PRT_HAS_DSP
-PRT_SELDOM
-#endif
 static void sum_last_rows(const prt_row_sums *work, int32_t first_row) {
   const int8_t *vector = work->vector;
   const int16_t zero_point = (int16_t)work->zero_point;
@@ -50,3 +46,5 @@ void prt_sum_rows(const prt_row_sums *work) {
   const int32_t done = sum_first_rows(work);
   if (done < work->rows) sum_last_rows(work, done);
 }
+
+void prt_sum_rows_plainly(const prt_row_sums *work) { sum_last_rows(work, 0); }

@@ -14,6 +14,8 @@ typedef struct prt_row_sums {
 } prt_row_sums;
 
 void prt_sum_rows(const prt_row_sums *work);
+// The same with no unrolled loop, which saves firmware a kilobyte or two.
+void prt_sum_rows_plainly(const prt_row_sums *work);
 
 // Each does as many of the first rows as suit it, and returns their number.
 int32_t prt_avx2_sum_rows(const prt_row_sums *work);

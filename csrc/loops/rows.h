@@ -15,8 +15,9 @@
 #define PRT_ROW_DENSE 2
 #define PRT_ROW_DSP 4
 #define PRT_ROW_PORTABLE 8
-#define PRT_ROW_3X3 32
 #define PRT_ROW_ANY 16  // the last, which takes any work
+#define PRT_ROW_3X3 32
+#define PRT_ROW_TINY_DENSE 64  // takes what PRT_ROW_DENSE does, with less code and less speed
 #define PRT_ROW_MVE_DENSE 0x100
 #define PRT_ROW_MVE_FEW 0x200
 

@@ -140,8 +140,7 @@ bool prt_dsp_takes_conv(const prt_conv *conv, bool has_scratch) {
 }
 
 // Returns how many channels `l->first` has.
-PRT_SELDOM PRT_NEVER_INLINE int32_t start_layer(const prt_conv *conv, const void *scratch,
-                                                layer *l) {
+PRT_NEVER_INLINE int32_t start_layer(const prt_conv *conv, const void *scratch, layer *l) {
   const int32_t length = prt_column_length(conv);
   const prt_scale *scale = conv->scales;
   int32_t channels = 0;

@@ -14,6 +14,8 @@ typedef struct row_results {
   int32_t scale_step;
 } row_results;
 
+typedef void (*row_summer)(const prt_row_sums *work);
+
 // Most dense layers have a bias, one scale, and weights with no zero point.
 PRT_OFTEN PRT_NEVER_INLINE void narrow_alike(const int32_t *sums, const int32_t *bias,
                                              int32_t count, const prt_conv *conv, int8_t *output) {
@@ -46,14 +48,14 @@ static void narrow_rows(const prt_conv *conv, const row_results *results, int32_
 }
 
 PRT_SELDOM static void multiply_rows(const prt_conv *conv, const prt_row_sums *all,
-                                     const row_results *results) {
+                                     const row_results *results, row_summer sum_rows) {
   int32_t sums[ROWS_AT_ONCE];
   prt_row_sums some = *all;
   some.sums = sums;
   for (int32_t first = 0; first < all->rows; first += some.rows) {
     some.weights = all->weights + first * all->depth;
     some.rows = prt_min(all->rows - first, ROWS_AT_ONCE);
-    prt_sum_rows(&some);
+    sum_rows(&some);
     narrow_rows(conv, results, first, &some);
   }
   prt_apply_bounds(conv->output, all->rows, &conv->range);
@@ -72,8 +74,7 @@ bool prt_takes_dense(const prt_conv *conv, bool has_scratch) {
          (conv->output_channels == 1 || prt_is_one_row(conv));
 }
 
-PRT_SELDOM void prt_dense_s8_portable(const prt_conv *conv, void *scratch) {
-  (void)scratch;
+PRT_SELDOM static void run_dense(const prt_conv *conv, row_summer sum_rows) {
   const int32_t input_zero_point = conv->folded ? 0 : conv->input_zero_point;
   const int32_t *bias = conv->bias;
   prt_row_sums work = {conv->input,           input_zero_point,     conv->weights,
@@ -89,5 +90,15 @@ PRT_SELDOM void prt_dense_s8_portable(const prt_conv *conv, void *scratch) {
     matrix_zero_point = input_zero_point;
   }
   results.share = prt_wrapping_add(results.share, share_of_vector(&work, matrix_zero_point));
-  multiply_rows(conv, &work, &results);
+  multiply_rows(conv, &work, &results, sum_rows);
+}
+
+void prt_dense_s8_portable(const prt_conv *conv, void *scratch) {
+  (void)scratch;
+  run_dense(conv, prt_sum_rows);
+}
+
+void prt_tiny_dense_s8_portable(const prt_conv *conv, void *scratch) {
+  (void)scratch;
+  run_dense(conv, prt_sum_rows_plainly);
 }

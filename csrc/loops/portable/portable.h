@@ -43,6 +43,7 @@ void prt_depthwise_s8_asymmetric_portable(const prt_conv *conv, void *scratch);
 void prt_direct_s8_portable(const prt_conv *conv, void *scratch);
 bool prt_takes_dense(const prt_conv *conv, bool has_scratch);
 void prt_dense_s8_portable(const prt_conv *conv, void *scratch);
+void prt_tiny_dense_s8_portable(const prt_conv *conv, void *scratch);
 bool prt_takes_depthwise_3x3(const prt_conv *conv, bool has_scratch);
 void prt_depthwise_3x3_portable(const prt_conv *conv, void *scratch);
 bool prt_takes_phases(const prt_conv *conv, bool has_scratch);

@@ -16,16 +16,19 @@ from pyloader.runtime.attributes import unpack_attributes
 from pyloader.runtime.plan import Node, Plan
 
 _MVE = ("MVE_DENSE", "MVE_FEW", "MVE")
+_ANY_CPU = ("DENSE", "TINY_DENSE", "3X3")
 BUILDS = {
-    "PRT_HAS_MVE && PRT_HAS_DSP": (*_MVE, "DENSE", "3X3", "DSP"),
-    "PRT_HAS_MVE": (*_MVE, "DENSE", "3X3", "PORTABLE"),
-    "PRT_HAS_DSP": ("DENSE", "3X3", "DSP"),
-    "": ("DENSE", "3X3", "PORTABLE"),
+    "PRT_HAS_MVE && PRT_HAS_DSP": (*_MVE, *_ANY_CPU, "DSP"),
+    "PRT_HAS_MVE": (*_MVE, *_ANY_CPU, "PORTABLE"),
+    "PRT_HAS_DSP": (*_ANY_CPU, "DSP"),
+    "": (*_ANY_CPU, "PORTABLE"),
 }
 """By the condition in C, the rows that come before the one that takes anything."""
 _LONGEST_COLUMN = 8192
 _LANES = 4
 _MOST_MVE_TAPS = 96
+_MOST_TINY_PRODUCTS = 1024
+"""Dense layers with no more multiply-adds, in all, are not worth the flash of an unrolled loop."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,7 @@ def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[
         and (*geometry.strides, *geometry.padding) == (1, 1, 0, 0)
     )
     is_one_row = is_matrix_product and pixels == 1
+    is_dense = is_one_row or (is_matrix_product and y[-1] == 1)
 
     def rows(has_scratch: bool) -> set[str]:
         has_columns = has_scratch or is_matrix_product
@@ -97,7 +101,8 @@ def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[
             "MVE_DENSE": has_columns and x[-1] > 0 and pixels == 1,
             "MVE_FEW": has_columns and x[-1] > 0 and y[-1] < _LANES,
             "MVE": has_columns and x[-1] > 0 and y[-1] >= _LANES,
-            "DENSE": is_one_row or (is_matrix_product and y[-1] == 1),
+            "DENSE": is_dense,
+            "TINY_DENSE": is_dense,
             "DSP": has_scratch and y[-1] >= 2 and length >= 4,
             "PORTABLE": has_columns and pixels > 2,
         }
@@ -128,8 +133,14 @@ def chosen_loops(plan: Plan, name: str) -> ChosenLoops | None:
     """For the kernel "packrt." + `name`. None if it must keep all of its loops."""
     if not (calls := _calls(plan, name)):
         return None
+    dense = {node.index: node for node, accepting in calls if "DENSE" in accepting}
+    products = (
+        math.prod(node.outputs[0].shape) * node.inputs[0].shape[-1] for node in dense.values()
+    )
+    passed_over = {"DENSE"} if sum(products) <= _MOST_TINY_PRODUCTS else set()
+    choices = [accepting - passed_over for _, accepting in calls]
     rows = {
-        build: sorted({next((row for row in order if row in some), "ANY") for _, some in calls})
+        build: sorted({next((row for row in order if row in some), "ANY") for some in choices})
         for build, order in BUILDS.items()
     }
     return ChosenLoops(_KERNELS[name], rows)

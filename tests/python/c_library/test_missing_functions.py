@@ -48,9 +48,8 @@ def test_a_library_that_imports_a_hook_under_musl(tmp_path):
     sources = [
         path for part in ("core", "abi", "format", "planner") for path in csrc.glob(f"{part}/*.c")
     ]
-    sources += [
-        csrc / "host" / name for name in ("library.c", "library_inspect.c", "elf_file.c", "file.c")
-    ]
+    in_host = ("library", "library_inspect", "elf_file", "file", "os/posix", "os/library_linux")
+    sources += [csrc / "host" / f"{name}.c" for name in in_host]
     flags = ["-D_GNU_SOURCE", "-DPACKRT_HOSTED", f"-I{csrc}/include", f"-I{csrc}/abi/include"]
     run(musl, "-shared", "-fPIC", "lib.c", "-o", "lib.so", cwd=tmp_path)
     run(musl, *flags, "main.c", *sources, "-o", "main", cwd=tmp_path)

@@ -44,7 +44,7 @@ def test_every_kernel_and_loop_fits_one_file(tmp_path, compiler, cpu, flags):
     (tmp_path / "all.c").write_bytes(source)
     (tmp_path / "all.h").write_bytes(header)
 
-    # This reads the loops of an optimised build, and takes a tenth of its time.
+    # This reads the code of an optimised build, and takes a tenth of its time.
     quick = ["-O0", "-flto", "-D__OPTIMIZE__"]
     command = compiler_for(compiler, cpu)
     run(*command, *STRICT, *quick, *flags, "-c", "all.c", cwd=tmp_path)

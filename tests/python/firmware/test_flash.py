@@ -71,10 +71,10 @@ def test_vww_takes_no_more_instructions_than_in_the_release():
 
 
 def test_only_the_loops_that_the_shapes_select_are_linked(tmp_path):
-    chosen = {"dsp_conv_s8", "dense_s8_portable", "pool_s8_portable"}
+    chosen = {"dsp_conv_s8", "tiny_dense_s8_portable", "pool_s8_portable"}
     assert loops_in(export(DIGITS, tmp_path / "some", build=True)) == chosen
     everything = export(DIGITS, tmp_path / "all", build=True, all_loops=True)
-    assert loops_in(everything) == {*chosen, "direct_s8_portable"}
+    assert loops_in(everything) == {*chosen, "dense_s8_portable", "direct_s8_portable"}
 
 
 def layer(shape, weights, zero_point=0, function=g.conv2d, **attrs):
@@ -82,6 +82,14 @@ def layer(shape, weights, zero_point=0, function=g.conv2d, **attrs):
     x = g.input("x", shape, "int8", g.Quantization(0.5, 7))
     w = g.constant(random.integers(-99, 99, weights, np.int8), g.Quantization(0.01, zero_point))
     return g.build(g.Graph(g.requantize(function(x, w, **attrs), g.Quantization(0.3))))
+
+
+@pytest.mark.parametrize(("depth", "loop"), [(256, "tiny_dense"), (257, "dense")])
+def test_only_a_dense_layer_with_enough_work_gets_the_unrolled_loop(tmp_path, depth, loop):
+    model = layer((1, depth), (4, depth), function=g.dense)
+    made = export(model, tmp_path, build=True)
+    assert loops_in(made) == {f"{loop}_s8_portable"}
+    assert outputs_in(printed_by(made.firmware.elf)) == printed_by_host(model)
 
 
 def awkward_layers():
@@ -131,7 +139,7 @@ def test_the_choice_of_loops_holds_in_any_build(tmp_path, target, cpu, flags):
 def test_a_layer_whose_loop_was_left_out_is_refused_at_start_up(tmp_path):
     export(DIGITS, tmp_path)
     chosen = tmp_path / "packrt/loops/chosen.c"
-    chosen.write_text(chosen.read_text().replace("PRT_ROW_DENSE | ", ""))
+    chosen.write_text(chosen.read_text().replace(" | PRT_ROW_TINY_DENSE", ""))
     assert re.search(r"loop was linked.*\(at node 5, which calls", printed_by(build(tmp_path).elf))
 
 

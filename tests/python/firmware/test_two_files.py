@@ -69,7 +69,7 @@ def test_two_exports_in_a_makefile_project_with_a_cpp_main(two_exports, compiler
     project, samples = two_exports
     assert_sent(make(project, compiler, M4, level), samples, 1e-5)
     symbols = run("arm-none-eabi-nm", project / "build/firmware.elf")
-    assert ("digits_prt_dsp_conv_s8" in symbols) == (level != "-O0")
+    assert "digits_prt_dsp_conv_s8" in symbols
 
 
 def make_folder(project, models, cpu, samples, options, **export_options):
