@@ -39,7 +39,7 @@ void prt_gather_column(const prt_conv *conv, prt_cursor *at, int8_t *restrict co
       }
       if (conv->x.dilation == 1) run = prt_min(conv->x.taps - tap, conv->x.input - x);
       const int32_t pixel = (at->batch * conv->y.input + y) * conv->x.input + x;
-      copy_run(column, (const int8_t *)conv->input + pixel * depth, (size_t)(run * depth));
+      copy_run(column, (const int8_t *)conv->input + pixel * depth, (size_t)run * (size_t)depth);
     }
   }
   prt_advance(conv, at);

@@ -17,6 +17,7 @@ typedef struct phase_job {
   int32_t first_channel;
   prt_conv plain;  // one row of some channels of the phase
   void *scratch;
+  int8_t *results;  // RESULT_BYTES of them
 } phase_job;
 
 // Not inlined: Clang would copy around the changed bytes with the C library's unaligned memcpy.
@@ -76,12 +77,11 @@ static void gather_phase_weights(const phase_job *job, int8_t *to) {
 static void run_phase_row(phase_job *job, int32_t batch, int32_t row) {
   const prt_conv *conv = job->conv;
   prt_conv *plain = &job->plain;
-  _Alignas(8) int8_t results[RESULT_BYTES];
   const int32_t channels = plain->output_channels;
   const int32_t line = batch * conv->y.output + job->y.first_output + row * job->y.output_step;
   plain->input =
       (const int8_t *)conv->input + batch * conv->y.input * conv->x.input * conv->input_channels;
-  plain->output = results;
+  plain->output = job->results;
   plain->y.output = 1;
   plain->y.padding = job->y.window.padding - row;
   for (int32_t first = 0; first < job->x.window.output; first += plain->x.output) {
@@ -91,7 +91,7 @@ static void run_phase_row(phase_job *job, int32_t batch, int32_t row) {
     const int32_t x = job->x.first_output + first * job->x.output_step;
     const int32_t at = (line * conv->x.output + x) * conv->output_channels + job->first_channel;
     copy_pieces((int8_t *)conv->output + at, (ptrdiff_t)job->x.output_step * conv->output_channels,
-                results, channels, channels, plain->x.output);
+                job->results, channels, channels, plain->x.output);
   }
 }
 
@@ -124,7 +124,8 @@ bool prt_takes_phases(const prt_conv *conv, bool has_scratch) {
 }
 
 void prt_transposed_s8_by_phases(const prt_conv *conv, void *scratch) {
-  phase_job job = {.conv = conv, .scratch = scratch};
+  _Alignas(8) int8_t results[RESULT_BYTES];
+  phase_job job = {.conv = conv, .scratch = scratch, .results = results};
   const int32_t y_phases = prt_phase_count(conv, &conv->y);
   // An output that runs into its input is written row by row, as lead.h asks. Otherwise a phase
   // takes all of its rows at once, and gathers its weights only once.

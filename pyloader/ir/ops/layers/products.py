@@ -41,6 +41,7 @@ from pyloader.ir.ops.layers.windows import Padding, padded_sides, slide
 from pyloader.ir.ops.movement import lowered_transpose
 from pyloader.ir.values import Quantization, TensorType, Value
 
+_SHORTEST_ROW_WORTH_A_BIAS = 512
 _KERNELS = {
     "conv2d": "conv2d",
     "dense": "conv2d",
@@ -126,6 +127,13 @@ def _geometry(value: Value, padding: Value | None) -> dict[str, Any]:
     }
 
 
+def _gains_from_a_bias(value: Value, x: Value, w: Value) -> bool:
+    """A microcontroller's plan folds the input's zero point into the bias, which spares a dense
+    layer a second pass over its weights. Beside long rows, a bias of zeros takes little flash."""
+    is_long_dense = value.op == "dense" and w.shape[-1] >= _SHORTEST_ROW_WORTH_A_BIAS
+    return is_long_dense and bool(zero_point(x)) and not zero_point(w)
+
+
 def _lower_convolution(value: Value, fused: Fused) -> Value:
     x, w = (fused.padding or value).inputs[0], value.inputs[1]
     if (layout := value.attrs.get("kernel_layout", "OHWI")) != "OHWI":
@@ -155,6 +163,8 @@ def _lower_convolution(value: Value, fused: Fused) -> Value:
         weight_zero_point=zero_point(w),
         range=_int8_range(fused),
     )
+    if not fused.bias and _gains_from_a_bias(value, x, w):
+        bias = table(np.zeros(w.shape[0], np.int32))
     variant = "_asymmetric" if zero_point(w) and value.op != "conv2d_transpose" else ""
     return kernel(f"{name}_s8{variant}", result.type, x, w, bias, factors, attrs)
 
