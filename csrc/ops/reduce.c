@@ -2,6 +2,7 @@
 #include "reduce.h"
 
 #include "../loops/mve/mve.h"
+#include "../loops/portable/portable.h"
 #include "../loops/wide.h"
 
 enum { INPUT, ATTRS, OUTPUT };
@@ -44,15 +45,30 @@ static packrt_status run(const packrt_call *call, tile_loop loop) {
   return PACKRT_OK;
 }
 
+// Without vectors, sums are best kept in registers.
+static void sum_four_columns(const prt_reduce_attrs *attrs, const int8_t *input, int32_t *totals) {
+  const uint32_t start = (uint32_t)attrs->length * (uint32_t)-attrs->input_zero_point;
+  int32_t sums[4] = {(int32_t)start, (int32_t)start, (int32_t)start, (int32_t)start};
+  for (int32_t k = 0; k < attrs->length; k++) {
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) sums[i] = prt_wrapping_add(sums[i], input[k * attrs->inner + i]);
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; i++) totals[i] = sums[i];
+}
+
 static void tile_s8(const packrt_call *call, const prt_reduce_attrs *attrs, int32_t from,
                     int32_t to, int32_t count) {
   const int8_t *input = (const int8_t *)prt_data(call, INPUT) + from;
   int8_t *output = prt_data(call, OUTPUT);
   if (attrs->kind <= PRT_REDUCE_MEAN) {
     int32_t sums[TILE] = {0};
-    for (int32_t k = 0; k < attrs->length; k++) {
+    int32_t done = 0;
+    for (; PRT_UNROLLS && done + 4 <= count; done += 4)
+      sum_four_columns(attrs, input + done, sums + done);
+    for (int32_t k = 0; done < count && k < attrs->length; k++) {
       const int8_t *row = input + k * attrs->inner;
-      for (int32_t i = 0; i < count; i++)
+      for (int32_t i = done; i < count; i++)
         sums[i] = prt_wrapping_add(sums[i], row[i] - attrs->input_zero_point);
     }
     for (int32_t i = 0; i < count; i++)

@@ -41,7 +41,7 @@ def measure(path):
 def main(names):
     paths = sorted((SHARED / "zoo" / "onnx").glob("*.onnx"))
     ratios = [measure(path) for path in paths if not names or path.stem in names]
-    print("geometric mean:", verdict(statistics.geometric_mean(ratios), 0.9))
+    print("geometric mean:", verdict(statistics.geometric_mean(ratios), 0.8))
 
 
 if __name__ == "__main__":

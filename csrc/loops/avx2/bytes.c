@@ -4,7 +4,7 @@
 #if PRT_HAS_AVX2
 #include "rescale.h"
 
-enum { STEP = 32, PIECES = 8 };
+enum { STEP = 32, PIECES = 8, AT_ONCE = 3 };
 
 PRT_AVX2_INLINE __m256i sign_bits(void) { return _mm256_set1_epi8(INT8_MIN); }
 
@@ -17,20 +17,33 @@ PRT_AVX2_INLINE bool only_flips_signs(const uint8_t *table) {
 
 // A shuffle looks up 16 entries, and gives 0 for a negative index. So each half of the table is in
 // pieces that hold their difference from the piece before, and an index collects all up to its own.
-PRT_AVX2_INLINE __m256i look_up(__m256i pieces[2][PIECES], __m256i bytes) {
-  __m256i index = _mm256_andnot_si256(sign_bits(), bytes);
-  __m256i halves[2] = {_mm256_setzero_si256(), _mm256_setzero_si256()};
+// `count` vectors share each load of a piece.
+PRT_AVX2_INLINE void look_up(__m256i pieces[2][PIECES], const uint8_t *input, uint8_t *output,
+                             int count) {
+  __m256i indices[AT_ONCE];
+  __m256i halves[AT_ONCE][2] = {0};
+  PRT_UNROLL
+  for (int i = 0; i < count; i++)
+    indices[i] = _mm256_andnot_si256(sign_bits(), prt_load(input + i * STEP));
   PRT_UNROLL
   for (int piece = 0; piece < PIECES; piece++) {
     PRT_UNROLL
-    for (int half = 0; half < 2; half++)
-      halves[half] =
-          _mm256_xor_si256(halves[half], _mm256_shuffle_epi8(pieces[half][piece], index));
-    index = _mm256_sub_epi8(index, _mm256_set1_epi8(16));
-    // Keeps the compiler from holding a constant for each piece.
-    __asm__("" : "+x"(index));
+    for (int i = 0; i < count; i++) {
+      PRT_UNROLL
+      for (int half = 0; half < 2; half++) {
+        halves[i][half] =
+            _mm256_xor_si256(halves[i][half], _mm256_shuffle_epi8(pieces[half][piece], indices[i]));
+      }
+      indices[i] = _mm256_sub_epi8(indices[i], _mm256_set1_epi8(16));
+      // Keeps the compiler from holding a constant for each piece, or every shuffle's result.
+      __asm__("" : "+x"(indices[i]), "+x"(halves[i][0]), "+x"(halves[i][1]));
+    }
   }
-  return _mm256_blendv_epi8(halves[0], halves[1], bytes);
+  PRT_UNROLL
+  for (int i = 0; i < count; i++) {
+    _mm256_storeu_si256((__m256i *)(output + i * STEP),
+                        _mm256_blendv_epi8(halves[i][0], halves[i][1], prt_load(input + i * STEP)));
+  }
 }
 
 PRT_AVX2 int32_t prt_avx2_lookup(uint8_t *output, const uint8_t *input, const uint8_t *table,
@@ -51,8 +64,10 @@ PRT_AVX2 int32_t prt_avx2_lookup(uint8_t *output, const uint8_t *input, const ui
         before = entries;
       }
     }
-    for (int32_t at = 0; at < whole; at += STEP)
-      _mm256_storeu_si256((__m256i *)(output + at), look_up(pieces, prt_load(input + at)));
+    int32_t at = 0;
+    for (; whole - at >= AT_ONCE * STEP; at += AT_ONCE * STEP)
+      look_up(pieces, input + at, output + at, AT_ONCE);
+    for (; at < whole; at += STEP) look_up(pieces, input + at, output + at, 1);
   }
   return whole;
 }
