@@ -111,12 +111,17 @@ PRT_NEVER_INLINE void widen_window_weights(const prt_conv *conv, const int8_t *w
 static bool start_four_channels(const prt_conv *conv, int32_t first, band_job *job) {
   const int8_t *weights = (const int8_t *)conv->weights + first;
   uint32_t totals[2] = {0, 0};
-  for (int32_t tap = 0; conv->folded && tap < 9; tap++) {
-    const uint32_t word = prt_load_four(weights + tap * conv->output_channels);
-    totals[0] = prt_even_plus(word, totals[0]);
-    totals[1] = prt_odd_plus(word, totals[1]);
+  // A chain comes here again for every row, so these loops are worth unrolling.
+  if (conv->folded) {
+#pragma GCC unroll 9
+    for (int32_t tap = 0; tap < 9; tap++) {
+      const uint32_t word = prt_load_four(weights + tap * conv->output_channels);
+      totals[0] = prt_even_plus(word, totals[0]);
+      totals[1] = prt_odd_plus(word, totals[1]);
+    }
   }
   bool suits = true;
+#pragma GCC unroll 4
   for (int32_t i = 0; i < 4; i++) {
     const prt_scale scale = conv->scales[(first + i) * conv->scale_step];
     const int32_t bias = conv->bias ? ((const int32_t *)conv->bias)[first + i] : 0;
