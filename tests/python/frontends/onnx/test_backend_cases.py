@@ -20,7 +20,7 @@ def import_binding_what_it_asks_for(model, feeds):
             return pyloader.from_onnx(data, params=params), params
         except pyloader.UnsupportedError as error:
             asked = re.findall(
-                "'([^']*)'", " ".join(re.findall("fix (.*?) with params=", str(error)))
+                "'([^']*)'", " ".join(re.findall("(?<!-)fix (.*?) with params=", str(error)))
             )
             if not set(asked) & feeds.keys() - params.keys():
                 raise
