@@ -19,8 +19,8 @@ class ChainCall:
     """A call that a chain makes."""
 
     kernel: str
-    kind: int | None
-    """The first word of its attributes, which for some kernels says what work they do."""
+    attributes: tuple[int, ...]
+    """The words of its last input. For some kernels, the first says what work they do."""
     layer: int | None
     """The model's call that it writes a band of. Views are not counted."""
     output: int | None
@@ -28,8 +28,8 @@ class ChainCall:
     nbytes: int
     """That it writes."""
     scratch_bytes: int
-    weight_shape: Shape
-    """That of its second argument."""
+    shapes: tuple[Shape, ...]
+    """Of its inputs, and then its output."""
 
 
 def _sections(program: bytes) -> Iterator[Any]:
@@ -58,18 +58,19 @@ def _calls(inputs: Sequence[Any]) -> Iterator[ChainCall]:
     names = [text[at : text.index(0, at)].decode() for at in name_offsets]
 
     def call_of(step: Any) -> ChainCall:
-        attrs, output = (views[step.views[step.count - back]] for back in (2, 1))
-        weights = views[step.views[1]]
+        arguments = [views[step.views[index]] for index in range(step.count)]
+        own_shapes = tuple(tuple(shapes[view.shape :][: view.rank]) for view in arguments)
+        attrs, output = arguments[-2:]
         pool = inputs[attrs.source] if 0 <= attrs.source < len(inputs) else None
         words = pool[attrs.offset // 4 :] if pool is not None and pool.dtype == np.int32 else []
         return ChainCall(
             names[step.kernel],
-            int(words[0]) if len(words) else None,
+            tuple(map(int, words[: math.prod(own_shapes[-2])])),
             step.layer if step.layer >= 0 else None,
             output.source - len(inputs) if output.source >= 0 else None,
-            math.prod(shapes[output.shape :][: output.rank]) * (output.type % 256 // 8),
+            math.prod(own_shapes[-1]) * (output.type % 256 // 8),
             step.scratch_bytes,
-            tuple(shapes[weights.shape :][: weights.rank]),
+            own_shapes,
         )
 
     first = 0
@@ -96,11 +97,11 @@ def chain_calls(plan: Plan) -> dict[int, list[ChainCall]]:
 
 
 def chained_kernels(plan: Plan) -> dict[str, set[int]]:
-    """The kernels that the plan's chains call, each with its calls' `kind`."""
+    """The kernels that the plan's chains call, each with its calls' first attributes."""
     found: dict[str, set[int]] = {}
     for calls in chain_calls(plan).values():
         for call in calls:
-            found.setdefault(call.kernel, set()).update(() if call.kind is None else [call.kind])
+            found.setdefault(call.kernel, set()).update(call.attributes[:1])
     return found
 
 

@@ -67,8 +67,8 @@ def _column_bytes(kernel: str, weights: Shape, scratch_bytes: int | None, target
 
 def _count_chain(traffic: Traffic, node: Node, calls: Iterable[ChainCall], target: Target) -> None:
     for call in calls:
-        products = call.nbytes * math.prod(call.weight_shape[1:]) if call.scratch_bytes else 0
-        if columns := _column_bytes(call.kernel, call.weight_shape, call.scratch_bytes, target):
+        products = call.nbytes * math.prod(call.shapes[1][1:]) if call.scratch_bytes else 0
+        if columns := _column_bytes(call.kernel, call.shapes[1], call.scratch_bytes, target):
             traffic.by_columns[columns] += products
             products = 0
         traffic.by_node[node.index] += products + _USES_OF_A_BAND * call.nbytes

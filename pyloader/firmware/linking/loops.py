@@ -7,11 +7,15 @@ no linked loop takes its layer, so a wrong choice here cannot give a wrong resul
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pyloader.base.arrays import Array
+import numpy as np
+
+from pyloader.base.arrays import Shape
+from pyloader.bundle.rows.program import CHAIN
+from pyloader.bundle.rows.reading import chain_calls
 from pyloader.runtime.attributes import unpack_attributes
 from pyloader.runtime.plan import Node, Plan
 
@@ -56,8 +60,34 @@ class ChosenLoops:
     """By the keys of BUILDS."""
 
 
-def _is_three_by_three(node: Node, geometry: Any) -> bool:
-    x, weights, y = node.inputs[0].shape, node.inputs[1].shape, node.outputs[0].shape
+@dataclass(frozen=True)
+class _Call:
+    """A node's own call of a kernel, or one that a chain makes for a band of rows."""
+
+    node: Node
+    shapes: Sequence[Shape]
+    """Of the input, the weights, the bias, the scales, the attributes and the output."""
+    fields: Any
+    """The attributes, or None if they are not constant."""
+    scratch_bytes: int
+
+
+def _calls(plan: Plan, function: str) -> Iterator[_Call]:
+    weights, chains = plan.weights(), chain_calls(plan)
+    for node in plan.nodes:
+        if node.function == function:
+            words = weights.get(node.inputs[-1].name)
+            fields = None if words is None else unpack_attributes("conv_s8", words)
+            shapes = [spec.shape for spec in (*node.inputs, *node.outputs)]
+            yield _Call(node, shapes, fields, node.scratch_bytes or 0)
+        for band in chains.get(node.index, ()):
+            if band.kernel == function:
+                fields = unpack_attributes("conv_s8", np.array(band.attributes, np.int32))
+                yield _Call(node, band.shapes, fields, band.scratch_bytes)
+
+
+def _is_three_by_three(call: _Call) -> bool:
+    (x, weights, *_, y), geometry = call.shapes, call.fields.geometry
     last_column = (y[2] - 1) * geometry.strides[1] - geometry.padding[1] + 2
     return bool(
         (*weights[1:3], *geometry.dilations) == (3, 3, 1, 1)
@@ -69,19 +99,17 @@ def _is_three_by_three(node: Node, geometry: Any) -> bool:
     )
 
 
-def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[str]]:
+def _accepting_rows(call: _Call, kernel: _Kernel) -> list[set[str]]:
     """The rows that take the call, with the scratch that it asks for and with what it has."""
-    fields = unpack_attributes("conv_s8", attributes)
-    assert fields is not None
-    x, weights, _, scales, _ = (spec.shape for spec in node.inputs)
-    y, geometry = node.outputs[0].shape, fields.geometry
+    x, weights, _, scales, _, y = call.shapes
+    fields, geometry = call.fields, call.fields.geometry
     is_asymmetric = kernel.rows.endswith("asymmetric")
     if not math.prod(scales):
         return [set()]
     if kernel.kind == "DEPTHWISE":
         accepts = {
             "MVE": math.prod(weights[1:-1]) <= _MOST_MVE_TAPS,
-            "3X3": _is_three_by_three(node, geometry),
+            "3X3": _is_three_by_three(call),
         }
         return [{"DSP", "PORTABLE", *(row for row, accepted in accepts.items() if accepted)}]
     if geometry.groups != 1 or (fields.weight_zero_point and not is_asymmetric):
@@ -109,36 +137,27 @@ def _accepting_rows(node: Node, kernel: _Kernel, attributes: Array) -> list[set[
         return {row for row, accepted in accepts.items() if accepted}
 
     asks = not is_one_row and 0 < length <= _LONGEST_COLUMN
-    return [rows(asks), rows(asks and (node.scratch_bytes or 0) >= 4 * (length + -length % 16))]
+    return [rows(asks), rows(asks and call.scratch_bytes >= 4 * (length + -length % 16))]
 
 
-def _calls(plan: Plan, name: str) -> list[tuple[Node, set[str]]] | None:
+def _options(plan: Plan, name: str) -> list[tuple[_Call, list[set[str]]]] | None:
     """Each call of the kernel, with the rows that take it. None if that cannot be told."""
-    kernel = _KERNELS.get(name)
-    # The layers of a chain are no nodes, and have other shapes from band to band.
-    if kernel is None or "packrt.chain" in plan.functions:
+    if name not in _KERNELS:
         return None
-    weights = plan.weights()
-    calls: list[tuple[Node, set[str]]] = []
-    for node in plan.nodes:
-        if node.function == f"packrt.{name}":
-            if node.inputs[-1].name not in weights:
-                return None
-            accepting = _accepting_rows(node, kernel, weights[node.inputs[-1].name])
-            calls += [(node, rows) for rows in accepting]
-    return calls
+    calls = list(_calls(plan, f"packrt.{name}"))
+    if any(call.fields is None for call in calls):
+        return None
+    return [(call, _accepting_rows(call, _KERNELS[name])) for call in calls]
 
 
 def chosen_loops(plan: Plan, name: str) -> ChosenLoops | None:
     """For the kernel "packrt." + `name`. None if it must keep all of its loops."""
-    if not (calls := _calls(plan, name)):
+    if not (options := _options(plan, name)):
         return None
-    dense = {node.index: node for node, accepting in calls if "DENSE" in accepting}
-    products = (
-        math.prod(node.outputs[0].shape) * node.inputs[0].shape[-1] for node in dense.values()
-    )
-    passed_over = {"DENSE"} if sum(products) <= _MOST_TINY_PRODUCTS else set()
-    choices = [accepting - passed_over for _, accepting in calls]
+    dense = [call.shapes for call, cases in options if "DENSE" in cases[0]]
+    products = sum(math.prod(y) * x[-1] for x, *_, y in dense)
+    passed_over = {"DENSE"} if products <= _MOST_TINY_PRODUCTS else set()
+    choices = [accepting - passed_over for _, cases in options for accepting in cases]
     rows = {
         build: sorted({next((row for row in order if row in some), "ANY") for some in choices})
         for build, order in BUILDS.items()
@@ -150,10 +169,11 @@ def nodes_without_a_loop(
     plan: Plan, name: str, linked: Mapping[str, list[str]], instruction_sets: Collection[str]
 ) -> list[Node]:
     """Those that the `linked` rows of another plan might not take, in some build for a target."""
-    calls = _calls(plan, name)
-    if calls is None:
-        suspects = (f"packrt.{name}", "packrt.chain")
-        calls = [(node, set()) for node in plan.nodes if node.function in suspects]
+    calls: list[tuple[Node, set[str]]]
+    if (options := _options(plan, name)) is None:
+        calls = [(node, set()) for node in plan.nodes if node.function in (f"packrt.{name}", CHAIN)]
+    else:
+        calls = [(call.node, accepting) for call, cases in options for accepting in cases]
     possible = [
         set(rows)
         for build, rows in linked.items()

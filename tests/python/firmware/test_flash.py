@@ -84,6 +84,19 @@ def layer(shape, weights, zero_point=0, function=g.conv2d, **attrs):
     return g.build(g.Graph(g.requantize(function(x, w, **attrs), g.Quantization(0.3))))
 
 
+def test_a_chain_links_only_the_loops_that_its_bands_select(tmp_path):
+    random = np.random.default_rng(0)
+    x = g.input("x", (1, 40, 24, 2), "int8", g.Quantization(0.5, 7))
+    for weights in ((32, 3, 3, 2), (32, 3, 3, 32), (2, 1, 1, 32)):
+        w = g.constant(random.integers(-99, 99, weights, np.int8), g.Quantization(0.001))
+        x = g.requantize(g.conv2d(x, w), g.Quantization(0.3))
+    model = g.build(g.Graph(x))
+    made = export(model, tmp_path, optimize="ram", build=True)
+    assert "packrt_op_chain" in run(board_named(M4).tool("nm"), made.firmware.elf)
+    assert loops_in(made) == {"dsp_conv_s8"}
+    assert outputs_in(printed_by(made.firmware.elf)) == printed_by_host(model)
+
+
 @pytest.mark.parametrize(("depth", "loop"), [(256, "tiny_dense"), (257, "dense")])
 def test_only_a_dense_layer_with_enough_work_gets_the_unrolled_loop(tmp_path, depth, loop):
     model = layer((1, depth), (4, depth), function=g.dense)
