@@ -4,7 +4,7 @@ import sys
 import pytest
 from filelock import FileLock
 
-from support import ROOT, SHARED, need_tool, run
+from support import QUICK_BUILD, ROOT, SHARED, need_tool, run
 
 REFUSAL_OFF_LINUX = "TVM's kernels load only on Linux"
 
@@ -73,12 +73,12 @@ def installed_library(session_folder):
 
     def install(kind):
         # In one folder, the second kind is only linked.
-        folder, prefix = session_folder / "build-release", session_folder / f"installed-{kind}"
-        options = ["-GNinja", "-DPACKRT_WERROR=ON", f"-DBUILD_SHARED_LIBS={kind == 'shared'}"]
-        with FileLock(session_folder / "release.lock"):
+        folder, prefix = session_folder / "build-installed", session_folder / f"installed-{kind}"
+        options = [QUICK_BUILD, "-DPACKRT_WERROR=ON", f"-DBUILD_SHARED_LIBS={kind == 'shared'}"]
+        with FileLock(session_folder / "installed.lock"):
             if not prefix.exists():
                 need_tool("ninja")
-                run(need_tool("cmake"), "-S", ROOT, "-B", folder, *options)
+                run(need_tool("cmake"), "-S", ROOT, "-B", folder, "-GNinja", *options)
                 run("cmake", "--build", folder)
                 run("cmake", "--install", folder, "--prefix", prefix)
         return prefix

@@ -34,7 +34,8 @@ foreach(source IN LISTS tests)
   target_link_libraries(${name} PRIVATE packrt_test_support ${board})
   # A target's name as the command brings in CMAKE_CROSSCOMPILING_EMULATOR.
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+  # Only to end a hang: on a slow, busy machine an emulated test takes minutes.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endforeach()
 
 if(TARGET test_library)

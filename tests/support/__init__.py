@@ -13,6 +13,8 @@ ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
 DIGITS = ROOT / "examples" / "digits" / "model"
 SHARED = Path(os.environ.get("PACKRT_REFERENCE_MODELS") or ROOT.parent / "shared").resolve()
+# CMake then adds no flags: with no optimisation and no debug data, a build takes a quarter as long.
+QUICK_BUILD = "-DCMAKE_BUILD_TYPE=None"
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it uses what only Linux has")
 

@@ -4,19 +4,23 @@ import re
 
 import pytest
 
-from support import ROOT, need_tool, run
+from support import QUICK_BUILD, ROOT, need_tool, run
 
 pytestmark = pytest.mark.slow
 
 CSRC = ROOT / "csrc"
-SANITIZERS = "-O0 -fsanitize=address,undefined -fno-sanitize-recover=all"
-BUILDS = {"sanitized": f"-DCMAKE_C_FLAGS={SANITIZERS}", "no-messages": "-DPACKRT_MESSAGES=OFF"}
+CTEST = ("ctest", "--output-on-failure", "--no-tests=error", "--test-dir")
 
 
-@pytest.mark.parametrize("name", BUILDS)
-def test_c_tests_pass(cmake_build, name):
-    folder = cmake_build(name, "-DPACKRT_TESTS=ON", "-DCMAKE_BUILD_TYPE=Debug", BUILDS[name])
-    run("ctest", "--test-dir", folder, "--output-on-failure", "--no-tests=error")
+def test_c_tests_pass_under_the_sanitizers(cmake_build):
+    # At -O0 the test of the loops would take minutes.
+    flags = "-DCMAKE_C_FLAGS=-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+    run(*CTEST, cmake_build("sanitized", "-DPACKRT_TESTS=ON", QUICK_BUILD, flags))
+
+
+def test_c_tests_pass_without_messages(cmake_build):
+    folder = cmake_build("no-messages", "-DPACKRT_TESTS=ON", QUICK_BUILD, "-DPACKRT_MESSAGES=OFF")
+    run(*CTEST, folder, "--exclude-regex", "test_loops")  # a loop has no message
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import linux_only, need_module
+from support import QUICK_BUILD, linux_only, need_module
 
 pytestmark = [linux_only, pytest.mark.slow]
 
@@ -27,7 +27,7 @@ def test_it_builds_without_warnings(cmake_build, session_folder, monkeypatch, cp
         "-DCMAKE_C_ARCHIVE_FINISH=",
         # CMake insists on this tool, which only installing uses.
         "-DCMAKE_INSTALL_NAME_TOOL=true",
-        "-DCMAKE_BUILD_TYPE=None",
+        QUICK_BUILD,
         "-DCMAKE_C_FLAGS=-O0 -g0 -fno-sanitize=undefined",
         "-DPACKRT_TESTS=ON",
         "-DSKBUILD=2",

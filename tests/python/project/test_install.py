@@ -20,7 +20,7 @@ pytestmark = pytest.mark.slow
 
 PUBLIC_MODULES = "import pyloader.containers, pyloader.devices, pyloader.graph"
 # Every other test runs the optimised extension, which takes three times as long to compile.
-UNOPTIMISED = {"SKBUILD_CMAKE_BUILD_TYPE": "Debug"}
+UNOPTIMISED = {"SKBUILD_CMAKE_BUILD_TYPE": "None"}
 
 
 @pytest.fixture(scope="session")

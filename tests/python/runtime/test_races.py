@@ -10,7 +10,7 @@ import pytest
 
 import pyloader
 from pyloader import graph as g
-from support import DATA, ROOT, imitation, need_tool, run
+from support import DATA, QUICK_BUILD, ROOT, imitation, need_tool, run
 from support.graphs import Graph
 
 STRESS = ROOT / "tests" / "c" / "stress"
@@ -25,7 +25,7 @@ def tensor_files(folder, given, expected):
 @pytest.fixture(scope="module")
 def under_thread_sanitizer(cmake_build, tmp_path_factory):
     flag, program = "-fsanitize=thread", tmp_path_factory.mktemp("races") / "shared_model"
-    built = cmake_build("threads", "-DCMAKE_BUILD_TYPE=Debug", f"-DCMAKE_C_FLAGS={flag}")
+    built = cmake_build("threads", QUICK_BUILD, f"-DCMAKE_C_FLAGS=-g1 {flag}")
     flags = [flag, "-g", "-Wall", "-Werror", f"-I{ROOT / 'csrc' / 'include'}", "-o", program]
     libraries = [built / "csrc" / "libpackrt.a", "-pthread", "-ldl", "-lm"]
     run(need_tool("cc"), *flags, STRESS / "shared_model.c", *libraries)
