@@ -42,6 +42,17 @@ def is_quantized(path):
     return any(node.op_type == "QuantizeLinear" for node in onnx.load(path).graph.node)
 
 
+def output_step(path, index):
+    """What a difference of 1 in the output's stored integer is worth, or 0 if it has none."""
+    graph = onnx.load(path).graph
+    constants = {each.name: each for each in graph.initializer}
+    for node in graph.node:
+        is_output = node.op_type == "DequantizeLinear" and graph.output[index].name in node.output
+        if is_output and node.input[1] in constants:
+            return onnx.numpy_helper.to_array(constants[node.input[1]]).max()
+    return 0
+
+
 def assert_as_near_as_integers_get(path, feed, actual, expected):
     """The record is of floats between the quantizers, which no integer kernel gives exactly."""
     assert [(a.dtype, a.shape) for a in actual] == [(e.dtype, e.shape) for e in expected]
@@ -50,7 +61,9 @@ def assert_as_near_as_integers_get(path, feed, actual, expected):
         distance = np.abs(got - wanted).max()
         if not distance <= 0.03 * np.ptp(wanted):
             peers = oracle_outputs(str(path), feed, optimised=True)[index]
-            assert distance <= 2 * np.abs(peers - wanted).max()
+            # On a CPU with VNNI the peer can match the record, which would leave no margin at all.
+            one_step = 1.001 * output_step(path, index)
+            assert distance <= max(2 * np.abs(peers - wanted).max(), one_step)
 
 
 @pytest.mark.parametrize("name", MODELS)
