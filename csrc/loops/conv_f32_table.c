@@ -1,5 +1,5 @@
 // The loops of float32 convolutions and dense layers.
-#include "avx2/avx2.h"
+#include "avx512/avx512.h"
 #include "mve/mve.h"
 #include "neon/neon.h"
 #include "portable/portable.h"
@@ -13,6 +13,11 @@ const prt_conv_loop prt_conv_f32_loops[] = {
 #if PRT_HAS_AVX2
     {{"avx2 dense", prt_cpu_has_avx2}, NULL, prt_avx2_takes_dense, prt_avx2_dense_f32},
     {{"avx2 few outputs", prt_cpu_has_avx2}, &prt_avx2_few_outputs_f32, prt_avx2_has_few_outputs, NULL},
+#endif
+#if PRT_HAS_AVX512
+    {{"avx512", prt_cpu_has_avx512}, &prt_avx512_conv_f32, prt_avx512_fills_lanes, NULL},
+#endif
+#if PRT_HAS_AVX2
     {{"avx2", prt_cpu_has_avx2}, &prt_avx2_conv_f32, NULL, NULL},
 #endif
 #if PRT_HAS_NEON

@@ -9,6 +9,9 @@
 #if PRT_HAS_MVE && PRT_ROWS & PRT_ROW_MVE
     {{"mve", NULL}, NULL, prt_mve_takes_conv, prt_mve_conv_s8},
 #endif
+#if PRT_HAS_AVX512
+    {{"avx512", prt_cpu_has_avx512}, &prt_avx512_conv_s8_asymmetric, prt_avx512_fills_lanes, NULL},
+#endif
 #if PRT_HAS_AVX2
     {{"avx2", prt_cpu_has_avx2}, &prt_avx2_conv_s8, NULL, NULL},
 #endif

@@ -3,6 +3,9 @@
 #if PRT_HAS_MVE && PRT_ROWS & PRT_ROW_MVE
     {{"mve", NULL}, NULL, prt_mve_takes_depthwise, prt_mve_depthwise_s8},
 #endif
+#if PRT_HAS_AVX512
+    {{"avx512", prt_cpu_has_avx512}, &prt_avx512_depthwise_s8, prt_avx512_fills_lanes, NULL},
+#endif
 #if PRT_HAS_AVX2
     {{"avx2", prt_cpu_has_avx2}, &prt_avx2_depthwise_s8, NULL, NULL},
 #endif

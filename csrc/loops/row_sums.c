@@ -1,12 +1,15 @@
 #include "row_sums.h"
 
-#include "avx2/avx2.h"
+#include "avx512/avx512.h"
 #include "dsp/dsp.h"
 #include "mve/mve.h"
 #include "portable/narrow.h"
 #include "portable/portable.h"
 
 static int32_t sum_first_rows(const prt_row_sums *work) {
+#if PRT_HAS_AVX512
+  if (prt_cpu_has_avx512()) return prt_avx512_sum_rows(work);
+#endif
 #if PRT_HAS_AVX2
   return prt_cpu_has_avx2() ? prt_avx2_sum_rows(work) : 0;
 #elif PRT_HAS_MVE

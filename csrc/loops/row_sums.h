@@ -19,6 +19,7 @@ void prt_sum_rows_plainly(const prt_row_sums *work);
 
 // Each does as many of the first rows as suit it, and returns their number.
 int32_t prt_avx2_sum_rows(const prt_row_sums *work);
+int32_t prt_avx512_sum_rows(const prt_row_sums *work);
 int32_t prt_mve_sum_rows(const prt_row_sums *work);
 int32_t prt_dsp_sum_rows(const prt_row_sums *work);
 int32_t prt_sum_rows_in_eights(const prt_row_sums *work);

@@ -4,7 +4,7 @@
 #ifndef PRT_ROWS_H
 #define PRT_ROWS_H
 
-#include "avx2/avx2.h"
+#include "avx512/avx512.h"
 #include "dsp/dsp.h"
 #include "mve/mve.h"
 #include "neon/neon.h"

@@ -52,7 +52,8 @@ typedef struct prt_block_channels {
 } prt_block_channels;
 
 typedef struct prt_tiling {
-  int32_t input_bytes;  // of a staged element
+  int32_t input_bytes;   // of a staged element
+  int32_t input_offset;  // what `stage` adds to each
   int32_t weight_bytes;
   int32_t group;                   // weights that one lane takes at once
   int32_t lanes;                   // in a block
@@ -64,6 +65,14 @@ typedef struct prt_tiling {
   void (*write_header)(void *header, const prt_block_channels *channels);
   void (*run)(const prt_tile *tile);
 } prt_tiling;
+
+// How many neighbouring pixels of a depthwise layer with few channels share a block.
+static inline int32_t prt_merged_pixels(const prt_conv *conv, int32_t lanes) {
+  const int32_t channels = conv->output_channels;
+  const bool merges = conv->x.stride == 1 && channels && lanes % channels == 0 &&
+                      conv->x.output % (lanes / channels) == 0;
+  return merges ? lanes / channels : 1;
+}
 
 // The size of the packed form, or 0 if the tiling does not suit this convolution.
 size_t prt_tiled_bytes(const prt_tiling *tiling, const prt_conv *conv);

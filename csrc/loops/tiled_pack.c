@@ -94,9 +94,9 @@ INLINE void pack(const prt_tiled *plan, const prt_tiled_phase *phase, const prt_
     if (conv->bias)
       memcpy(&header.bias.integer[lane], (const int32_t *)conv->bias + channel, sizeof(int32_t));
     if (!conv->quantized) continue;
-    if (conv->folded) sum = 0;
-    header.bias.integer[lane] = prt_wrapping_add(
-        header.bias.integer[lane], (int32_t)((uint32_t)sum * (uint32_t)-conv->input_zero_point));
+    const int32_t offset = (conv->folded ? 0 : conv->input_zero_point) + tiling->input_offset;
+    header.bias.integer[lane] =
+        prt_wrapping_add(header.bias.integer[lane], (int32_t)((uint32_t)sum * (uint32_t)-offset));
     header.scales[lane] = conv->scales[channel * conv->scale_step];
   }
   tiling->write_header(data, &header);

@@ -42,10 +42,7 @@ static prt_tiled describe(const prt_tiling *tiling, const prt_conv *given) {
   plan.staged_channels = is_depthwise(&plan) ? channels : conv->input_channels;
   int32_t groups = is_depthwise(&plan) ? 1 : conv->groups;
   plan.block_count = groups * divide_up(channels / groups, tiling->lanes);
-  if (is_depthwise(&plan) && conv->x.stride == 1 && tiling->lanes % channels == 0 &&
-      conv->x.output % (tiling->lanes / channels) == 0) {
-    plan.merged_pixels = tiling->lanes / channels;
-  }
+  if (is_depthwise(&plan)) plan.merged_pixels = prt_merged_pixels(conv, tiling->lanes);
   int64_t taps = (int64_t)conv->y.taps * conv->x.taps;
   int64_t depth = is_depthwise(&plan) ? 2 * taps : taps * (conv->input_channels / conv->groups);
   int64_t work = (int64_t)pixels * channels *

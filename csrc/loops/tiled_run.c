@@ -21,7 +21,7 @@ typedef struct job {
 // Padding is the input's zero point, which the bias allows for.
 static void fill(const prt_tiled *plan, uint8_t *to, ptrdiff_t pixels) {
   ptrdiff_t count = pixels * plan->staged_channels;
-  int32_t value = plan->conv.input_zero_point;
+  int32_t value = plan->conv.input_zero_point + plan->tiling->input_offset;
   if (plan->tiling->input_bytes == 2) {
     for (ptrdiff_t i = 0; i < count; i++) ((int16_t *)to)[i] = (int16_t)value;
   } else if (count) {

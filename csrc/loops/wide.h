@@ -2,7 +2,7 @@
 #ifndef PRT_WIDE_H
 #define PRT_WIDE_H
 
-#include "avx2/avx2.h"
+#include "avx512/avx512.h"
 
 // For a condition, so that a special case is checked by every compiler but left out of firmware.
 #ifdef PACKRT_HOSTED

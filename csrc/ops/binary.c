@@ -47,7 +47,11 @@ packrt_status packrt_prepare_add_s8(const packrt_call *call, packrt_needs *needs
 
 packrt_status packrt_op_add_s8(packrt_call *call) { return prt_run_rows(call, add_s8); }
 
-#if PRT_HAS_AVX2
+#if PRT_HAS_AVX512
+#define DONE_IN_VECTORS(attrs, row)                              \
+  ((prt_cpu_has_avx512() && prt_avx512_binary_s8(attrs, row)) || \
+   (prt_cpu_has_avx2() && prt_avx2_binary_s8(attrs, row)))
+#elif PRT_HAS_AVX2
 #define DONE_IN_VECTORS(attrs, row) (prt_cpu_has_avx2() && prt_avx2_binary_s8(attrs, row))
 #elif PRT_HAS_NEON
 #define DONE_IN_VECTORS(attrs, row) prt_neon_binary_s8(attrs, row)

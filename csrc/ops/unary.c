@@ -36,6 +36,12 @@ packrt_status packrt_op_lookup(packrt_call *call) {
   uint8_t *output = prt_data(call, call->count - 1);
   const int32_t count = prt_elements(call, INPUT);
   int32_t done = 0;
+#if PRT_HAS_AVX512
+  if (prt_cpu_permutes_bytes()) {
+    prt_avx512_lookup(output, input, table, count);
+    return PACKRT_OK;
+  }
+#endif
 #if PRT_HAS_AVX2
   if (prt_cpu_has_avx2()) done = prt_avx2_lookup(output, input, table, count);
 #elif PRT_HAS_NEON

@@ -1,10 +1,5 @@
-// The part of test_loops.c for the loops on bytes that NEON and Helium have, and that are in no
-// table. The expected values are worked out here, one at a time.
-#if PRT_HAS_NEON
-#define binary_in_vectors prt_neon_binary_s8
-#else
-#define binary_in_vectors prt_mve_binary_s8
-#endif
+// The part of test_loops.c for the vector loops on bytes that are in no table. The expected values
+// are worked out here, one at a time.
 
 static prt_row any_row(bool quantized) {
   const bool repeats = one_in(2);
@@ -25,7 +20,9 @@ static int32_t byte_result(const prt_binary_s8_attrs *attrs, int32_t a, int32_t 
   return prt_rescale(a * b, attrs->scale);
 }
 
-static void byte_rows(void) {
+static void check_byte_rows(bool (*loop)(const prt_binary_s8_attrs *, const prt_row *),
+                            int least_taken) {
+  int taken = 0;
   for (int round = 0; round < ROUNDS; round++) {
     start_round(&(prt_loop_name){"vectors", NULL}, round);
     prt_binary_s8_attrs attrs = {.kind = between(PRT_BINARY_MULTIPLY, PRT_BINARY_PRELU)};
@@ -42,18 +39,45 @@ static void byte_rows(void) {
       expected[i] = (int8_t)prt_finish_s8(byte_result(&attrs, a, b), attrs.range);
     }
     if (row.a_step && one_in(2)) row.a = memcpy(row.output, row.a, (size_t)row.count);
-    CHECK(binary_in_vectors(&attrs, &row) && starts_as_expected(true));
+    if (!loop(&attrs, &row)) continue;
+    CHECK(starts_as_expected(true));
+    taken++;
   }
+  CHECK(taken >= least_taken);
+}
+
+static void byte_rows(void) {
+#if PRT_HAS_AVX512
+  if (prt_cpu_has_avx512()) check_byte_rows(prt_avx512_binary_s8, ROUNDS / 3);
+#endif
+#if PRT_HAS_AVX2
+  if (prt_cpu_has_avx2()) check_byte_rows(prt_avx2_binary_s8, ROUNDS / 3);
+#elif PRT_HAS_NEON
+  check_byte_rows(prt_neon_binary_s8, ROUNDS);
+#else
+  check_byte_rows(prt_mve_binary_s8, ROUNDS);
+#endif
 }
 
 static void byte_tables(void) {
-  for (int32_t count = 0; count < 70; count++) {
+  for (int32_t count = 0; count < 140; count++) {
     const uint8_t *table = values(WEIGHTS, 256, true);
     const uint8_t *input = values(INPUT, count, true);
     uint8_t *expected = buffer(EXPECTED, (size_t)count, 1);
     for (int32_t i = 0; i < count; i++) expected[i] = table[input[i]];
     uint8_t *output = buffer(OUTPUT, (size_t)count, 1);
-#if PRT_HAS_NEON
+#if PRT_HAS_AVX512
+    if (prt_cpu_permutes_bytes()) {
+      prt_avx512_lookup(output, input, table, count);
+      CHECK(starts_as_expected(true));
+      memset(output, CANARY, (size_t)count);
+    }
+#endif
+#if PRT_HAS_AVX2
+    if (!prt_cpu_has_avx2()) return;
+    sizes[EXPECTED] = (size_t)prt_avx2_lookup(output, input, table, count);
+    CHECK(count - (int32_t)sizes[EXPECTED] < 32);
+#elif PRT_HAS_NEON
     sizes[EXPECTED] = (size_t)prt_neon_lookup(output, input, table, count);
     CHECK(count - (int32_t)sizes[EXPECTED] < 16);
 #else

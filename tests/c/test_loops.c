@@ -1,6 +1,7 @@
 // Every inner loop against the reference loop, on seeded odd shapes and extreme values. On Linux
 // each buffer touches a guard page; on a board, bytes around it are checked instead.
 #include "../../csrc/core/call.h"
+#include "../../csrc/loops/avx512/avx512.h"
 #include "../../csrc/loops/compact.h"
 #include "../../csrc/loops/lead.h"
 #include "../../csrc/loops/mve/mve.h"
@@ -403,6 +404,53 @@ static void conv_f32_compact(void) {
   }
 }
 
+#if PRT_HAS_AVX2
+// With inputs of any digits and size, against sums in double. The bound is a few float roundings of
+// the sum of the products' magnitudes.
+static void compact_dense(void) {
+  if (!prt_cpu_has_avx2()) return;
+  for (int round = 0; round < ROUNDS / 2; round++) {
+    start_round(&(prt_loop_name){"compact dense", NULL}, round);
+    const int32_t depth = between(8, one_in(20) ? 5000 : 200);
+    const int32_t rows = between(8, MOST_CHANNELS);
+    float *input = buffer(INPUT, (size_t)depth * 4, 4);
+    float size = 1e-35F;
+    for (int32_t steps = between(0, 11); steps; steps--) size *= 1e5F;
+    for (int32_t i = 0; i < depth; i++) input[i] = one_in(5) ? 0 : (float)any_s32() * size;
+    int8_t *stored = values(WEIGHTS, rows * depth, true);
+    if (one_in(8)) {
+      // An input that dwarfs the others, and that no output uses.
+      input[0] = size * 1e15F;
+      for (int32_t row = 0; row < rows; row++) stored[row * depth] = 0;
+    }
+    const bool has_nan = one_in(20);
+    if (has_nan) input[depth - 1] = __builtin_nanf("");
+    const prt_compact_weights weights = {stored, values(SCALES, rows, false), one_in(2), 0};
+    const float *bias = one_in(3) ? NULL : values(BIAS, rows, false);
+    float *output = buffer(OUTPUT, (size_t)rows * 4, 4);
+    const prt_conv conv = {.input_channels = depth,
+                           .output_channels = rows,
+                           .input = input,
+                           .bias = bias,
+                           .output = output,
+                           .bounds = {-1, __builtin_inff()}};
+    prt_avx2_dense_f32_compact(&conv, &weights);
+    for (int32_t row = 0; row < rows; row++) {
+      double sum = bias ? bias[row] : 0;
+      double magnitudes = __builtin_fabs(sum);
+      for (int32_t i = 0; i < depth; i++) {
+        const double product =
+            (double)input[i] * stored[row * depth + i] * weights.scales[row * weights.scale_step];
+        sum += product;
+        magnitudes += __builtin_fabs(product);
+      }
+      CHECK(has_nan ? output[row] != output[row]
+                    : __builtin_fabs(output[row] - (sum < -1 ? -1 : sum)) <= 2e-6 * magnitudes);
+    }
+  }
+}
+#endif
+
 static void check_pools(const prt_pool_loop *loop, bool quantized) {
   for (; loop->id.name; loop++) {
     for (int round = 0, rounds = begin(&loop->id) ? ROUNDS / 4 : 0; round < rounds; round++) {
@@ -491,7 +539,7 @@ static void row_sums(void) {
   }
 }
 
-#if PRT_HAS_MVE || PRT_HAS_NEON
+#if PRT_HAS_MVE || PRT_HAS_NEON || PRT_HAS_AVX2
 #include "byte_loops.h"
 #endif
 #if PRT_HAS_MVE
@@ -538,7 +586,10 @@ int main(void) {
   run_table("pool_f32", pool_f32);
   run_table("add_s8", add_s8);
   test_run("row_sums", row_sums);
-#if PRT_HAS_MVE || PRT_HAS_NEON
+#if PRT_HAS_AVX2
+  test_run("compact_dense", compact_dense);
+#endif
+#if PRT_HAS_MVE || PRT_HAS_NEON || PRT_HAS_AVX2
   test_run("byte_rows", byte_rows);
   test_run("byte_tables", byte_tables);
 #endif

@@ -10,5 +10,5 @@ foreach(source IN LISTS targets)
 endforeach()
 
 # Once these loops are unrolled, the sanitizers take longer over them than over all the rest.
-file(GLOB unrolled ${PROJECT_SOURCE_DIR}/csrc/loops/avx2/*.c)
+file(GLOB unrolled ${PROJECT_SOURCE_DIR}/csrc/loops/avx*/*.c)
 set_source_files_properties(${unrolled} TARGET_DIRECTORY packrt PROPERTIES COMPILE_OPTIONS -O0)

@@ -202,7 +202,7 @@ def test_exporting_again_leaves_only_what_is_needed(tmp_path):
     sources = (tmp_path / "sources.txt").read_text()
     assert "ops/conv.c" in sources
     assert not re.search(
-        "mine|compiled|abi/|json|resize|sort|host|agent|dsp|mve|neon|avx2", sources
+        "mine|compiled|abi/|json|resize|sort|host|agent|dsp|mve|neon|avx", sources
     )
 
 
