@@ -521,22 +521,35 @@ static void add_s8(void) {
   }
 }
 
-static void row_sums(void) {
+static void check_row_sums(int32_t (*sum_first_rows)(const prt_row_sums *)) {
   for (int round = 0; round < ROUNDS; round++) {
     prt_row_sums work = {.zero_point = any_s8(), .rows = between(1, MOST_CHANNELS)};
     work.depth = between(0, prt_min(one_in(4) ? 600 : 40, ROOM / work.rows));
     work.vector = values(INPUT, work.depth, true);
     work.weights = values(WEIGHTS, work.rows * work.depth, true);
     work.sums = buffer(OUTPUT, (size_t)work.rows * 4, 4);
-    prt_sum_rows(&work);
+    const int32_t done = sum_first_rows(&work);
     CHECK(intact(OUTPUT));
-    for (int32_t row = 0; row < work.rows; row++) {
+    for (int32_t row = 0; row < done; row++) {
       int32_t sum = 0;
       for (int32_t i = 0; i < work.depth; i++)
         sum += (work.vector[i] - work.zero_point) * work.weights[row * work.depth + i];
       CHECK(work.sums[row] == sum);
     }
   }
+}
+
+static int32_t sum_every_row(const prt_row_sums *work) {
+  prt_sum_rows(work);
+  return work->rows;
+}
+
+static void row_sums(void) {
+  check_row_sums(sum_every_row);
+#if PRT_HAS_AVX512
+  // On such a CPU, nothing else reaches this loop.
+  if (prt_cpu_has_avx512()) check_row_sums(prt_avx2_sum_rows);
+#endif
 }
 
 #if PRT_HAS_MVE || PRT_HAS_NEON || PRT_HAS_AVX2

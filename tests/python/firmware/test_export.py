@@ -201,9 +201,7 @@ def test_exporting_again_leaves_only_what_is_needed(tmp_path):
     assert listed() == {*manifest["files"], "export.json", "mine.c"}
     sources = (tmp_path / "sources.txt").read_text()
     assert "ops/conv.c" in sources
-    assert not re.search(
-        "mine|compiled|abi/|json|resize|sort|host|agent|dsp|mve|neon|avx", sources
-    )
+    assert not re.search("mine|compiled|abi/|json|resize|sort|host|agent|dsp|mve|neon|avx", sources)
 
 
 def test_the_users_files_are_safe(tmp_path):
