@@ -14,6 +14,7 @@
 #define PRT_AVX2 __attribute__((target("avx2,fma")))
 // For loops whose constant arguments are to become unrolled code.
 #define PRT_AVX2_INLINE static inline __attribute__((target("avx2,fma"), always_inline))
+#define PRT_UNROLL _Pragma("GCC unroll 16")
 
 static inline bool prt_cpu_has_avx2(void) {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");

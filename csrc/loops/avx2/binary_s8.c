@@ -2,13 +2,11 @@
 #include "avx2.h"
 
 #if PRT_HAS_AVX2
+#include "binary_s8.h"
 #include "rescale.h"
 
 // Shorter rows do not repay the set-up.
-enum { STEP = 16, ADD_BITS = 20 };
-
-// In a sum, the input with the larger scale is exactly halved, which takes only a shift.
-typedef enum formula { SUM, SUM_HALVING_A, SUM_HALVING_B, PRODUCT, PRELU, LARGER, SMALLER } formula;
+enum { STEP = 16 };
 
 typedef struct work {
   prt_binary_s8_attrs attrs;
@@ -18,9 +16,7 @@ typedef struct work {
   prt_rescaler rescaler;
 } work;
 
-static bool suits(const prt_row *row) {
-  return row->count >= STEP && (uint32_t)(row->a_step | row->b_step) <= 1;
-}
+static bool suits(const prt_row *row) { return row->count >= STEP && has_usual_steps(row); }
 
 PRT_AVX2_INLINE __m256i operand(const int8_t *row, int32_t step, int32_t at, int32_t zero_point) {
   __m256i values = step ? _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)(row + at)))
@@ -75,12 +71,10 @@ PRT_AVX2_INLINE void run(const prt_binary_s8_attrs *attrs, const prt_row *row, f
   _mm_storeu_si128((__m128i *)(output + last), end);
 }
 
-static bool is_half(prt_scale scale) { return scale.multiplier == 1 << 30 && !scale.shift; }
-
 PRT_AVX2 void prt_avx2_add_s8(const prt_binary_s8_attrs *add, const prt_row *row) {
   if (!suits(row)) {
     prt_add_s8_reference(add, row);
-  } else if (!prt_is_small(2 * 255 << ADD_BITS, add->scale)) {
+  } else if (!has_small_sums(add)) {
     run(add, row, SUM, PRT_RESCALE_ANY);
   } else if (is_half(add->a_scale)) {
     run(add, row, SUM_HALVING_A, PRT_RESCALE_SMALL);
@@ -92,8 +86,7 @@ PRT_AVX2 void prt_avx2_add_s8(const prt_binary_s8_attrs *add, const prt_row *row
 }
 
 PRT_AVX2 bool prt_avx2_binary_s8(const prt_binary_s8_attrs *attrs, const prt_row *row) {
-  if (!suits(row) || !prt_is_small(255 * 255, attrs->scale) || !prt_is_small(255, attrs->a_scale))
-    return false;
+  if (!suits(row) || !has_small_products(attrs)) return false;
   if (attrs->kind == PRT_BINARY_MULTIPLY) run(attrs, row, PRODUCT, PRT_RESCALE_SMALL);
   if (attrs->kind == PRT_BINARY_PRELU) run(attrs, row, PRELU, PRT_RESCALE_SMALL);
   if (attrs->kind == PRT_BINARY_MAXIMUM) run(attrs, row, LARGER, PRT_RESCALE_SMALL);

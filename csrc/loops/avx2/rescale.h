@@ -4,9 +4,7 @@
 
 #include <immintrin.h>
 
-#include "avx2.h"
-
-#define PRT_UNROLL _Pragma("GCC unroll 16")
+#include "rescale_mode.h"
 
 // While twice a value still fits 32 bits, one 64-bit sum can hold both roundings: the high half of
 // 2 * value * multiplier + 2^31 + half * 2^32 is the first result plus the second's half. A
@@ -21,12 +19,6 @@ typedef struct prt_rescaler {
   int32_t right[8];
 } prt_rescaler;
 
-typedef enum prt_rescale_mode {
-  PRT_RESCALE_POSITIVE,  // all negative values end at the lower bound
-  PRT_RESCALE_SMALL,
-  PRT_RESCALE_ANY,
-} prt_rescale_mode;
-
 static inline void prt_set_rescaler(prt_rescaler *rescaler, int lane, prt_scale scale) {
   int32_t right = prt_max(-scale.shift, 0);
   rescaler->left[lane] = prt_max(scale.shift, 0) + 1;
@@ -35,10 +27,6 @@ static inline void prt_set_rescaler(prt_rescaler *rescaler, int lane, prt_scale 
       ((int64_t)1 << 31) + (((int64_t)1 << right) / 2 << 32);
   rescaler->sign_shifts[lane] = right ? 31 : 32;
   rescaler->right[lane] = right;
-}
-
-static inline bool prt_is_small(int64_t most_value, prt_scale scale) {
-  return most_value < (int64_t)1 << (30 - prt_max(scale.shift, 0));
 }
 
 PRT_AVX2_INLINE __m256i prt_load(const void *from) { return _mm256_loadu_si256(from); }

@@ -2,12 +2,10 @@
 #include "avx512.h"
 
 #if PRT_HAS_AVX512
+#include "../avx2/binary_s8.h"
 #include "rescale.h"
 
-enum { STEP = 64, ADD_BITS = 20 };
-
-// In a sum, the input with the larger scale is exactly halved, which takes only a shift.
-typedef enum formula { SUM, SUM_HALVING_A, SUM_HALVING_B, PRODUCT, PRELU } formula;
+enum { STEP = 64 };
 
 // Sixteen values from `at` on, less the zero point. `present` has a bit for each that exists.
 PRT_AVX512_INLINE __m512i operand(const int8_t *row, int32_t step, ptrdiff_t at, uint64_t present,
@@ -78,14 +76,8 @@ PRT_AVX512_INLINE void run(const prt_binary_s8_attrs *attrs, const prt_row *row,
   if (at < w.row.count) run_step(&w, at, prt_first_bits(w.row.count - at), f);
 }
 
-static bool has_usual_steps(const prt_row *row) {
-  return (uint32_t)(row->a_step | row->b_step) <= 1;
-}
-
-static bool is_half(prt_scale scale) { return scale.multiplier == 1 << 30 && !scale.shift; }
-
 PRT_AVX512 void prt_avx512_add_s8(const prt_binary_s8_attrs *add, const prt_row *row) {
-  if (!has_usual_steps(row) || !prt_is_small(2 * 255 << ADD_BITS, add->scale)) {
+  if (!has_usual_steps(row) || !has_small_sums(add)) {
     prt_avx2_add_s8(add, row);
   } else if (is_half(add->a_scale)) {
     run(add, row, SUM_HALVING_A);
@@ -97,9 +89,7 @@ PRT_AVX512 void prt_avx512_add_s8(const prt_binary_s8_attrs *add, const prt_row 
 }
 
 PRT_AVX512 bool prt_avx512_binary_s8(const prt_binary_s8_attrs *attrs, const prt_row *row) {
-  if (!has_usual_steps(row) || !prt_is_small(255 * 255, attrs->scale) ||
-      !prt_is_small(255, attrs->a_scale))
-    return false;
+  if (!has_usual_steps(row) || !has_small_products(attrs)) return false;
   if (attrs->kind == PRT_BINARY_MULTIPLY) run(attrs, row, PRODUCT);
   if (attrs->kind == PRT_BINARY_PRELU) run(attrs, row, PRELU);
   return attrs->kind == PRT_BINARY_MULTIPLY || attrs->kind == PRT_BINARY_PRELU;

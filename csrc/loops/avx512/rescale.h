@@ -4,17 +4,11 @@
 
 #include <immintrin.h>
 
+#include "../avx2/rescale_mode.h"
 #include "avx512.h"
 
-#define PRT_UNROLL _Pragma("GCC unroll 16")
-
-// Except in the last mode, one 64-bit sum holds both roundings, as in avx2/rescale.h.
-typedef enum prt_rescale_mode {
-  PRT_RESCALE_POSITIVE,  // every scale shifts right, and all negative values end at the lower bound
-  PRT_RESCALE_SMALL,     // twice a value fits 32 bits, once it is shifted left
-  PRT_RESCALE_ANY,
-} prt_rescale_mode;
-
+// Except under PRT_RESCALE_ANY, one 64-bit sum holds both roundings, as in avx2/rescale.h.
+// Here PRT_RESCALE_POSITIVE also needs every scale to shift right.
 typedef struct prt_rescaler {
   __m512i left;
   __m512i right;
@@ -24,10 +18,6 @@ typedef struct prt_rescaler {
   __m512i odd_nudges;
   __m512i sign_shifts;  // 31, or 32 for none
 } prt_rescaler;
-
-static inline bool prt_is_small(int64_t most_value, prt_scale scale) {
-  return most_value < (int64_t)1 << (30 - prt_max(scale.shift, 0));
-}
 
 // `count` is at least 0.
 static inline uint64_t prt_first_bits(ptrdiff_t count) {
