@@ -522,6 +522,7 @@ static void add_s8(void) {
 }
 
 static void check_row_sums(int32_t (*sum_first_rows)(const prt_row_sums *)) {
+  int32_t checked = 0;
   for (int round = 0; round < ROUNDS; round++) {
     prt_row_sums work = {.zero_point = any_s8(), .rows = between(1, MOST_CHANNELS)};
     work.depth = between(0, prt_min(one_in(4) ? 600 : 40, ROOM / work.rows));
@@ -536,7 +537,9 @@ static void check_row_sums(int32_t (*sum_first_rows)(const prt_row_sums *)) {
         sum += (work.vector[i] - work.zero_point) * work.weights[row * work.depth + i];
       CHECK(work.sums[row] == sum);
     }
+    checked += done;
   }
+  CHECK(checked >= ROUNDS);
 }
 
 static int32_t sum_every_row(const prt_row_sums *work) {
